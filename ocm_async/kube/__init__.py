@@ -1,0 +1,1 @@
+"""Credentials, requests, watch streams and errors: the only code that calls an API server."""

@@ -1,0 +1,113 @@
+"""Keep a connection's token and certificates current while files rotate and plugins expire."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import anyio
+import structlog
+
+from ocm_async.kube.connection import Connection, Material
+from ocm_async.kube.errors import ConfigError
+from ocm_async.kube.exec_plugin import ExecCredential, run_plugin
+
+log = structlog.get_logger()
+
+_REREAD_SECONDS = 10.0
+_RETRY_SECONDS = 1.0
+_RENEW_AT = 0.8  # of the lifetime of a plugin's credential
+
+
+@dataclass(frozen=True, repr=False)
+class Tls:
+    authority: bytes | None
+    certificate: bytes | None
+    key: bytes | None
+
+
+@dataclass(frozen=True)
+class Identity:
+    token: str | None = field(repr=False)
+    tls: Tls
+
+
+class Credentials:
+    def __init__(self, connection: Connection, plugin_timeout: float) -> None:
+        self._connection = connection
+        self._plugin_timeout = plugin_timeout
+        self._lock = anyio.Lock()
+        self._identity: Identity | None = None
+        self._stale_at = -math.inf
+        self._issued: ExecCredential | None = None
+        self._issued_stale_at = -math.inf
+
+    async def current(self) -> Identity:
+        identity = self._identity
+        # While one caller renews, the rest carry on: the Lease must not wait for a slow plugin.
+        if identity is not None and (time.monotonic() < self._stale_at or self._lock.locked()):
+            return identity
+        return await self._replace(identity)
+
+    async def after_rejection(self, rejected: Identity) -> Identity:
+        """Reload after a 401. Callers that were refused together share one reload."""
+        if self._identity is rejected:
+            self._issued_stale_at = -math.inf
+        return await self._replace(rejected)
+
+    async def _replace(self, old: Identity | None) -> Identity:
+        async with self._lock:
+            if self._identity is not None and self._identity is not old:
+                return self._identity
+            try:
+                self._identity = await self._load()
+                self._stale_at = min(time.monotonic() + _REREAD_SECONDS, self._issued_stale_at)
+            except ConfigError as error:
+                if old is None:
+                    raise
+                log.warning("keeping the current credentials", error=str(error))
+                # A new object tells those who wait for the lock that this attempt was theirs too.
+                self._identity = Identity(old.token, old.tls)
+                self._stale_at = time.monotonic() + _RETRY_SECONDS
+            return self._identity
+
+    async def _load(self) -> Identity:
+        connection = self._connection
+        authority = _read(connection.authority)
+        if not connection.encrypted:
+            self._issued_stale_at = math.inf
+            return Identity(None, Tls(authority, None, None))  # credentials never travel in clear
+        token = _read(connection.token)
+        certificate, key = _read(connection.certificate), _read(connection.key)
+        if issued := await self._from_plugin():
+            token = issued.token.encode() if issued.token else token
+            if issued.certificate and issued.key:
+                certificate, key = issued.certificate.encode(), issued.key.encode()
+        return Identity(_header_safe(token), Tls(authority, certificate, key))
+
+    async def _from_plugin(self) -> ExecCredential | None:
+        if time.monotonic() >= self._issued_stale_at:
+            if plugin := self._connection.plugin:
+                self._issued = await run_plugin(plugin, self._plugin_timeout)
+            lifetime = math.inf
+            if self._issued and self._issued.expires:
+                lifetime = (self._issued.expires - datetime.now(UTC)).total_seconds()
+            self._issued_stale_at = time.monotonic() + max(lifetime * _RENEW_AT, _RETRY_SECONDS)
+        return self._issued
+
+
+def _read(material: Material) -> bytes | None:
+    if not isinstance(material, Path):
+        return material
+    try:
+        return material.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read {material}: {error.strerror}") from None
+
+
+def _header_safe(token: bytes | None) -> str | None:
+    text = (token or b"").strip().decode(errors="replace")
+    if not (text.isascii() and text.isprintable()):
+        raise ConfigError("the bearer token holds characters that HTTP does not allow")
+    return text or None

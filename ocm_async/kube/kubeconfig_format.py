@@ -1,0 +1,170 @@
+"""The kubeconfig file format. Errors name a field or a line, and never quote the content."""
+
+import base64
+import binascii
+from typing import Annotated, Any
+
+import orjson
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from ocm_async.kube.errors import ConfigError
+
+MAX_BYTES = 2 * 1024 * 1024  # twice what a Secret can hold
+MAX_DEPTH = 32
+MAX_NODES = 100_000
+MAX_ALIASES = 16
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def _decode(value: Any) -> bytes:
+    try:
+        return base64.b64decode("".join(value.split()), validate=True)
+    except (AttributeError, TypeError, ValueError, binascii.Error):
+        raise ValueError("not valid base64") from None
+
+
+_Data = Annotated[bytes | None, BeforeValidator(_decode)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=lambda name: name.replace("_", "-"), coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_unset(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {key: item for key, item in value.items() if item not in (None, "")}
+
+
+class Extension(_Section):
+    name: str = ""
+    extension: Any = None
+
+
+class Cluster(_Section):
+    server: str = ""
+    certificate_authority: str | None = None
+    certificate_authority_data: _Data = None
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str | None = None
+    proxy_url: str | None = None
+    extensions: list[Extension] = []
+
+
+class Variable(_Section):
+    name: str
+    value: str = ""
+
+
+class Exec(_Section):
+    command: str
+    args: list[str] = []
+    env: list[Variable] = []
+    api_version: str = Field("client.authentication.k8s.io/v1", alias="apiVersion")
+    provide_cluster_info: bool = Field(False, alias="provideClusterInfo")
+    install_hint: str = Field("", alias="installHint")
+
+
+class AuthProvider(_Section):
+    name: str = ""
+    config: dict[str, str] = {}
+
+
+class User(_Section):
+    token: str | None = None
+    token_file: str | None = Field(None, alias="tokenFile")
+    client_certificate: str | None = None
+    client_certificate_data: _Data = None
+    client_key: str | None = None
+    client_key_data: _Data = None
+    exec: Exec | None = None
+    auth_provider: AuthProvider | None = None
+    username: str | None = None
+    as_user: str | None = Field(None, alias="as")
+    as_uid: str | None = None
+    as_groups: list[str] = []
+    as_user_extra: dict[str, list[str]] = {}
+
+
+class Context(_Section):
+    cluster: str = ""
+    user: str = ""
+
+
+class NamedCluster(_Section):
+    name: str = ""
+    cluster: Cluster = Cluster()
+
+
+class NamedUser(_Section):
+    name: str = ""
+    user: User = User.model_validate({})
+
+
+class NamedContext(_Section):
+    name: str = ""
+    context: Context = Context()
+
+
+class Kubeconfig(_Section):
+    clusters: list[NamedCluster] = []
+    users: list[NamedUser] = []
+    contexts: list[NamedContext] = []
+    current_context: str = ""
+
+
+def parse(content: bytes) -> Kubeconfig:
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"it is larger than {MAX_BYTES // 1024 // 1024} MiB")
+    document = _load(_text(content))
+    if not isinstance(document, dict | None):
+        raise ConfigError("it is not a kubeconfig: expected a mapping with clusters and contexts")
+    try:
+        return Kubeconfig.model_validate(document or {})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ConfigError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
+def _text(content: bytes) -> str:
+    # PowerShell's `>` saves UTF-16, and Notepad adds a byte-order mark.
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError:
+        raise ConfigError("it is not UTF-8 or UTF-16 text") from None
+
+
+def _load(text: str) -> Any:
+    try:
+        return orjson.loads(text)  # JSON indented with tabs is not YAML
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        _check_shape(text)
+        # As kubectl does, read the first document and ignore a trailing `---`.
+        return next(iter(yaml.load_all(text, Loader=_Loader)), None)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise ConfigError(f"it is not valid YAML{where}") from None
+
+
+def _check_shape(text: str) -> None:
+    """Refuse what would take long to build, before building it."""
+    depth = aliases = 0
+    for count, event in enumerate(yaml.parse(text, Loader=_Loader)):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > MAX_DEPTH:
+            raise ConfigError(f"it nests deeper than {MAX_DEPTH} levels")
+        if aliases > MAX_ALIASES:
+            raise ConfigError(f"it has more than {MAX_ALIASES} YAML aliases")
+        if count > MAX_NODES:
+            raise ConfigError(f"it has more than {MAX_NODES} YAML nodes")

@@ -1,0 +1,85 @@
+"""HTTP sessions from kubernetes_asyncio, one for each lane, rebuilt when certificates change."""
+
+import logging
+import ssl
+import tempfile
+import time
+from enum import Enum
+from pathlib import Path
+
+import aiohttp
+from kubernetes_asyncio.client import ApiClient, Configuration
+
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.credentials import Tls
+from ocm_async.kube.errors import ConfigError
+
+
+class Lane(Enum):
+    """Each has connections of its own, so that stalled writes cannot starve the others."""
+
+    REQUESTS = "requests"
+    WATCHES = "watches"
+    LEASE = "lease"
+
+
+class Pool:
+    def __init__(self, connection: Connection, longest_request: float) -> None:
+        self._connection = connection
+        self._longest_request = longest_request
+        self._tls: Tls | None = None
+        self._clients: dict[Lane, ApiClient] = {}
+        self._retired: list[tuple[float, ApiClient]] = []
+
+    async def session(self, lane: Lane, tls: Tls) -> aiohttp.ClientSession:
+        while self._retired and self._retired[0][0] < time.monotonic():
+            await self._retired.pop(0)[1].close()
+        if tls is not self._tls:
+            if tls != self._tls:
+                # Requests under way finish on the old connections.
+                idle_at = time.monotonic() + self._longest_request
+                self._retired += [(idle_at, client) for client in self._clients.values()]
+                self._clients = {}
+            self._tls = tls
+        if lane not in self._clients:
+            self._clients[lane] = _open(self._connection, tls)
+        session: aiohttp.ClientSession = self._clients[lane].rest_client.pool_manager
+        return session
+
+    async def close(self) -> None:
+        for client in [*self._clients.values(), *(client for _, client in self._retired)]:
+            await client.close()
+
+
+def _open(connection: Connection, tls: Tls) -> ApiClient:
+    configuration = Configuration(host=connection.server)
+    logging.getLogger("kubernetes_asyncio").setLevel(logging.INFO)  # DEBUG logs whole bodies
+    configuration.verify_ssl = connection.verify
+    configuration.disable_strict_ssl_verification = True  # old cluster CAs lack key identifiers
+    configuration.trust_env = False  # the proxy is chosen once, and .netrc has no say
+    configuration.connection_pool_maxsize = 0  # the transport sets the bounds
+    try:
+        # OpenSSL loads keys only from files, so they are on disk for just this long.
+        with tempfile.TemporaryDirectory() as folder:
+            configuration.ssl_ca_cert = _write(folder, "ca", tls.authority)
+            configuration.cert_file = _write(folder, "certificate", tls.certificate)
+            configuration.key_file = _write(folder, "key", tls.key)
+            if tls.key and b"ENCRYPTED" in tls.key:  # OpenSSL would prompt for a passphrase
+                raise ConfigError("the client key is encrypted; supply it without a passphrase")
+            return ApiClient(configuration)
+    except ssl.SSLError as error:
+        raise ConfigError(
+            f"the CA, client certificate or key is not usable PEM ({error.reason or 'bad format'})"
+        ) from None
+    except OSError as error:
+        raise ConfigError(
+            f"cannot load certificates ({error.strerror}); mount a writable temporary directory"
+        ) from None
+
+
+def _write(folder: str, name: str, content: bytes | None) -> str | None:
+    if content is None:
+        return None
+    path = Path(folder, name)
+    path.write_bytes(content)
+    return str(path)

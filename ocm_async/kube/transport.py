@@ -1,0 +1,186 @@
+"""One HTTP exchange: credentials, capacity, a deadline, and the retries that are always safe."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import aiohttp
+import anyio
+from yarl import URL
+
+from ocm_async import __version__
+from ocm_async.kube import errors
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.credentials import Credentials, Identity
+from ocm_async.kube.pool import Lane, Pool
+
+T = TypeVar("T")
+
+FIELD_MANAGER = "ocm-async"  # the server takes it from the User-Agent
+JSON = "application/json"
+_MIB = 1024 * 1024
+_ATTEMPTS_WHEN_THROTTLED = 4
+_NO_TIMEOUT = aiohttp.ClientTimeout()  # ours also covers the wait for capacity
+
+# Called just before a request is sent; it raises to stop it.
+Fence = Callable[[], None]
+# Told the method and the status code, or "<error>", of every attempt.
+Observer = Callable[[str, str], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    request_timeout: float = 30.0
+    watch_timeout: float = 60.0  # the server is asked to end a watch within this time
+    watch_grace: float = 10.0  # and we give up on it this much later
+    connections: int = 64
+    qps: float = 0.0  # no cap: the server's 429s set the pace
+    page_size: int = 500
+    # JSON can spend six bytes on each byte of the 3 MiB that a server accepts.
+    max_object_bytes: int = 32 * _MIB
+    max_response_bytes: int = 1024 * _MIB
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    path: str
+    parameters: Mapping[str, str] | None = None
+    body: bytes | None = None
+    content_type: str = JSON
+    accept: str = JSON
+    lane: Lane = Lane.REQUESTS
+    fence: Fence | None = None
+    timeout: float | None = None
+
+
+class Transport:
+    def __init__(self, connection: Connection, limits: Limits, observe: Observer | None) -> None:
+        self._connection = connection
+        self._limits = limits
+        self._observe = observe
+        self._credentials = Credentials(connection, limits.request_timeout)
+        longest = max(limits.request_timeout, limits.watch_timeout + limits.watch_grace)
+        self._pool = Pool(connection, longest)
+        self._capacity = asyncio.Semaphore(limits.connections)
+        self._next_turn = 0.0
+        self._server = str(URL(connection.server)).rstrip("/")
+        self._headers = [
+            ("User-Agent", f"{FIELD_MANAGER}/{__version__}"),
+            ("Accept-Encoding", "identity"),  # gzip costs both ends more than it saves in a cluster
+            *connection.impersonate,
+        ]
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    async def send(
+        self, request: Request, consume: Callable[[aiohttp.ClientResponse], Awaitable[T]]
+    ) -> T:
+        """A request is repeated only after 401 and 429, which promise that nothing was done."""
+        identity = await self._credentials.current()
+        reloaded, throttled = False, 0
+        while True:
+            try:
+                return await self._attempt(request, identity, consume)
+            except errors.Unauthorized:
+                renewed = (
+                    identity if reloaded else await self._credentials.after_rejection(identity)
+                )
+                if renewed == identity:
+                    raise
+                identity, reloaded = renewed, True
+            except errors.Throttled as error:
+                throttled += 1
+                too_long = error.retry_after > self._limits.request_timeout
+                if too_long or throttled == _ATTEMPTS_WHEN_THROTTLED:
+                    raise
+                await anyio.sleep(error.retry_after)
+
+    async def read(self, response: aiohttp.ClientResponse) -> bytes:
+        chunks, size = [], 0
+        while chunk := await response.content.readany():
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > self._limits.max_response_bytes:
+                raise errors.Unavailable(
+                    f"a reply from {self._server} is over {self._limits.max_response_bytes} bytes"
+                )
+        return b"".join(chunks)
+
+    async def _attempt(
+        self,
+        request: Request,
+        identity: Identity,
+        consume: Callable[[aiohttp.ClientResponse], Awaitable[T]],
+    ) -> T:
+        shared = request.lane is Lane.REQUESTS
+        if shared and self._limits.qps:
+            await self._wait_for_turn()
+        seconds = request.timeout or self._limits.request_timeout
+        code = "<error>"
+        try:
+            with anyio.fail_after(seconds):
+                async with self._capacity if shared else contextlib.nullcontext():
+                    async with await self._open(request, identity) as response:
+                        code = str(response.status)
+                        if 200 <= response.status < 300:
+                            return await consume(response)
+                        wait = response.headers.get("Retry-After", "")
+                        raise errors.from_response(response.status, await self.read(response), wait)
+        except TimeoutError:
+            raise errors.Unavailable(f"{self._server} gave no answer in {seconds:g} s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise errors.Unavailable(f"cannot reach {self._server}: {_cause(error)}") from None
+        finally:
+            if self._observe:
+                self._observe(request.method, code)
+
+    async def _open(self, request: Request, identity: Identity) -> aiohttp.ClientResponse:
+        session = await self._pool.session(request.lane, identity.tls)
+        headers = [*self._headers, ("Accept", request.accept)]
+        if request.body is not None:
+            headers.append(("Content-Type", request.content_type))
+        if identity.token:
+            headers.append(("Authorization", f"Bearer {identity.token}"))
+        query = f"?{urlencode(request.parameters)}" if request.parameters else ""
+        if request.fence:
+            request.fence()
+        return await session.request(
+            request.method,
+            URL(f"{self._server}{request.path}{query}", encoded=True),
+            data=request.body,
+            headers=headers,
+            allow_redirects=False,
+            proxy=self._connection.proxy,
+            server_hostname=self._connection.server_name if self._connection.encrypted else None,
+            timeout=_NO_TIMEOUT,
+        )
+
+    async def _wait_for_turn(self) -> None:
+        now = time.monotonic()
+        # Up to two seconds of unused turns may be spent at once, as client-go's burst allows.
+        self._next_turn = max(self._next_turn, now - 2) + 1 / self._limits.qps
+        await anyio.sleep(max(0.0, self._next_turn - now))
+
+
+def _cause(error: Exception) -> str:
+    """aiohttp's own texts can quote a proxy's URL, password included, or a stranger's reply."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError(certificate_error=cause):
+            return f"its certificate is not trusted ({getattr(cause, 'verify_message', cause)})"
+        case aiohttp.ClientHttpProxyError(status=status):
+            return f"the proxy answered HTTP {status}"
+        case aiohttp.ClientProxyConnectionError():
+            return "the proxy does not accept connections"
+        case aiohttp.ClientConnectorError(os_error=ConnectionRefusedError()):
+            return "connection refused"
+        case aiohttp.ClientConnectorError(os_error=cause):
+            return cause.strerror or type(cause).__name__
+        case aiohttp.ClientResponseError():
+            return "its reply is not HTTP"
+    return "the connection was lost"

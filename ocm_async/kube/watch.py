@@ -1,0 +1,48 @@
+"""Turn the bytes of a watch stream into events."""
+
+from collections.abc import AsyncIterable, Callable
+
+import anyio
+import orjson
+
+from ocm_async.kube import errors
+from ocm_async.kube.resource import Json
+
+# Told the type of event, its object, and the size of its JSON in bytes.
+OnEvent = Callable[[str, Json, int], None]
+
+_EVENTS_BETWEEN_YIELDS = 200
+
+
+async def read_events(chunks: AsyncIterable[bytes], on_event: OnEvent, longest_line: int) -> None:
+    """Deliver whole events only. A fragment at the end is dropped and reported."""
+    pending = bytearray()
+    async for chunk in chunks:
+        *lines, rest = chunk.split(b"\n")
+        if lines and pending:
+            lines[0] = bytes(pending) + lines[0]
+            pending.clear()
+        pending += rest
+        if len(pending) > longest_line:
+            raise errors.Expired(410, f"a watch event is over {longest_line} bytes")
+        for count, line in enumerate(lines, 1):
+            if line:
+                on_event(*_parse(line), len(line))
+            if count % _EVENTS_BETWEEN_YIELDS == 0:
+                await anyio.lowlevel.checkpoint()
+    if pending:
+        raise errors.Unavailable("the watch ended in the middle of an event")
+
+
+def _parse(line: bytes) -> tuple[str, Json]:
+    try:
+        event = orjson.loads(line)
+        kind, body = event["type"], event["object"]
+        if kind == "ERROR":
+            raise errors.from_status(body)
+        if not body["metadata"]["resourceVersion"]:
+            raise KeyError("resourceVersion")
+    except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
+        # Resuming would meet the same line again, and skipping it could lose a change.
+        raise errors.Expired(410, "the watch sent a line that is not an event") from None
+    return kind, body

@@ -8,6 +8,7 @@ from ocm_async.kube.resource import Json
 
 _LONGEST_MESSAGE = 1024
 _LONGEST_WAIT = 300.0
+_SHORTEST_SECRET = 4  # blanking shorter text would garble the message and give the text away
 
 
 class Failure(Exception):
@@ -41,8 +42,9 @@ class ApiError(Failure):
 
     def conceal(self, secrets: Iterable[str]) -> None:
         """Servers and webhooks quote the values that they refuse."""
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            self.message = self.message.replace(secret, "(hidden)")
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                self.message = self.message.replace(secret, "(hidden)")
         self.args = (self.message,)
 
 
@@ -137,6 +139,8 @@ def from_status(status: Json) -> ApiError:
     causes = details["causes"] if isinstance(details.get("causes"), list) else []
     reasons = [str(part.get("reason")) for part in (status, *causes) if isinstance(part, dict)]
     kind = next((_BY_CAUSE[reason] for reason in reasons if reason in _BY_CAUSE), _kind(code))
+    if kind is NotFound and not details.get("name"):
+        kind = Refused  # the path is unknown, which says nothing about the object
     error = kind(code, str(status.get("message") or f"HTTP {code}"))
     if isinstance(seconds := details.get("retryAfterSeconds"), int):
         error.retry_after = min(float(seconds), _LONGEST_WAIT)

@@ -122,16 +122,16 @@ class Transport:
         if shared and self._limits.qps:
             await self._wait_for_turn()
         seconds = request.timeout or self._limits.request_timeout
+        capacity = self._capacity if shared else contextlib.nullcontext()
         code = "<error>"
         try:
             with anyio.fail_after(seconds):
-                async with self._capacity if shared else contextlib.nullcontext():
-                    async with await self._open(request, identity) as response:
-                        code = str(response.status)
-                        if 200 <= response.status < 300:
-                            return await consume(response)
-                        wait = response.headers.get("Retry-After", "")
-                        raise errors.from_response(response.status, await self.read(response), wait)
+                async with capacity, await self._open(request, identity) as response:
+                    code = str(response.status)
+                    if 200 <= response.status < 300:
+                        return await consume(response)
+                    wait = response.headers.get("Retry-After", "")
+                    raise errors.from_response(response.status, await self.read(response), wait)
         except TimeoutError:
             raise errors.Unavailable(f"{self._server} gave no answer in {seconds:g} s") from None
         except (aiohttp.ClientError, OSError) as error:

@@ -1,0 +1,3 @@
+from ocm_async.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The kinds that the operator reads and writes, as compact validated records."""

@@ -1,0 +1,61 @@
+"""Owner references and conditions. A merge patch replaces these lists whole, so none is trimmed."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated
+
+from ocm_async.apis.record import NULL_IS_EMPTY, SHARED, Part, Word, record
+
+
+@record
+class OwnerReference(Part):
+    api_version: Word
+    kind: Word
+    name: Word
+    uid: Word
+    controller: bool | None = None
+    block_owner_deletion: bool | None = None
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+
+@record
+class Condition(Part):
+    type: Word
+    status: Word
+    reason: Word | None = None
+    message: Word | None = None
+    last_transition_time: Word | None = None
+    observed_generation: int | None = None
+
+
+Owners = Annotated[tuple[OwnerReference, ...], NULL_IS_EMPTY, SHARED]
+Conditions = Annotated[tuple[Condition, ...], NULL_IS_EMPTY]
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """RFC 3339 in UTC and whole seconds, as Kubernetes writes it. The default is now."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def find_condition(conditions: Conditions, condition_type: str) -> Condition | None:
+    for condition in conditions:
+        if condition.type == condition_type:
+            return condition
+    return None
+
+
+def with_condition(conditions: Conditions, wanted: Condition, now: str | None = None) -> Conditions:
+    """Update in place or append. The transition time moves only when the status does."""
+    stored = find_condition(conditions, wanted.type)
+    since = stored.last_transition_time if stored and stored.status == wanted.status else None
+    wanted = replace(wanted, last_transition_time=since or now or timestamp())
+    if stored is None:
+        return (*conditions, wanted)
+    return tuple(wanted if condition is stored else condition for condition in conditions)
+
+
+def without_condition(conditions: Conditions, condition_type: str) -> Conditions:
+    return tuple(condition for condition in conditions if condition.type != condition_type)

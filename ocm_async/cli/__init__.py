@@ -1,0 +1,64 @@
+"""The command line: `ocm-async` and `python -m ocm_async`."""
+
+import sys
+from collections.abc import Iterator
+from typing import NoReturn
+
+import cyclopts
+import pydantic
+
+from ocm_async import __version__
+from ocm_async.cli.demo import demo
+from ocm_async.cli.run import run
+from ocm_async.kube.errors import Failure
+
+ERROR = 2
+INTERRUPTED = 130
+
+app = cyclopts.App(
+    name="ocm-async",
+    help="A Kubernetes operator for fleets of clusters. With no command, it runs.",
+    version=__version__,
+    config=cyclopts.config.Env("OCM_ASYNC_", command=False),
+    default_parameter=cyclopts.Parameter(negative_iterable=()),
+)
+app.default(run)
+for command in (run, demo):
+    app.command(command)
+
+
+def main() -> NoReturn:
+    try:
+        command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
+        status = command(*arguments.args, **arguments.kwargs)
+    except cyclopts.CycloptsError as error:
+        _fail(f"{_explain(error)}; see `ocm-async --help`")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        causes = list(_leaves(error))
+        if not all(isinstance(cause, Failure) for cause in causes):
+            raise
+        _fail(str(causes[0]))
+    sys.exit(status or 0)
+
+
+def _explain(error: cyclopts.CycloptsError) -> str:
+    if not isinstance(error.__cause__, pydantic.ValidationError):
+        return str(error).rstrip(".")
+    first = error.__cause__.errors()[0]
+    message = first["msg"].removeprefix("Value error, ")
+    return f"--{str(first['loc'][0]).replace('_', '-')}: {message}" if first["loc"] else message
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for member in error.exceptions:
+            yield from _leaves(member)
+    else:
+        yield error
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"ocm-async: {' '.join(message.split())}", file=sys.stderr)
+    sys.exit(ERROR)

@@ -1,0 +1,37 @@
+"""Run a command's coroutine, and stop it in good order on SIGTERM or Ctrl-C."""
+
+import gc
+import importlib.util
+import signal
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+
+T = TypeVar("T")
+
+# The caches hold many long-lived records and no cycles, so frequent collections find nothing.
+_COLLECTION_THRESHOLDS = (20_000, 20, 100)
+
+
+def run_until_signal(main: Callable[[], Awaitable[T]]) -> T | None:
+    """Returns None if a signal stopped it."""
+
+    async def guarded() -> T | None:
+        result = None
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            async with anyio.create_task_group() as tasks:
+
+                async def stop_on_signal() -> None:
+                    await anext(signals)
+                    tasks.cancel_scope.cancel()
+
+                tasks.start_soon(stop_on_signal)
+                result = await main()
+                tasks.cancel_scope.cancel()
+        return result
+
+    gc.freeze()
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    use_uvloop = importlib.util.find_spec("uvloop") is not None
+    return anyio.run(guarded, backend_options={"use_uvloop": use_uvloop})

@@ -1,0 +1,42 @@
+"""The flags that `run`, `plan` and `check` share: which cluster, and which controllers."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ocm_async.controllers import addon, multicluster, operator
+from ocm_async.controllers.catalog import Chosen, choose
+from ocm_async.runtime.settings import ClusterSettings
+
+
+def flags(group: str) -> Parameter:
+    """Show each field of a settings model as a flag of its own."""
+    return Parameter(name="*", group=group)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    connection: Annotated[ClusterSettings, flags("Cluster")] = field(
+        default_factory=ClusterSettings
+    )
+    controllers: Annotated[
+        str | None, Parameter(group="Controllers", allow_leading_hyphen=True)
+    ] = None
+    """Names or families, comma-separated; -name leaves one out. Default: all of them."""
+    addons: Annotated[addon.Settings, flags("Add-ons")] = field(default_factory=addon.Settings)
+    operators: Annotated[operator.Settings, flags("Klusterlet and ClusterManager")] = field(
+        default_factory=operator.Settings
+    )
+    multiclusters: Annotated[multicluster.Settings, flags("Multi-cluster")] = field(
+        default_factory=multicluster.Settings
+    )
+
+    def chosen(self) -> Chosen:
+        families = {
+            "addon": addon.controllers(self.addons),
+            "operator": operator.controllers(self.operators),
+            "multicluster": multicluster.controllers(self.multiclusters),
+        }
+        return choose(families, self.controllers)

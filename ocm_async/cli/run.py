@@ -1,0 +1,31 @@
+"""`ocm-async run`"""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ocm_async.cli.loop import run_until_signal
+from ocm_async.cli.options import Scope, flags
+from ocm_async.runtime.logs import LogSettings, configure_logging
+from ocm_async.runtime.settings import LeaseSettings, RunSettings
+from ocm_async.runtime.supervisor import Supervisor
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Scope):
+    lease: Annotated[LeaseSettings, flags("Leader election")] = field(default_factory=LeaseSettings)
+    running: Annotated[RunSettings, flags("Running")] = field(default_factory=RunSettings)
+    logs: Annotated[LogSettings, flags("Logs")] = field(default_factory=LogSettings)
+
+    def supervisor(self) -> Supervisor:
+        controllers, required = self.chosen()
+        return Supervisor(controllers, self.connection, self.lease, self.running, required)
+
+
+def run(options: RunOptions | None = None) -> None:
+    """Run the operator."""
+    options = options or RunOptions()
+    configure_logging(options.logs)
+    run_until_signal(options.supervisor().run)

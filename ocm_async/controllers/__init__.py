@@ -1,0 +1,1 @@
+"""What should be true on a cluster. Controllers decide; the runtime acts."""

@@ -1,0 +1,221 @@
+"""Give each add-on that authenticates by token a ServiceAccount whose tokens its cluster can get.
+
+Names, labels, rules, subjects, their order and the condition are wire formats that OCM's agents
+and its own add-on manager rely on.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
+
+from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.core import ServiceAccount
+from ocm_async.apis.meta import Condition, find_condition, with_condition, without_condition
+from ocm_async.apis.rbac import RBAC, Role, RoleBinding, RoleRef, Rule, Subject
+from ocm_async.apis.record import Key, Object, R
+from ocm_async.controllers.addon.sources import ADDONS, CLUSTERS
+from ocm_async.kube.errors import Conflict, Failure, ServerError, Throttled, Unavailable
+from ocm_async.runtime.context import Context
+from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.intents import Absent, Occupied, Outcome, Present, Update, overlay
+from ocm_async.runtime.rights import may
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.watches import Caches, Watch
+
+NAME_LABEL = f"{GROUP}/name"
+MARK_LABEL = f"{GROUP}/token-infrastructure"
+READY = "TokenInfrastructureReady"
+APPLY_FAILED = "TokenInfrastructureApplyFailed"
+
+ACCOUNTS = Source(ServiceAccount, labels={MARK_LABEL: "true"})
+ROLES = Source(Role, labels={MARK_LABEL: "true"})
+BINDINGS = Source(RoleBinding, labels={MARK_LABEL: "true"})
+
+# The agent stops asking for tokens while the condition is False, so a blip must not flip it.
+_BLIPS_TOLERATED = 4
+
+
+def token_objects(key: Key) -> tuple[ServiceAccount, Role, RoleBinding]:
+    cluster, addon = key
+    labels = {NAME_LABEL: addon, MARK_LABEL: "true"}
+    rules, role = _role_of(addon)
+    return (
+        ServiceAccount(namespace=cluster, name=f"{addon}-agent", labels=labels),
+        Role(namespace=cluster, name=role.name, labels=labels, rules=rules),
+        RoleBinding(
+            namespace=cluster,
+            name=role.name,
+            labels=labels,
+            role_ref=role,
+            subjects=_groups_of(cluster),
+        ),
+    )
+
+
+@lru_cache(maxsize=256)
+def _role_of(addon: str) -> tuple[tuple[Rule, ...], RoleRef]:
+    tokens = Rule(api_groups=("",), resources=("serviceaccounts/token",))
+    rules = (
+        replace(tokens, resource_names=(f"{addon}-agent",), verbs=("create",)),
+        replace(tokens, verbs=("subscribe",)),  # checked by the hub's gRPC server
+    )
+    return rules, RoleRef(api_group=RBAC, kind="Role", name=f"{addon}-token-role")
+
+
+@lru_cache(maxsize=256)
+def _groups_of(cluster: str) -> tuple[Subject, ...]:
+    names = (f"system:open-cluster-management:{cluster}", f"open-cluster-management:{cluster}")
+    return tuple(Subject(kind="Group", api_group=RBAC, name=name) for name in names)
+
+
+def ready_message(account: ServiceAccount) -> str:
+    """The agent reads the UID out of this text."""
+    return f"ServiceAccount {account.key} (UID: {account.uid}) is ready"
+
+
+def vouches_for(stored: Condition | None, account: ServiceAccount | None) -> bool:
+    """Whether the add-on's condition shows that this very account was made for it."""
+    if stored is None or account is None:
+        return False
+    return stored.status == "True" and stored.message == ready_message(account)
+
+
+def claim(existing: R, wanted: R, vouched: bool) -> R:
+    """Upstream takes over any namesake, which lets the cluster mint a stranger's tokens."""
+    if existing.labels.get(MARK_LABEL) != "true" and not vouched:
+        raise Occupied(
+            f"{existing.resource.kind} {existing.key} exists and is not ours; "
+            f"delete it, or label it {MARK_LABEL}=true to hand it over"
+        )
+    return overlay(existing, wanted)
+
+
+def wants_tokens(addon: ManagedClusterAddOn | None) -> bool:
+    return addon is not None and addon.uses_tokens and not addon.deleting
+
+
+class TokenInfrastructure:
+    def __init__(self) -> None:
+        self._last_failure: dict[Key, str] = {}
+
+    async def reconcile(self, ctx: Context) -> None:
+        addon = ctx.cached(ADDONS).get(ctx.key)
+        if addon is not None and wants_tokens(addon):
+            await self._provide(addon, ctx)
+        else:
+            self._last_failure.pop(ctx.key, None)
+            await _withdraw(addon, ctx)
+
+    async def _provide(self, addon: ManagedClusterAddOn, ctx: Context) -> None:
+        stored = find_condition(addon.conditions, READY)
+        account, errors = await _apply_objects(stored, ctx)
+        if account is not None and not errors:
+            self._last_failure.pop(ctx.key, None)
+            message = ready_message(account)
+            await _report(
+                addon, Condition(type=READY, status="True", reason=READY, message=message), ctx
+            )
+        elif not is_blip(errors, stored, ctx.failures):
+            message = f"Failed to apply token infrastructure: {'; '.join(map(str, errors))}"
+            # Upstream words its failures differently. Beside it, rewording would never end.
+            told = stored is not None and (stored.status, stored.reason) == ("False", APPLY_FAILED)
+            if told and self._last_failure.setdefault(ctx.key, message) == message:
+                return
+            failed = Condition(type=READY, status="False", reason=APPLY_FAILED, message=message)
+            if (await _report(addon, failed, ctx)).error is None:
+                self._last_failure[ctx.key] = message
+
+
+def is_blip(errors: list[Failure], stored: Condition | None, failures: int) -> bool:
+    """Whether to retry without telling the add-on."""
+    was_ready = stored is not None and stored.status == "True"
+    passing = (Conflict, ServerError, Throttled, Unavailable) if was_ready else (Conflict,)
+    return failures < _BLIPS_TOLERATED and all(isinstance(error, passing) for error in errors)
+
+
+async def _apply_objects(
+    stored: Condition | None, ctx: Context
+) -> tuple[ServiceAccount | None, list[Failure]]:
+    account, role, binding = token_objects(ctx.key)
+    reason = "the add-on uses the token driver"
+
+    def claim_account(existing: ServiceAccount, wanted: ServiceAccount) -> ServiceAccount:
+        return claim(existing, wanted, vouches_for(stored, existing))
+
+    made = await ctx.converge(Present(ACCOUNTS, account, reason, claim_account))
+    claim_rest = partial(claim, vouched=vouches_for(stored, made.object))
+    outcomes: list[Outcome[Any]] = [
+        made,
+        await ctx.converge(Present(ROLES, role, reason, claim_rest)),
+    ]
+    bound = ctx.cached(BINDINGS).get(binding.key)
+    if any(isinstance(outcome.error, Occupied) for outcome in outcomes):
+        foreign = "it would grant access to an object that is not ours"
+        outcomes.append(await ctx.converge(Absent(BINDINGS, bound, foreign)))
+    elif bound or not any(outcome.error for outcome in outcomes):
+        # A new binding waits until both of the objects that it opens up are known to be ours.
+        outcomes.append(await ctx.converge(Present(BINDINGS, binding, reason, claim_rest)))
+    return made.object, [outcome.error for outcome in outcomes if outcome.error]
+
+
+async def _report(
+    addon: ManagedClusterAddOn, condition: Condition, ctx: Context
+) -> Outcome[ManagedClusterAddOn]:
+    after = replace(addon, conditions=with_condition(addon.conditions, condition))
+    return await ctx.converge(Update(ADDONS, addon, after, "reports on the token infrastructure"))
+
+
+async def _withdraw(addon: ManagedClusterAddOn | None, ctx: Context) -> None:
+    reason = (
+        "the add-on does not use tokens" if addon and not addon.deleting else "the add-on is gone"
+    )
+    ctx.note(reason)
+    account, role, binding = token_objects(ctx.key)
+    removals: list[Absent[Any]] = [
+        *_removal(BINDINGS, binding, reason, ctx),
+        *_removal(ROLES, role, reason, ctx),
+        *_removal(ACCOUNTS, account, reason, ctx),
+    ]
+    # Deleting an account ends its tokens, and our watch of add-ons may lag behind the others.
+    if removals and wants_tokens(await ctx.read(ManagedClusterAddOn, ctx.key)):
+        return
+    outcomes = await ctx.converge_in_order(removals)
+    if addon and not addon.deleting and not any(outcome.error for outcome in outcomes):
+        after = replace(addon, conditions=without_condition(addon.conditions, READY))
+        await ctx.converge(Update(ADDONS, addon, after, reason))
+
+
+def _removal(source: Source[R], wanted: R, reason: str, ctx: Context) -> Iterator[Absent[R]]:
+    existing = ctx.cached(source).get(wanted.key)
+    if existing and not existing.deleting and existing.labels.get(NAME_LABEL) == ctx.key.name:
+        yield Absent(source, existing, reason)
+
+
+def concerns_tokens(old: ManagedClusterAddOn | None, new: ManagedClusterAddOn | None) -> bool:
+    return any(
+        addon and (addon.uses_tokens or find_condition(addon.conditions, READY))
+        for addon in (new, old)
+    )
+
+
+def labelled_addon(changed: Object, caches: Caches) -> list[Key]:
+    name = changed.labels.get(NAME_LABEL)
+    return [Key(changed.namespace, name)] if name else []
+
+
+def controller() -> Controller:
+    made = (ACCOUNTS, ROLES, BINDINGS)
+    return Controller(
+        name="addon-token",
+        primary=Watch(ADDONS, when=concerns_tokens),
+        watches=[Watch[Any](source, labelled_addon) for source in made],
+        reconcile=TokenInfrastructure().reconcile,
+        clusters=CLUSTERS,
+        needs=[
+            *(may(source, "create", "patch", "delete") for source in made),
+            may(ADDONS, "patch", subresource="status"),
+            # Never used directly, but Kubernetes lets us grant only what we hold ourselves.
+            may(ServiceAccount, "create", "subscribe", subresource="token"),
+        ],
+    )

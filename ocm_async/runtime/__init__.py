@@ -1,0 +1,1 @@
+"""Caches, queues, the converge step, leader election and health: what acts for controllers."""

@@ -1,0 +1,63 @@
+"""What a controller's long-running task may do: reach other clusters and start watches."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from typing import Any
+
+import anyio
+
+from ocm_async.apis.record import Key, R
+from ocm_async.kube.connection import Connection
+from ocm_async.runtime.cluster import Cluster
+from ocm_async.runtime.environment import Environment
+from ocm_async.runtime.informer import Informer
+from ocm_async.runtime.pacing import paced
+from ocm_async.runtime.watches import Watch
+
+
+class Background:
+    def __init__(self, environment: Environment, enqueue: Callable[[Key], None]) -> None:
+        self.cluster = environment.cluster
+        self.enqueue = enqueue
+        self.problem: str | None = None  # shown by /readyz?verbose; it never fails readiness
+        self.settled = anyio.Event()
+        self._environment = environment
+        self._following: list[tuple[Watch[Any], Informer[Any]]] = []
+
+    def started(self) -> None:
+        """Say that the first attempt to sync is over, well or badly. Only `plan` waits for it."""
+        self.settled.set()
+
+    def connect(self, connection: Connection) -> AbstractAsyncContextManager[Cluster]:
+        return self._environment.connect(connection)
+
+    @asynccontextmanager
+    async def following(self, cluster: Cluster, watch: Watch[R]) -> AsyncIterator[Informer[R]]:
+        """Route a source of any cluster into the controller's queue, from its first list on."""
+
+        def on_change(old: Any, new: Any) -> None:
+            for key in watch.route(old, new, self.cluster):
+                self.enqueue(key)
+
+        async def replay() -> None:
+            await informer.synced.wait()
+            async for entry in paced(list(informer.store.entries())):
+                on_change(None, entry)
+
+        with cluster.watching(watch.source) as informer, informer.listening(on_change):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(replay)
+                with self._registered(watch, informer):
+                    yield informer
+                tasks.cancel_scope.cancel()
+
+    def followed(self) -> list[tuple[Watch[Any], Informer[Any]]]:
+        return list(self._following)
+
+    @contextmanager
+    def _registered(self, watch: Watch[R], informer: Informer[R]) -> Iterator[None]:
+        self._following.append((watch, informer))
+        try:
+            yield
+        finally:
+            self._following.remove((watch, informer))

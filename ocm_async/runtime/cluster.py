@@ -1,0 +1,135 @@
+"""One cluster: its client, the API versions chosen on it, and its shared informers."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ocm_async.apis import codec
+from ocm_async.apis.record import EMPTY, Key, Object, R, Unreadable, UnreadableError
+from ocm_async.kube.client import Client
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.discovery import discover
+from ocm_async.kube.errors import Failure, NotFound
+from ocm_async.kube.resource import Json, Resource
+from ocm_async.kube.transport import Limits, Observer
+from ocm_async.runtime.informer import Informer
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.store import Store
+
+
+class NotSynced(Failure):
+    retry_after = 0.5
+
+
+@dataclass
+class _Shared:
+    informer: Informer[Any]
+    scope: anyio.CancelScope
+    users: int = 0
+
+
+class Cluster:
+    def __init__(self, client: Client, tasks: TaskGroup, pinned: Mapping[str, str]) -> None:
+        self.client = client
+        self._tasks = tasks
+        self._pinned = pinned
+        self._resources: dict[Resource, Resource] = {}
+        self._discovering = anyio.Lock()
+        self._shared: dict[Source[Any], _Shared] = {}
+
+    async def serves(self, kind: type[Object]) -> bool:
+        """Once this is true, `resource` gives the version in use, which then never changes."""
+        declared = kind.resource
+        async with self._discovering:
+            if declared not in self._resources:
+                found = await discover(self.client, declared, self._pinned.get(declared.group))
+                if found is None:
+                    return False
+                self._resources[declared] = found
+        return True
+
+    def resource(self, kind: type[Object]) -> Resource:
+        return self._resources.get(kind.resource, kind.resource)
+
+    def informers(self) -> list[Informer[Any]]:
+        return [shared.informer for shared in self._shared.values()]
+
+    def informer(self, source: Source[R]) -> Informer[R] | None:
+        shared = self._shared.get(source)
+        return shared.informer if shared else None
+
+    @contextmanager
+    def watching(self, source: Source[R]) -> Iterator[Informer[R]]:
+        """The first user of a source starts its informer, and the last one stops it."""
+        if source not in self._shared:
+            informer = Informer(self.client, self.resource(source.kind), source)
+            self._shared[source] = _Shared(informer, anyio.CancelScope())
+            self._tasks.start_soon(_run, self._shared[source], name=f"informer of {source}")
+        shared = self._shared[source]
+        shared.users += 1
+        try:
+            yield shared.informer
+        finally:
+            shared.users -= 1
+            if not shared.users:
+                self._shared.pop(source).scope.cancel()
+
+    def cached(self, source: Source[R]) -> Store[R]:
+        """Raises until the first list is in: an empty cache must never read as an empty cluster."""
+        informer = self.informer(source)
+        if informer is None or not informer.synced.is_set():
+            raise NotSynced(f"the cache of {source} has not synced")
+        return informer.store
+
+    async def read(self, kind: type[R], key: Key) -> R | None:
+        """Ask the server. None means that it says the object does not exist."""
+        try:
+            return readable(kind, await self.client.get(self.resource(kind).path(*key)))
+        except NotFound:
+            return None
+
+    async def read_all(self, source: Source[R]) -> list[R]:
+        """Ask the server for a whole selection. One unreadable object fails the read."""
+        resource, token = self.resource(source.kind), ""
+        found: list[R] = []
+        while True:
+            page = await self.client.list_page(resource, source.selection, token)
+            found += [readable(source.kind, body) for body in page.items]
+            if not (token := page.continue_token):
+                return found
+
+
+@asynccontextmanager
+async def open_cluster(
+    connection: Connection,
+    limits: Limits | None = None,
+    *,
+    observe: Observer | None = None,
+    pinned: Mapping[str, str] = EMPTY,
+) -> AsyncIterator[Cluster]:
+    """`pinned` maps an API group to the one version of it that may be used."""
+    raised: Exception | None = None
+    async with Client(connection, limits, observe) as client, anyio.create_task_group() as tasks:
+        try:
+            yield Cluster(client, tasks, pinned)
+        except Exception as error:
+            raised = error  # the caller gets its own error back, not a group that holds it
+        tasks.cancel_scope.cancel()
+    if raised:
+        raise raised
+
+
+def readable(kind: type[R], body: Json) -> R:
+    found = codec.decode(kind, body)
+    if isinstance(found, Unreadable):
+        raise UnreadableError(found)
+    return found
+
+
+async def _run(shared: _Shared) -> None:
+    with shared.scope:
+        await shared.informer.run()

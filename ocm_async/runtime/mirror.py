@@ -1,0 +1,107 @@
+"""Keep a store in step with a watch, with our own writes laid over it until the watch catches up.
+
+Versions are opaque, so nothing here asks which of two is newer. It relies on order alone: a watch
+delivers every version of an object, and a list holds every write that finished before it began.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Generic
+
+from ocm_async.apis.record import Key, R, Unreadable
+from ocm_async.runtime.store import Store
+
+# A write that the watch never confirms must not hide the truth for good.
+_LONGEST_OVERLAY = 300.0
+
+
+@dataclass(slots=True)
+class _Overlay(Generic[R]):
+    watched: R | Unreadable | None  # what the watch last said, underneath
+    uid: str
+    version: str | None  # None after a delete
+    written_at: float
+
+
+@dataclass(slots=True, eq=False)
+class Write:
+    """A request under way, and what the watch has said of its object meanwhile."""
+
+    key: Key
+    versions_seen: set[str] = field(default_factory=set)
+    relisted: bool = False
+
+
+class Mirror(Generic[R]):
+    def __init__(self) -> None:
+        self.store: Store[R] = Store()
+        self._overlays: dict[Key, _Overlay[R]] = {}
+        self._writes: dict[Key, list[Write]] = {}
+
+    def watched(self, key: Key) -> R | Unreadable | None:
+        """The object as the watch last gave it, without our writes."""
+        overlay = self._overlays.get(key)
+        return overlay.watched if overlay else self.store.entry(key)
+
+    def watched_keys(self) -> set[Key]:
+        keys = {entry.key for entry in self.store.entries()} - self._overlays.keys()
+        return keys | {key for key, overlay in self._overlays.items() if overlay.watched}
+
+    def observe(self, key: Key, entry: R | Unreadable | None, uid: str, version: str) -> None:
+        """Take in a watch event. `entry` is None for a deletion."""
+        for write in self._writes.get(key, ()):
+            write.versions_seen.add(version)
+        if overlay := self._overlays.get(key):
+            deleted = entry is None and uid == overlay.uid
+            if not deleted and version != overlay.version:
+                overlay.watched = entry
+                return
+            del self._overlays[key]
+        self.store.put(key, entry)
+
+    def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> None:
+        """Take in, in one step, what a list that began at `began` found to be different."""
+        for key, entry in changed.items():
+            # The list may or may not hold our write. At worst, dropping it costs one conflict.
+            self._overlays.pop(key, None)
+            for write in self._writes.get(key, ()):
+                write.relisted = True
+            self.store.put(key, entry)
+        self._drop_overlays(before=began)
+
+    def expire(self) -> None:
+        self._drop_overlays(before=time.monotonic() - _LONGEST_OVERLAY)
+
+    @contextmanager
+    def writing(self, key: Key) -> Iterator[Write]:
+        write = Write(key)
+        self._writes.setdefault(key, []).append(write)
+        try:
+            yield write
+        finally:
+            self._writes[key].remove(write)
+            if not self._writes[key]:
+                del self._writes[key]
+
+    def wrote(self, write: Write, reply: R) -> None:
+        watched = self.watched(write.key)
+        known = reply.version in write.versions_seen or (
+            watched and watched.version == reply.version
+        )
+        if not known and not write.relisted:
+            self._overlays[write.key] = _Overlay(
+                watched, reply.uid, reply.version, time.monotonic()
+            )
+            self.store.put(write.key, reply)
+
+    def removed(self, key: Key, uid: str) -> None:
+        shown = self.store.entry(key)
+        if shown is not None and shown.uid == uid:  # else the watch was first
+            self._overlays[key] = _Overlay(self.watched(key), uid, None, time.monotonic())
+            self.store.put(key, None)
+
+    def _drop_overlays(self, before: float) -> None:
+        for key in [key for key, each in self._overlays.items() if each.written_at < before]:
+            self.store.put(key, self._overlays.pop(key).watched)

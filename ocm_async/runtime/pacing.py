@@ -1,0 +1,21 @@
+"""Walk a long collection without holding up the event loop, which also renews the Lease."""
+
+import time
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+import anyio
+
+T = TypeVar("T")
+
+_SLICE = 0.01  # seconds
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """Other tasks run in between, so pass a copy of anything that they might change."""
+    yield_at = time.monotonic() + _SLICE
+    for item in items:
+        yield item
+        if time.monotonic() > yield_at:
+            await anyio.lowlevel.checkpoint()
+            yield_at = time.monotonic() + _SLICE

@@ -1,0 +1,71 @@
+"""RBAC rights as data. The manifests, `check` and the tests all read these declarations."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ocm_async.apis.core import EVENTS, LEASES
+from ocm_async.apis.record import Object
+from ocm_async.kube.resource import Json, Resource
+from ocm_async.runtime.source import Source
+
+
+@dataclass(frozen=True, order=True)
+class Right:
+    group: str
+    resource: str  # with "/subresource" if there is one
+    name: str  # empty for any
+    verb: str
+    namespace: str = ""  # empty for all
+    optional: bool = False  # the controller works without it
+
+    def __str__(self) -> str:
+        plural, slash, subresource = self.resource.partition("/")
+        target = f"{plural}.{self.group}".rstrip(".") + slash + subresource
+        named = f" named {self.name}" if self.name else ""
+        return f"{self.verb} {target}{named}" + (f" in {self.namespace}" if self.namespace else "")
+
+
+def may(
+    target: Source[Any] | type[Object] | Resource,
+    *verbs: str,
+    subresource: str = "",
+    name: str = "",
+    namespace: str = "",
+    optional: bool = False,
+) -> list[Right]:
+    """Rights on a source are narrowed to its name and namespace, as far as RBAC can do that."""
+    if isinstance(target, Source):
+        name, namespace = target.selection.name, target.selection.namespace
+        target = target.kind
+    resource = target if isinstance(target, Resource) else target.resource
+    path = f"{resource.plural}/{subresource}" if subresource else resource.plural
+    return [
+        # The name of a new object is not known when its creation is authorised.
+        Right(resource.group, path, "" if verb == "create" else name, verb, namespace, optional)
+        for verb in verbs
+    ]
+
+
+EVENT_RIGHTS = may(EVENTS, "create", "patch")
+
+
+def lease_rights(namespace: str, name: str) -> list[Right]:
+    return may(LEASES, "get", "create", "update", name=name, namespace=namespace)
+
+
+def as_rules(rights: Iterable[Right]) -> list[Json]:
+    """The fewest RBAC rules, in a stable order. Which namespace they go in is up to the caller."""
+    wanted = {(right.group, right.resource, right.name, right.verb) for right in rights}
+    verbs: dict[tuple[str, str, str], list[str]] = {}
+    for group, resource, name, verb in sorted(wanted):
+        if not name or (group, resource, "", verb) not in wanted:
+            verbs.setdefault((group, resource, name), []).append(verb)
+    rules: dict[tuple[object, ...], Json] = {}
+    for (group, resource, name), allowed in verbs.items():
+        rule = rules.setdefault(
+            (group, resource, bool(name), *allowed), {"apiGroups": [group], "resources": [resource]}
+        )
+        if name:
+            rule.setdefault("resourceNames", []).append(name)
+    return [rule | {"verbs": list(identity[3:])} for identity, rule in rules.items()]

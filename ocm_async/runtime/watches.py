@@ -1,0 +1,53 @@
+"""Turn changes of watched objects into the keys that a controller must reconcile."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol
+
+import structlog
+
+from ocm_async.apis.record import Key, Object, R, Unreadable, UnreadableError
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.store import Store
+
+log = structlog.get_logger()
+
+
+class Caches(Protocol):
+    def cached(self, source: Source[R]) -> Store[R]: ...
+
+
+def own_key(changed: Object, caches: Caches) -> Iterable[Key]:
+    return (changed.key,)
+
+
+def no_keys(changed: Object, caches: Caches) -> Iterable[Key]:
+    """For a source that is read but wakes nothing."""
+    return ()
+
+
+@dataclass(frozen=True)
+class Watch(Generic[R]):
+    source: Source[R]
+    # Asked about the object both before and after a change.
+    keys: Callable[[R, Caches], Iterable[Key]] = own_key
+    # Whether a change from old to new matters. None is absence; at start-up, old is None.
+    when: Callable[[R | None, R | None], bool] | None = None
+
+    def route(
+        self, old: R | Unreadable | None, new: R | Unreadable | None, caches: Caches
+    ) -> Iterator[Key]:
+        before = None if isinstance(old, Unreadable) else old
+        after = None if isinstance(new, Unreadable) else new
+        try:
+            if before is None and after is None:
+                # Nothing is known of the object but its key.
+                unreadable: Any = new or old
+                yield from (unreadable.key,) if self.keys is own_key else ()
+            elif self.when is None or self.when(before, after):
+                for state in (before, after):
+                    yield from self.keys(state, caches) if state else ()
+        except UnreadableError:
+            pass  # its own watch reports it, and wakes its keys when it is mended
+        except Exception:
+            log.exception("cannot route a change", source=str(self.source))

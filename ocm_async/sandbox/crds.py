@@ -1,0 +1,74 @@
+"""Stand-in CRDs for the sandbox. They accept any fields, and are not for a real cluster."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from ocm_async.kube.resource import Json
+
+_ADDON = "addon.open-cluster-management.io"
+_CLUSTER = "cluster.open-cluster-management.io"
+_OPERATOR = "operator.open-cluster-management.io"
+_VERRAZZANO = "clusters.verrazzano.io"
+_BOTH = ("v1alpha1", "v1beta1")
+
+_KINDS = (
+    (_ADDON, _BOTH, "ManagedClusterAddOn", "Namespaced", ["mca"]),
+    (_ADDON, _BOTH, "ClusterManagementAddOn", "Cluster", ["cma"]),
+    (_CLUSTER, ("v1",), "ManagedCluster", "Cluster", ["mcl"]),
+    (_CLUSTER, ("v1beta1",), "Placement", "Namespaced", []),
+    (_CLUSTER, ("v1beta1",), "PlacementDecision", "Namespaced", []),
+    (_OPERATOR, ("v1",), "Klusterlet", "Cluster", []),
+    (_OPERATOR, ("v1",), "ClusterManager", "Cluster", []),
+    (_VERRAZZANO, ("v1alpha1",), "MultiClusterConfigMap", "Namespaced", ["mccm"]),
+    (_VERRAZZANO, ("v1alpha1",), "MultiClusterSecret", "Namespaced", ["mcsecret"]),
+)
+
+
+def definitions(addon_version: str = "v1alpha1", folder: Path | None = None) -> list[Json]:
+    """The CRDs of a hub. Those found under `folder` take the place of the stand-ins."""
+    found = [*(_stand_in(*kind) for kind in _KINDS), *(read_definitions(folder) if folder else ())]
+    by_name = {definition["metadata"]["name"]: definition for definition in found}
+    for definition in by_name.values():
+        # Without OCM's conversion webhook, a second version would lose its fields in storage.
+        spec = definition["spec"]
+        kept = [version for version in spec["versions"] if version["name"] == addon_version]
+        if spec["group"] == _ADDON and kept:
+            spec["versions"] = [kept[0] | {"served": True, "storage": True}]
+    return list(by_name.values())
+
+
+def read_definitions(folder: Path) -> Iterator[Json]:
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    for file in sorted(folder.rglob("*.yaml")):
+        for document in yaml.load_all(file.read_text(), loader):
+            if document and document.get("kind") == "CustomResourceDefinition":
+                yield document
+
+
+def _stand_in(
+    group: str, versions: tuple[str, ...], kind: str, scope: str, short_names: list[str]
+) -> Json:
+    plural = f"{kind.lower()}s"
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural, "shortNames": short_names},
+            "versions": [
+                {
+                    "name": version,
+                    "served": True,
+                    "storage": version == versions[0],
+                    "subresources": {"status": {}},
+                    "schema": {"openAPIV3Schema": schema},
+                }
+                for version in versions
+            ],
+        },
+    }

@@ -1,0 +1,35 @@
+"""Run the operator on a small fleet. All that is printed is read back from the API server."""
+
+from contextlib import AsyncExitStack
+
+import anyio
+
+from ocm_async.sandbox.binaries import find_binary
+from ocm_async.sandbox.scenes import SCENES
+from ocm_async.sandbox.stage import Stage
+
+
+async def run_demo(keep: bool) -> None:
+    binaries = (await find_binary("kube-apiserver")).parent
+    async with AsyncExitStack() as stack:
+        stage = Stage(stack)
+        stage.heading("A hub on this machine")
+        with stage.timed("etcd and kube-apiserver are up"):
+            stage.hub = await stage.start_cluster("hub")
+        with stage.timed("the operator is ready"):
+            await stage.start_operator("hub")
+        for scene in SCENES:
+            await scene(stage)
+        if not keep:
+            stage.heading("Done. `ocm-async demo --keep` leaves it all running for kubectl.")
+            return
+        stage.heading("Still running. In another terminal:")
+        stage.say(f'export PATH="{binaries}:$PATH" KUBECONFIG={stage.hub.plane.kubeconfig}')
+        stage.say("kubectl get managedclusteraddons --all-namespaces")
+        for name, operator in stage.operators.items():
+            stage.heading(f"Cluster {name}")
+            stage.say(f"kubeconfig    {stage.clusters[name].plane.kubeconfig}")
+            stage.say(f"operator log  {operator.log}")
+            stage.say(f"endpoints     http://{operator.address}/readyz?verbose and /metrics")
+        stage.heading("Ctrl-C stops it and removes everything.")
+        await anyio.sleep_forever()

@@ -1,15 +1,21 @@
 """Convert between records and JSON, and express the difference of two records as a merge patch."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from ocm_async.apis.record import Key, Object, Part, R, Unreadable
 from ocm_async.kube.resource import Json
+
+T = TypeVar("T")
+
+
+def _once_per_kind(function: Callable[[type[Any]], T]) -> Callable[[type[Any]], T]:
+    return cache(function)  # type: ignore[return-value]  # mypy takes them for unhashable
 
 
 class _Field(NamedTuple):
@@ -66,21 +72,21 @@ def apply_patch(body: Json, patch: Json) -> Json:
     return result
 
 
-@cache
-def content_fields(kind: type) -> tuple[str, ...]:
+@_once_per_kind
+def content_fields(kind: type[Object]) -> tuple[str, ...]:
     """The writable fields outside `metadata` and `status`."""
     return tuple(
         each.name for each in _writable(kind) if each.path[0] not in ("metadata", "status")
     )
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+@_once_per_kind
+def _adapter(kind: type[Object]) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-@cache
-def _writable(kind: type) -> tuple[_Field, ...]:
+@_once_per_kind
+def _writable(kind: type[Part]) -> tuple[_Field, ...]:
     return tuple(
         _Field(field.name, field.metadata.get("path") or (to_camel(field.name),), field.default)
         for field in dataclasses.fields(kind)

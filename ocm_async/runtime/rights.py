@@ -25,6 +25,18 @@ class Right:
         named = f" named {self.name}" if self.name else ""
         return f"{self.verb} {target}{named}" + (f" in {self.namespace}" if self.namespace else "")
 
+    def attributes(self) -> Json:
+        """As an access review asks about it."""
+        resource, _, subresource = self.resource.partition("/")
+        return {
+            "group": self.group,
+            "resource": resource,
+            "subresource": subresource,
+            "name": self.name,
+            "verb": self.verb,
+            "namespace": self.namespace,
+        }
+
 
 def may(
     target: Source[Any] | type[Object] | Resource,

@@ -32,7 +32,7 @@ class Admin:
     ) -> Json:
         """`labels` and `annotations` go into the metadata, and `status` is written afterwards."""
         namespace, _, name = ref.rpartition("/")
-        lifted = {key: fields.pop(key) for key in ("labels", "annotations") if key in fields}
+        lifted: Json = {key: fields.pop(key) for key in ("labels", "annotations") if key in fields}
         status = fields.pop("status", None)
         metadata = {"name": name, "namespace": namespace, **lifted, **(metadata or {})}
         created = await self.create_from({"kind": kind, "metadata": metadata, **fields})
@@ -84,7 +84,8 @@ class Admin:
                 return last if last and holds(last) else None
             return None
 
-        return await eventually(probe, lambda: f"{kind} {ref}, last seen as {last}")
+        found: Json = await eventually(probe, lambda: f"{kind} {ref}, last seen as {last}")
+        return found
 
     async def until_gone(self, kind: str, ref: str) -> None:
         async def gone() -> bool:
@@ -108,7 +109,10 @@ class Admin:
 
     async def _discover(self, kind: str) -> bool:
         groups = (await self.client.get("/apis"))["groups"]
-        served = [("", "v1"), *((it["name"], it["preferredVersion"]["version"]) for it in groups)]
+        served = [
+            ("", "v1"),
+            *((it["name"], v["version"]) for it in groups for v in it["versions"]),
+        ]
         for group, version in served:
             base = Resource(group, version, "", "")
             with suppress(ApiError):  # a new group is announced a moment before it is served

@@ -60,6 +60,7 @@ async def install(label: str, packages: Sequence[str]) -> Path:
             except Exception as error:  # rattler's errors share no base class
                 if not prefix.exists():
                     raise ConfigError(
-                        f"cannot download {label} ({error}); check the network, or {_SUPPLY_YOUR_OWN}"
+                        f"cannot download {label} ({error}); "
+                        f"check the network, or {_SUPPLY_YOUR_OWN}"
                     ) from None
     return prefix / "bin"

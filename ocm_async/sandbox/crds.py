@@ -13,7 +13,7 @@ _OPERATOR = "operator.open-cluster-management.io"
 _VERRAZZANO = "clusters.verrazzano.io"
 _BOTH = ("v1alpha1", "v1beta1")
 
-_KINDS = (
+_KINDS: tuple[tuple[str, tuple[str, ...], str, str, list[str]], ...] = (
     (_ADDON, _BOTH, "ManagedClusterAddOn", "Namespaced", ["mca"]),
     (_ADDON, _BOTH, "ClusterManagementAddOn", "Cluster", ["cma"]),
     (_CLUSTER, ("v1",), "ManagedCluster", "Cluster", ["mcl"]),

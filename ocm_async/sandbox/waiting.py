@@ -2,14 +2,12 @@
 
 import inspect
 import time
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import anyio
 
 from ocm_async.kube.errors import Failure
-
-T = TypeVar("T")
 
 
 class NeverHappened(Failure):
@@ -17,11 +15,11 @@ class NeverHappened(Failure):
 
 
 async def eventually(
-    probe: Callable[[], Awaitable[T | None] | T | None],
+    probe: Callable[[], Any],
     what: str | Callable[[], str] = "a condition",
     seconds: float = 60,
-) -> T:
-    """Call `probe` until it returns something true, and return that."""
+) -> Any:
+    """Call `probe` (plain or async) until it returns something true, and return that."""
     started = time.monotonic()
     while True:
         result = probe()

@@ -1,0 +1,16 @@
+# A thin front to nox. Each target sets up all that it needs in .venv.
+PYTHON ?= python3
+NOX = .venv/bin/nox
+
+.PHONY: test lint demo soak bench lock
+
+test: $(NOX)
+	@$(NOX)
+
+lint demo soak bench lock: $(NOX)
+	@$(NOX) --session $@ -- $(ARGS)
+
+$(NOX): requirements.lock
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check --constraint $< nox uv
+	@touch $@

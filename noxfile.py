@@ -1,0 +1,54 @@
+"""Development tasks. `nox` alone runs the linters and the tests."""
+
+import nox
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+
+LOCK = "requirements.lock"
+PROJECT = nox.project.load_toml("pyproject.toml")
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    tools = nox.project.dependency_groups(PROJECT, *groups)
+    pinned = ["--quiet", "--compile-bytecode", "--constraint", LOCK]
+    session.install(*pinned, "--editable", ".[sandbox]", *tools)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff on all code; mypy and import-linter on the source."""
+    install(session, "lint", "tools", "bench")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Unit tests, and tests against real API servers. Arguments go to pytest."""
+    install(session, "test", "tools")
+    session.run("pytest", *(session.posargs or ["--numprocesses=3", "--dist=worksteal"]))
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """Show each controller at work on a local control plane."""
+    install(session)
+    session.run("ocm-async", "demo", *session.posargs)
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Pin every dependency. `--upgrade` moves to the newest versions."""
+    session.install("uv")
+    groups = [f"--group={group}" for group in PROJECT["dependency-groups"]]
+    session.run(
+        *("uv", "pip", "compile", "pyproject.toml", "--quiet", "--universal", "--all-extras"),
+        *("--python-version=3.11", "--no-annotate", "--custom-compile-command=make lock"),
+        f"--output-file={LOCK}",
+        *groups,
+        *session.posargs,
+    )

@@ -1,0 +1,37 @@
+import os
+
+import hypothesis
+import pytest
+import structlog
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_ambient_configuration():
+    """No test may find the developer's own cluster or flags."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KUBECONFIG", os.devnull)
+        patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        for name in os.environ.copy():
+            if name.startswith("OCM_ASYNC_") and not name.startswith("OCM_ASYNC_TEST_"):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def logs():
+    """Every log entry, as a dict. A traceback that a test does not take out fails that test."""
+    entries = []
+
+    def capture(logger, level, entry):
+        entries.append(entry | {"level": level})
+        return entry
+
+    renderer = structlog.dev.ConsoleRenderer(
+        colors=False, exception_formatter=structlog.dev.plain_traceback
+    )
+    structlog.configure(processors=[capture, structlog.processors.TimeStamper("iso"), renderer])
+    yield entries
+    assert not [entry for entry in entries if entry.get("exc_info")]

@@ -1,0 +1,346 @@
+import pytest
+
+from ocm_async.kube.client import Client
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.errors import Forbidden
+from ocm_async.sandbox.fleet import (
+    add_addon,
+    add_cluster,
+    set_driver,
+    token_condition,
+    until_token_ready,
+)
+from ocm_async.sandbox.waiting import eventually
+
+ONLY = "--controllers=addon-token"
+MCA, ADDON = "ManagedClusterAddOn", "c1/logs"
+ACCOUNT, ROLE = "c1/logs-agent", "c1/logs-token-role"
+OBJECTS = [("ServiceAccount", ACCOUNT), ("Role", ROLE), ("RoleBinding", ROLE)]
+MARK = "addon.open-cluster-management.io/token-infrastructure"
+LABELS = {"addon.open-cluster-management.io/name": "logs", MARK: "true"}
+RBAC = "rbac.authorization.k8s.io"
+TOKENS = {"apiGroups": [""], "resources": ["serviceaccounts/token"]}
+RULES = [
+    TOKENS | {"resourceNames": ["logs-agent"], "verbs": ["create"]},
+    TOKENS | {"verbs": ["subscribe"]},
+]
+SUBJECTS = [
+    {"kind": "Group", "apiGroup": RBAC, "name": "system:open-cluster-management:c1"},
+    {"kind": "Group", "apiGroup": RBAC, "name": "open-cluster-management:c1"},
+]
+ROLE_REF = {"apiGroup": RBAC, "kind": "Role", "name": "logs-token-role"}
+
+
+async def converged(hub, lab, *flags):
+    await add_cluster(hub, "c1")
+    await add_addon(hub, ADDON)
+    operator = await lab.start(hub, ONLY, *flags)
+    await until_token_ready(hub, ADDON)
+    await operator.idle()
+    operator.proxy.requests.clear()
+    return operator
+
+
+async def existing(hub):
+    return [kind for kind, ref in OBJECTS if await hub.get(kind, ref)]
+
+
+async def until_failed(hub, text=""):
+    def failed(addon):
+        found = token_condition(addon)
+        return found["status"] == "False" and text in found["message"]
+
+    return token_condition(await hub.until(MCA, ADDON, failed))
+
+
+async def test_objects_and_condition_are_those_of_upstream(any_hub, lab):
+    await converged(any_hub, lab)
+
+    account, role, binding = objects = [await any_hub.get(*each) for each in OBJECTS]
+    assert [each["metadata"]["labels"] for each in objects] == [LABELS] * 3
+    assert not any("ownerReferences" in each["metadata"] for each in objects)
+    assert role["rules"] == RULES
+    assert (binding["subjects"], binding["roleRef"]) == (SUBJECTS, ROLE_REF)
+    found = token_condition(await any_hub.get(MCA, ADDON))
+    assert found.pop("lastTransitionTime").endswith("Z")
+    assert found == {
+        "type": "TokenInfrastructureReady",
+        "status": "True",
+        "reason": "TokenInfrastructureReady",
+        "message": f"ServiceAccount c1/logs-agent (UID: {account['metadata']['uid']}) is ready",
+    }
+
+
+async def test_only_its_own_cluster_can_get_a_token(hub, lab):
+    await converged(hub, lab)
+
+    async def mint(cluster):
+        certificate, key = hub.plane.authority.issue(
+            "agent", f"system:open-cluster-management:{cluster}"
+        )
+        authority = hub.plane.authority.file
+        agent = Connection(
+            server=hub.plane.url, authority=authority, certificate=certificate, key=key
+        )
+        async with Client(agent) as client:
+            try:
+                return await client.post(f"{await hub.path('ServiceAccount', ACCOUNT)}/token", {})
+            except Forbidden:
+                return None
+
+    assert (await eventually(lambda: mint("c1")))["status"]["token"]
+    assert await mint("c2") is None
+
+
+async def test_a_new_addon_costs_four_requests_with_every_controller_on(any_hub, lab):
+    await add_cluster(any_hub, "c1")
+    operator = await lab.start(any_hub)
+    operator.proxy.requests.clear()
+
+    await add_addon(any_hub, ADDON)
+    await until_token_ready(any_hub, ADDON)
+    await operator.idle()
+
+    sent = [(each.verb, each.path.rpartition("/")[2]) for each in operator.proxy.seen("(?!WATCH)")]
+    assert sent == [
+        ("POST", "serviceaccounts"),
+        ("POST", "roles"),
+        ("POST", "rolebindings"),
+        ("PATCH", "status"),
+    ]
+
+
+async def test_a_restart_only_lists_and_watches(any_hub, lab):
+    await (await converged(any_hub, lab)).stop()
+
+    operator = await lab.start(any_hub, ONLY)
+
+    assert operator.metric("controller_runtime_reconcile_total", result="success") >= 1
+    assert operator.proxy.writes() == []
+    assert operator.proxy.seen("GET .*/namespaces/") == []
+
+
+async def test_an_addon_on_certificates_gets_nothing(any_hub, lab):
+    await add_cluster(any_hub, "c1")
+    await add_addon(any_hub, ADDON, driver="csr")
+    await add_addon(any_hub, "c1/unregistered", driver=None)
+
+    operator = await lab.start(any_hub, ONLY)
+
+    assert operator.proxy.writes() == []
+
+
+@pytest.mark.parametrize(("kind", "ref"), OBJECTS)
+async def test_a_deleted_object_comes_back(hub, lab, kind, ref):
+    operator = await converged(hub, lab)
+    before = token_condition(await hub.get(MCA, ADDON))
+
+    await hub.delete(kind, ref)
+    await hub.until(kind, ref)
+    await operator.idle()
+
+    after = token_condition(await hub.get(MCA, ADDON))
+    assert (await hub.get("ServiceAccount", ACCOUNT))["metadata"]["uid"] in after["message"]
+    assert after["lastTransitionTime"] == before["lastTransitionTime"]
+
+
+async def test_drift_is_repaired_and_what_others_added_stays(hub, lab):
+    await converged(hub, lab)
+    extra = {"labels": {"team": "a"}, "annotations": {"note": "b"}}
+
+    await hub.patch("Role", ROLE, {"metadata": extra, "rules": RULES[::-1]})
+    await hub.patch("RoleBinding", ROLE, {"subjects": [{"kind": "User", "name": "eve"}]})
+    stripped = {"metadata": {"labels": {MARK: None}}, "secrets": [{"name": "kept"}]}
+    await hub.patch("ServiceAccount", ACCOUNT, stripped)
+
+    role = await hub.until("Role", ROLE, lambda it: it["rules"] == RULES)
+    assert role["metadata"]["labels"] == LABELS | {"team": "a"}
+    assert role["metadata"]["annotations"] == {"note": "b"}
+    await hub.until("RoleBinding", ROLE, lambda it: it["subjects"] == SUBJECTS)
+    account = await hub.until(
+        "ServiceAccount", ACCOUNT, lambda it: it["metadata"]["labels"] == LABELS
+    )
+    assert account["secrets"] == [{"name": "kept"}]
+
+
+async def test_a_binding_to_the_wrong_role_is_replaced(hub, lab):
+    await add_cluster(hub, "c1")
+    wrong = {"kind": "ClusterRole", "name": "view"}
+    await hub.create("RoleBinding", ROLE, labels=LABELS, annotations={"a": "b"}, roleRef=wrong)
+    await add_addon(hub, ADDON)
+
+    await lab.start(hub, ONLY)
+
+    binding = await hub.until("RoleBinding", ROLE, lambda it: it["roleRef"] == ROLE_REF)
+    assert (binding["subjects"], binding["metadata"]["annotations"]) == (SUBJECTS, {"a": "b"})
+    await until_token_ready(hub, ADDON)
+
+
+async def test_conditions_of_other_writers_keep_their_place_and_content(hub, lab):
+    operator = await converged(hub, lab)
+    ours = token_condition(await hub.get(MCA, ADDON))
+    theirs = ours | {"type": "TokenRefreshed", "message": "", "observedGeneration": 1}
+    await hub.patch_status(MCA, ADDON, {"conditions": [ours, theirs]})
+
+    await hub.delete("ServiceAccount", ACCOUNT)
+    await operator.idle()
+
+    first, second = (await hub.get(MCA, ADDON))["status"]["conditions"]
+    assert (first["type"], second) == ("TokenInfrastructureReady", theirs)
+    assert first["message"] != ours["message"]
+
+
+async def test_a_change_of_driver_removes_the_objects_and_then_the_condition(any_hub, lab):
+    operator = await converged(any_hub, lab)
+
+    await set_driver(any_hub, ADDON, "csr")
+    await any_hub.until(MCA, ADDON, lambda addon: not token_condition(addon))
+
+    assert await existing(any_hub) == []
+    assert [each.verb for each in operator.proxy.writes()] == ["DELETE"] * 3 + ["PATCH"]
+    assert all(each.body["preconditions"]["uid"] for each in operator.proxy.seen("DELETE"))
+
+
+async def test_the_condition_stays_while_cleanup_fails(hub, lab):
+    operator = await converged(hub, lab)
+    fault = operator.proxy.fail("DELETE .*/roles/", 500)
+
+    await set_driver(hub, ADDON, "csr")
+    await eventually(lambda: fault.hits >= 2)
+    assert token_condition(await hub.get(MCA, ADDON))
+
+    fault.end()
+    await hub.until(MCA, ADDON, lambda addon: not token_condition(addon))
+
+
+async def test_cleanup_starts_with_the_deletion_and_leaves_the_status_alone(hub, lab):
+    operator = await converged(hub, lab)
+    await hub.patch(MCA, ADDON, {"metadata": {"finalizers": ["example.com/hold"]}})
+
+    await hub.delete(MCA, ADDON)
+    await operator.idle()
+
+    assert await existing(hub) == []
+    assert token_condition(await hub.get(MCA, ADDON))["status"] == "True"
+
+
+async def test_an_addon_deleted_during_downtime_is_cleaned_up(hub, lab):
+    await (await converged(hub, lab)).stop()
+    await hub.delete(MCA, ADDON)
+
+    await lab.start(hub, ONLY)
+
+    assert await existing(hub) == []
+
+
+async def test_a_lagging_watch_of_addons_deletes_nothing(hub, lab):
+    await add_cluster(hub, "c1")
+    operator = await lab.start(hub, ONLY)
+
+    with operator.proxy.delaying_watches("WATCH .*managedclusteraddons"):
+        await add_addon(hub, ADDON)
+        account = await hub.create("ServiceAccount", ACCOUNT, labels=LABELS)
+        await eventually(lambda: operator.metric("controller_runtime_reconcile_total"))
+
+    assert operator.proxy.seen("GET .*/managedclusteraddons/logs")
+    ready = token_condition(await until_token_ready(hub, ADDON))
+    assert account["metadata"]["uid"] in ready["message"]
+
+
+async def test_a_failed_confirmation_deletes_nothing(hub, lab):
+    operator = await converged(hub, lab)
+    fault = operator.proxy.fail("GET .*/managedclusteraddons/logs", 404, text="no such route")
+
+    await hub.delete(MCA, ADDON)
+    await eventually(lambda: fault.hits and operator.metric("workqueue_retries_total"))
+
+    assert len(await existing(hub)) == 3
+    fault.end()
+    await hub.until_gone("ServiceAccount", ACCOUNT)
+
+
+@pytest.mark.parametrize(("kind", "ref"), OBJECTS[:2])
+async def test_a_strangers_object_is_neither_taken_over_nor_deleted(hub, lab, kind, ref):
+    await add_cluster(hub, "c1")
+    stranger = await hub.create(kind, ref)
+    await hub.create("RoleBinding", ROLE, labels=LABELS, roleRef=ROLE_REF, subjects=SUBJECTS)
+    await add_addon(hub, ADDON)
+    operator = await lab.start(hub, ONLY)
+
+    failed = await until_failed(hub, f"{kind} {ref} exists and is not ours")
+    assert failed["reason"] == "TokenInfrastructureApplyFailed"
+    assert failed["message"].startswith("Failed to apply token infrastructure: ")
+    assert await existing(hub) == ["ServiceAccount", "Role"]
+
+    await hub.delete(MCA, ADDON)
+    await operator.idle()
+    assert await existing(hub) == [kind]
+    assert await hub.get(kind, ref) == stranger
+
+
+async def test_it_recovers_when_the_stranger_leaves_unseen(hub, lab):
+    await add_cluster(hub, "c1")
+    await hub.create("ServiceAccount", ACCOUNT)
+    await add_addon(hub, ADDON)
+    operator = await lab.start(hub, ONLY)
+    await until_failed(hub)
+    await operator.idle()
+
+    await hub.delete("ServiceAccount", ACCOUNT)
+
+    await until_token_ready(hub, ADDON)
+    assert len(await existing(hub)) == 3
+
+
+async def test_a_refusal_is_reported_and_the_other_objects_are_still_applied(hub, lab):
+    await add_cluster(hub, "c1")
+    operator = await lab.start(hub, ONLY)
+    fault = operator.proxy.fail("POST .*/serviceaccounts", 403, message="exceeded quota")
+
+    await add_addon(hub, ADDON)
+    await until_failed(hub, "exceeded quota")
+    assert await existing(hub) == ["Role"]
+
+    fault.end()
+    await until_token_ready(hub, ADDON)
+
+
+async def test_a_failed_read_of_the_account_is_reported(hub, lab):
+    await add_cluster(hub, "c1")
+    await hub.create("ServiceAccount", ACCOUNT)
+    operator = await lab.start(hub, ONLY)
+    operator.proxy.fail("GET .*/serviceaccounts/", 500, message="etcd is unwell")
+
+    await add_addon(hub, ADDON)
+
+    assert (await until_failed(hub))["message"].endswith("etcd is unwell")
+
+
+async def test_a_blip_does_not_flip_a_true_condition_but_an_outage_does(hub, lab):
+    operator = await converged(hub, lab)
+    operator.proxy.fail("POST .*/roles", 503, times=2)
+    await hub.delete("Role", ROLE)
+    await hub.until("Role", ROLE)
+    assert operator.proxy.seen("PATCH .*/status") == []
+
+    operator.proxy.fail("POST .*/roles", 503, message="still down")
+    await hub.delete("Role", ROLE)
+    await until_failed(hub, "still down")
+
+
+async def test_upstreams_wording_of_a_failure_stands_until_our_error_changes(hub, lab):
+    await add_cluster(hub, "c1")
+    operator = await lab.start(hub, ONLY)
+    fault = operator.proxy.fail("POST .*/roles", 403, message="first cause")
+    await add_addon(hub, ADDON)
+    theirs = await until_failed(hub, "first cause") | {"message": "as upstream puts it"}
+    await operator.idle()
+
+    await hub.patch_status(MCA, ADDON, {"conditions": [theirs]})
+    await operator.idle()
+    assert token_condition(await hub.get(MCA, ADDON)) == theirs
+
+    operator.proxy.fail("POST .*/roles", 403, message="second cause")
+    fault.end()
+    await hub.annotate(MCA, ADDON, {"addon.open-cluster-management.io/wake": "up"})
+    await until_failed(hub, "second cause")

@@ -1,0 +1,1 @@
+"""Real control planes, a fault-injecting proxy, and the operator run through it."""

@@ -8,12 +8,12 @@ import cyclopts
 import pydantic
 
 from ocm_async import __version__
+from ocm_async.cli.check import check
 from ocm_async.cli.demo import demo
+from ocm_async.cli.output import ERROR, INTERRUPTED, printable
+from ocm_async.cli.plan import plan
 from ocm_async.cli.run import run
 from ocm_async.kube.errors import Failure
-
-ERROR = 2
-INTERRUPTED = 130
 
 app = cyclopts.App(
     name="ocm-async",
@@ -23,7 +23,7 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=()),
 )
 app.default(run)
-for command in (run, demo):
+for command in (run, demo, plan, check):
     app.command(command)
 
 
@@ -60,5 +60,5 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
 
 
 def _fail(message: str) -> NoReturn:
-    print(f"ocm-async: {' '.join(message.split())}", file=sys.stderr)
+    print(f"ocm-async: {printable(' '.join(message.split()))}", file=sys.stderr)
     sys.exit(ERROR)

@@ -1,10 +1,10 @@
 """What can go wrong with an API server, sorted by what the caller should do next."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import orjson
 
-from ocm_async.kube.resource import Json
 
 _LONGEST_MESSAGE = 1024
 _LONGEST_WAIT = 300.0
@@ -21,6 +21,10 @@ class ConfigError(Failure):
     """A flag, kubeconfig or credential is unusable."""
 
     retry_after = 1.0
+
+
+class BadName(Failure):
+    retry_after = 30.0
 
 
 class Unavailable(Failure):
@@ -132,7 +136,7 @@ def from_response(status: int, body: bytes, retry_after: str = "") -> ApiError:
     return error
 
 
-def from_status(status: Json) -> ApiError:
+def from_status(status: dict[str, Any]) -> ApiError:
     """Classify a Status object, which can also arrive as an event inside a healthy stream."""
     code = status["code"] if isinstance(status.get("code"), int) else 500
     details = status["details"] if isinstance(status.get("details"), dict) else {}

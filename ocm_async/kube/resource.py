@@ -5,6 +5,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote
 
+from ocm_async.kube.errors import BadName
+
 Json = dict[str, Any]
 
 
@@ -65,7 +67,7 @@ class Selection:
 def _segment(text: str) -> str:
     """Names come from other people's objects, so none may steer a request to another path."""
     if text in ("", ".", "..") or "/" in text:
-        raise ValueError(f"{text!r} is not a valid object name")
+        raise BadName(f"{text!r} is not a valid object name")
     return quote(text, safe="")
 
 

@@ -72,7 +72,8 @@ class Context:
 
         async def drain() -> None:
             for intent in remaining:
-                outcomes.append(await self.converge(intent))
+                outcomes.append(outcome := await self.converge(intent))
+                outcome.independent = True
                 await anyio.lowlevel.checkpoint()
 
         async with anyio.create_task_group() as tasks:

@@ -39,6 +39,7 @@ class Informer(Generic[R]):
         self.synced = anyio.Event()
         self.problem: Failure | None = None  # why the cache is not following the server
         self.heard_at = time.monotonic()
+        self.listed = 0  # objects received in lists, as a sign of progress
         self._client = client
         self._resource = resource
         self._listeners: list[Listener[R]] = []
@@ -106,6 +107,7 @@ class Informer(Generic[R]):
                 if old is None or old.version != body["metadata"]["resourceVersion"]:
                     entry = self._decode(key, body, page.size)
                     changed[entry.key] = entry  # the record's key holds the shared strings
+            self.listed += len(page.items)
             page.items.clear()
             if not (token := page.continue_token):
                 break

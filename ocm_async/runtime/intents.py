@@ -111,6 +111,7 @@ class Outcome(Generic[R]):
     object: R | None = None
     change: Change[R] | None = None
     error: Failure | None = None
+    independent: bool = False  # one of several that were sent side by side
 
     @property
     def action(self) -> Action | None:

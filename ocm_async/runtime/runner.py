@@ -8,6 +8,7 @@ from typing import Any
 
 import anyio
 import structlog
+from anyio.abc import TaskGroup
 
 from ocm_async.apis.record import Key
 from ocm_async.kube.errors import Failure
@@ -90,7 +91,7 @@ class Runner:
             for informer in self._informers.values():
                 stack.enter_context(informer.listening(verdicts.catch_up_after_pause))
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self.run_background, environment, queue.add)
+                self.start_background(tasks, environment, queue.add)
                 for _ in range(settings.workers):
                     tasks.start_soon(self._work_keys, environment, verdicts)
                 while True:
@@ -98,15 +99,22 @@ class Runner:
                         queue.add(key, Priority.BACKLOG)
                     await anyio.sleep(jittered(period))
 
-    async def run_background(
-        self, environment: Environment, enqueue: Callable[[Key], None]
-    ) -> None:
-        if self.controller.background:
-            self.background = Background(environment, enqueue)
+    def start_background(
+        self, tasks: TaskGroup, environment: Environment, enqueue: Callable[[Key], None]
+    ) -> Background | None:
+        if (run := self.controller.background) is None:
+            return None
+        background = self.background = Background(environment, enqueue)
+
+        async def run_and_forget() -> None:
             try:
-                await self.controller.background(self.background)
+                await run(background)
             finally:
                 self.background = None
+            background.started()
+
+        tasks.start_soon(run_and_forget)
+        return background
 
     async def all_keys(self) -> list[Key]:
         keys: dict[Key, None] = {}

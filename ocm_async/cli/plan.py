@@ -1,0 +1,143 @@
+"""`ocm-async plan`"""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import orjson
+from cyclopts import Parameter
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from ocm_async.cli.loop import run_until_signal
+from ocm_async.cli.options import Scope
+from ocm_async.cli.output import CHANGES, ERROR, INTERRUPTED, Line, show
+from ocm_async.kube.resource import Json
+from ocm_async.runtime.diff import both_sides, diff_lines
+from ocm_async.runtime.intents import Action
+from ocm_async.runtime.logs import LogSettings, configure_logging
+from ocm_async.runtime.plan import Focus, Plan, Remark, Step, make_plan
+
+_EXAMPLES = 3
+_SET_ASIDE = {"paused": "held by a pause", "errors": "failing"}
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(Scope):
+    output: Annotated[Literal["text", "json"], Parameter(alias="-o", group="Plan")] = "text"
+    """Format of the plan."""
+    cluster: Annotated[str | None, Parameter(group="Plan")] = None
+    """Show only the add-on changes for this ManagedCluster."""
+    addon: Annotated[str | None, Parameter(group="Plan")] = None
+    """Show only the changes for this add-on."""
+
+
+def plan(options: PlanOptions | None = None) -> int:
+    """Show what the operator would change, and why. Exit 0: nothing; 1: changes; 2: error."""
+    options = options or PlanOptions()
+    configure_logging(LogSettings(log_level="error"))
+    controllers, required = options.chosen()
+    narrowed = bool(options.cluster or options.addon or options.controllers)
+    focus = Focus(options.cluster, options.addon, explain=narrowed)
+    with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+
+        def progress(text: str) -> None:
+            live.update(Text(text))
+
+        made = run_until_signal(
+            lambda: make_plan(controllers, required, options.connection, focus, progress)
+        )
+    if made is None:
+        return INTERRUPTED
+    if options.output == "json":
+        layout = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+        sys.stdout.buffer.write(orjson.dumps(as_json(made), option=layout))
+    else:
+        show(as_text(made))
+    return ERROR if made.errors else CHANGES if any(not it.paused for it in made.steps) else 0
+
+
+def as_json(made: Plan) -> Json:
+    def change(step: Step) -> Json:
+        target = step.change.target
+        before, after = both_sides(step.change)
+        return {
+            "action": step.change.action,
+            "kind": target.resource.kind,
+            "namespace": target.namespace,
+            "name": target.name,
+            "controller": step.controller,
+            "key": str(step.key),
+            "reason": step.reason,
+            "paused": step.paused,
+            "dependsOnEarlierChange": step.follows_earlier_step,
+            "before": before,
+            "after": after,
+        }
+
+    def remarks(found: list[Remark]) -> list[Json]:
+        return [
+            {"controller": it.controller, "key": it.key and str(it.key), "message": it.text}
+            for it in found
+        ]
+
+    return {
+        "changes": [change(step) for step in made.steps],
+        "errors": remarks(made.errors),
+        "skipped": remarks(made.skipped),
+        "unchanged": remarks(made.unchanged),
+        "summary": _counts(made),
+    }
+
+
+def as_text(made: Plan) -> Iterator[Line]:
+    for step in made.steps:
+        yield from _step_lines(step)
+    for heading, remarks, style in (
+        ("Nothing is needed for:", made.unchanged, None),
+        ("Skipped:", made.skipped, None),
+        ("Errors:", made.errors, "red"),
+    ):
+        if remarks:
+            yield heading, "bold"
+            yield from ((f"  {text}", style) for text in _grouped(remarks))
+            yield "", None
+    counts = _counts(made)
+    parts = [f"{counts[action]:,} to {action}" for action in Action if counts[action]]
+    parts += [f"{counts[what]:,} {text}" for what, text in _SET_ASIDE.items() if counts[what]]
+    yield f"Plan: {', '.join(parts) or 'no changes'}.", "bold"
+    if counts[Action.CREATE] or counts[Action.DELETE]:
+        yield "A new or deleted object can lead other controllers to further changes.", None
+
+
+def _step_lines(step: Step) -> Iterator[Line]:
+    target = step.change.target
+    held = "paused, else would " if step.paused else ""
+    yield f"{held}{step.change.action} {target.resource.kind} {target.key}", "bold"
+    yield f"  {step.controller}: {step.reason}", None
+    if step.follows_earlier_step:
+        yield f"  depends on the earlier changes for {step.key}", None
+    for line in diff_lines(step.change):
+        yield f"  {line}", {"+": "green", "-": "red"}.get(line[0])
+    yield "", None
+
+
+def _grouped(remarks: list[Remark]) -> Iterator[str]:
+    """One line for each distinct text, since a hub can have thousands that are alike."""
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for remark in remarks:
+        groups[remark.controller, remark.text] += [str(remark.key)] if remark.key else []
+    for (controller, text), keys in groups.items():
+        more = f" and {len(keys) - _EXAMPLES:,} more" if len(keys) > _EXAMPLES else ""
+        subject = f" {', '.join(sorted(keys)[:_EXAMPLES])}{more}" if keys else ""
+        yield f"{controller}{subject}: {text}"
+
+
+def _counts(made: Plan) -> dict[str, int]:
+    tally = Counter("paused" if step.paused else step.change.action.value for step in made.steps)
+    kinds = [*(action.value for action in Action), "paused"]
+    return {kind: tally[kind] for kind in kinds} | {"errors": len(made.errors)}

@@ -1,0 +1,56 @@
+import pytest
+
+from ocm_async.apis import codec
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.core import ServiceAccount
+from ocm_async.apis.meta import Condition
+from ocm_async.controllers.addon.token import READY, is_blip, vouches_for, wants_tokens
+from ocm_async.kube.errors import Conflict, Forbidden, Unavailable
+
+HUB_CLIENT = {"signerName": "kubernetes.io/kube-apiserver-client"}
+TOKEN = {"type": "kubeClient", "kubeClient": {"driver": "token"}}
+CSR = {"type": "kubeClient", "kubeClient": {"driver": "csr"}}
+TRUE = Condition(type=READY, status="True", message="ServiceAccount c/a-agent (UID: u1) is ready")
+FALSE = Condition(type=READY, status="False", message=TRUE.message)
+
+
+@pytest.mark.parametrize(
+    ("status", "wanted"),
+    [
+        ({}, False),
+        ({"registrations": [HUB_CLIENT], "kubeClientDriver": "token"}, True),
+        ({"registrations": [HUB_CLIENT], "kubeClientDriver": "csr"}, False),
+        ({"registrations": [HUB_CLIENT]}, False),
+        ({"registrations": [{"signerName": "example.com/x"}], "kubeClientDriver": "token"}, False),
+        ({"kubeClientDriver": "token"}, False),
+        ({"registrations": [{"type": "customSigner"}, TOKEN]}, True),
+        ({"registrations": [{"type": "kubeClient"}, TOKEN]}, True),
+        ({"registrations": [CSR, TOKEN]}, False),
+        ({"registrations": [{"type": "kubeClient", "kubeClient": {}}, TOKEN]}, False),
+    ],
+)
+def test_the_first_hub_client_registration_decides(status, wanted):
+    addon = codec.decode(ManagedClusterAddOn, {"metadata": {"name": "a"}, "status": status})
+    assert wants_tokens(addon) is wanted
+
+
+@pytest.mark.parametrize(
+    ("stored", "uid", "vouches"),
+    [(TRUE, "u1", True), (TRUE, "u2", False), (FALSE, "u1", False), (None, "u1", False)],
+)
+def test_only_a_true_condition_with_the_live_uid_vouches(stored, uid, vouches):
+    assert vouches_for(stored, ServiceAccount(namespace="c", name="a-agent", uid=uid)) is vouches
+
+
+@pytest.mark.parametrize(
+    ("error", "stored", "failures", "blip"),
+    [
+        (Unavailable("down"), TRUE, 0, True),
+        (Unavailable("down"), TRUE, 10, False),
+        (Unavailable("down"), None, 0, False),
+        (Conflict(409, "stale"), None, 0, True),
+        (Forbidden(403, "no"), TRUE, 0, False),
+    ],
+)
+def test_which_failures_are_retried_in_silence(error, stored, failures, blip):
+    assert is_blip([error], stored, failures) is blip

@@ -1,0 +1,131 @@
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ocm_async.apis.core import ConfigMap
+from ocm_async.apis.record import Key, Unreadable, UnreadableError
+from ocm_async.runtime.mirror import Mirror
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.store import Store
+
+KEY = Key("ns", "a")
+
+
+def at(version, uid="u1", **fields):
+    return ConfigMap(namespace="ns", name="a", uid=uid, version=version, data={"v": version}, **fields)
+
+
+def by_team(found):
+    return [found.labels["team"]] if "team" in found.labels else []
+
+
+def deliver(mirror, found, deleted=False):
+    mirror.observe(KEY, None if deleted else found, found.uid, found.version)
+
+
+def write(mirror, reply, meanwhile=lambda: None):
+    with mirror.writing(KEY) as pending:
+        meanwhile()
+    mirror.wrote(pending, reply)
+
+
+@pytest.fixture
+def mirror():
+    mirror = Mirror()
+    deliver(mirror, at("1"))
+    return mirror
+
+
+def test_present_absent_and_unreadable_are_told_apart():
+    store = Store()
+    broken = Unreadable("ConfigMap", Key("ns", "b"), "u2", "1", "data: not a map")
+    store.put(KEY, at("1", labels={"team": "x"}))
+    store.put(broken.key, broken)
+
+    assert store.get(KEY).version == "1"
+    assert store.get(Key("ns", "c")) is None
+    with pytest.raises(UnreadableError, match="ConfigMap ns/b is unreadable: data"):
+        store.get(broken.key)
+    for listing in (store.all(), store.in_namespace("ns"), store.lookup(by_team, "x")):
+        assert (len(listing.readable), listing.unreadable) == (1, [broken])
+        with pytest.raises(UnreadableError):
+            listing.complete()
+    assert store.in_namespace("other").complete() == []
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([None, "x", "y"]))))
+def test_an_index_always_equals_a_scan(edits):
+    store = Store()
+    for name, team in edits:
+        found = team and ConfigMap(namespace="ns", name=name, labels={"team": team})
+        store.put(Key("ns", name), found)
+        scanned = {it.name for it in store.all().readable if it.labels["team"] == "x"}
+        assert {it.name for it in store.lookup(by_team, "x").readable} == scanned
+
+
+def test_our_write_shows_until_the_watch_delivers_it(mirror):
+    write(mirror, at("3"))
+    deliver(mirror, at("2"))
+    assert (mirror.store.get(KEY), mirror.watched(KEY)) == (at("3"), at("2"))
+    deliver(mirror, at("3"))
+    deliver(mirror, at("4"))
+    assert mirror.store.get(KEY) == at("4")
+
+
+def test_a_reply_adds_nothing_if_the_watch_was_first(mirror):
+    write(mirror, at("2"), lambda: [deliver(mirror, at(version)) for version in "23"])
+    assert mirror.store.get(KEY) == at("3")
+
+
+def test_a_reply_does_not_revive_an_object_that_the_watch_saw_deleted(mirror):
+    write(mirror, at("2"), lambda: [deliver(mirror, at("2")), deliver(mirror, at("3"), True)])
+    assert mirror.store.get(KEY) is None
+
+
+def test_our_delete_hides_that_object_and_not_its_successor(mirror):
+    mirror.removed(KEY, "u1")
+    deliver(mirror, at("2"))
+    assert mirror.store.get(KEY) is None
+    deliver(mirror, at("3"), deleted=True)
+    deliver(mirror, at("4", uid="u2"))
+    mirror.removed(KEY, "u1")
+    assert mirror.store.get(KEY).uid == "u2"
+
+
+def test_a_replacement_shows_while_the_watch_reports_the_deletion(mirror):
+    mirror.removed(KEY, "u1")
+    write(mirror, at("3", uid="u2"))
+    deliver(mirror, at("2"), deleted=True)
+    assert mirror.store.get(KEY).uid == "u2"
+
+
+def test_a_list_ends_an_overlay_only_if_it_began_after_the_write(mirror):
+    earlier = time.monotonic() - 1
+    write(mirror, at("2"))
+    mirror.observe_list({}, began=earlier)
+    assert mirror.store.get(KEY) == at("2")
+    mirror.observe_list({}, began=time.monotonic() + 1)
+    assert mirror.store.get(KEY) == at("1")
+
+
+def test_a_list_that_overtakes_a_write_wins(mirror):
+    write(mirror, at("2"), lambda: mirror.observe_list({KEY: at("3")}, began=0))
+    assert mirror.store.get(KEY) == at("3")
+
+
+@pytest.mark.parametrize(
+    ("selection", "matches"),
+    [
+        ({}, True),
+        ({"name": "a", "namespace": "ns", "labels": {"team": "x"}}, True),
+        ({"labels": {"team": None}}, True),
+        ({"labels": {"team": "y"}}, False),
+        ({"labels": {"other": None}}, False),
+        ({"name": "b"}, False),
+        ({"namespace": "other"}, False),
+    ],
+)
+def test_a_source_matches_as_the_server_selects(selection, matches):
+    assert Source(ConfigMap, **selection).matches(at("1", labels={"team": "x"})) is matches

@@ -2,8 +2,10 @@
 
 import gc
 import importlib.util
+import resource
 import signal
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import anyio
@@ -31,6 +33,10 @@ def run_until_signal(main: Callable[[], Awaitable[T]]) -> T | None:
                 tasks.cancel_scope.cancel()
         return result
 
+    # Each watch and each hub check holds a socket, and a container's soft limit can be 1,024.
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     gc.freeze()
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     use_uvloop = importlib.util.find_spec("uvloop") is not None

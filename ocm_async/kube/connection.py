@@ -26,6 +26,7 @@ class ExecPlugin:
 @dataclass(frozen=True, kw_only=True)
 class Connection:
     server: str
+    server_as_written: str = field(default="", compare=False)  # upstream's messages quote this
     authority: Material = field(default=None, repr=False)
     certificate: Material = field(default=None, repr=False)
     key: Material = field(default=None, repr=False)

@@ -5,7 +5,6 @@ from typing import Any
 
 import orjson
 
-
 _LONGEST_MESSAGE = 1024
 _LONGEST_WAIT = 300.0
 _SHORTEST_SECRET = 4  # blanking shorter text would garble the message and give the text away

@@ -143,6 +143,7 @@ def _connect(selected: _Selected, environ: Mapping[str, str]) -> Connection:
     server = cluster.server if "://" in cluster.server else f"https://{cluster.server}"
     return Connection(
         server=server.rstrip("/"),
+        server_as_written=cluster.server,
         authority=_material(
             cluster.certificate_authority_data, cluster.certificate_authority, cluster_folder
         ),

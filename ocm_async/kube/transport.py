@@ -39,6 +39,7 @@ class Limits:
     watch_grace: float = 10.0  # and we give up on it this much later
     connections: int = 64
     qps: float = 0.0  # no cap: the server's 429s set the pace
+    burst: int = 0  # requests that may go at once under `qps`; by default, two seconds' worth
     page_size: int = 500
     # JSON can spend six bytes on each byte of the 3 MiB that a server accepts.
     max_object_bytes: int = 32 * _MIB
@@ -163,8 +164,9 @@ class Transport:
 
     async def _wait_for_turn(self) -> None:
         now = time.monotonic()
-        # Up to two seconds of unused turns may be spent at once, as client-go's burst allows.
-        self._next_turn = max(self._next_turn, now - 2) + 1 / self._limits.qps
+        # Unused turns may be spent at once, as client-go's burst allows.
+        saved = self._limits.burst / self._limits.qps or 2
+        self._next_turn = max(self._next_turn, now - saved) + 1 / self._limits.qps
         await anyio.sleep(max(0.0, self._next_turn - now))
 
 

@@ -32,6 +32,8 @@ class Controller:
     # Made with `registry=None`; the supervisor registers them.
     metrics: Sequence[Collector] = ()
     resync_period: float | None = None  # seconds, if shorter than the operator's
+    # For a reconcile that waits on servers that may hang: each running key gets its own worker.
+    worker_per_key: bool = False
 
     @property
     def sources(self) -> list[Source[Any]]:

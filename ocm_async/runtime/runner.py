@@ -93,7 +93,7 @@ class Runner:
             async with anyio.create_task_group() as tasks:
                 self.start_background(tasks, environment, queue.add)
                 for _ in range(settings.workers):
-                    tasks.start_soon(self._work_keys, environment, verdicts)
+                    tasks.start_soon(self._work_keys, environment, verdicts, tasks)
                 while True:
                     async for key in paced(await self.all_keys()):
                         queue.add(key, Priority.BACKLOG)
@@ -142,9 +142,14 @@ class Runner:
         failed = [outcome.error for outcome in context.outcomes if outcome.error]
         return list(dict.fromkeys([*failed, *raised]))
 
-    async def _work_keys(self, environment: Environment, verdicts: Verdicts) -> None:
-        while True:
+    async def _work_keys(
+        self, environment: Environment, verdicts: Verdicts, tasks: TaskGroup
+    ) -> None:
+        relieved = False
+        while not relieved:
             async with verdicts.queue.next() as work:
+                if relieved := self.controller.worker_per_key:
+                    tasks.start_soon(self._work_keys, environment, verdicts, tasks)
                 started = time.monotonic()
                 context = self.context(environment, work.key, work.failures)
                 errors = await self.reconcile(context)

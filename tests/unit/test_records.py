@@ -27,13 +27,17 @@ def test_what_repeats_is_stored_once():
 
 
 def test_missing_null_and_empty_are_equal():
-    decoded = [codec.decode(Role, body(**fields)) for fields in ({}, {"rules": None}, {"rules": []})]
+    decoded = [
+        codec.decode(Role, body(**fields)) for fields in ({}, {"rules": None}, {"rules": []})
+    ]
     assert decoded == [Role(namespace="ns", name="a")] * 3
 
 
 def test_an_invalid_object_is_named_and_its_content_is_not_quoted():
     found = codec.decode(Secret, body(metadata={"uid": "u"}, data={"key": ["hunter2"]}))
-    assert found == Unreadable("Secret", Key("ns", "a"), "u", "", "data.key: Input should be a valid string")
+    assert found == Unreadable(
+        "Secret", Key("ns", "a"), "u", "", "data.key: Input should be a valid string"
+    )
 
 
 @pytest.mark.parametrize(("value", "paused"), [("true", True), ("", True), ("false", False)])
@@ -52,7 +56,9 @@ maps = st.dictionaries(st.sampled_from("abc"), st.sampled_from(["", "x", "y"]))
 
 
 @given(maps, maps, maps, maps)
-def test_a_patch_leads_to_the_wanted_state_and_spares_unread_fields(data, labels, new_data, new_labels):
+def test_a_patch_leads_to_the_wanted_state_and_spares_unread_fields(
+    data, labels, new_data, new_labels
+):
     stored = body(metadata={"labels": labels, "finalizers": ["theirs"]}, data=data)
     before = codec.decode(ConfigMap, stored)
     after = replace(before, data=new_data, labels=new_labels)
@@ -67,6 +73,12 @@ def test_a_patch_leads_to_the_wanted_state_and_spares_unread_fields(data, labels
 
 @pytest.mark.parametrize(("status", "since"), [("True", "then"), ("False", "now")])
 def test_a_transition_time_moves_only_with_the_status(status, since):
-    stored = (Condition(type="A", status="True", last_transition_time="then"), Condition(type="B", status="True"))
+    stored = (
+        Condition(type="A", status="True", last_transition_time="then"),
+        Condition(type="B", status="True"),
+    )
     result = with_condition(stored, Condition(type="A", status=status, message="new"), now="now")
-    assert result == (Condition(type="A", status=status, message="new", last_transition_time=since), stored[1])
+    assert result == (
+        Condition(type="A", status=status, message="new", last_transition_time=since),
+        stored[1],
+    )

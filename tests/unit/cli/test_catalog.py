@@ -30,7 +30,9 @@ def test_names_families_and_exclusions(request_, chosen, required):
     assert found.required == set(required)
 
 
-@pytest.mark.parametrize(("request_", "cause"), [("-z", "choose from f, g, a"), ("a,-f", "no controller")])
+@pytest.mark.parametrize(
+    ("request_", "cause"), [("-z", "choose from f, g, a"), ("a,-f", "no controller")]
+)
 def test_a_request_that_cannot_be_met_is_refused(request_, cause):
     with pytest.raises(ConfigError, match=cause):
         choose(FAMILIES, request_)

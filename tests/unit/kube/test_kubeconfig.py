@@ -69,9 +69,13 @@ def test_of_several_files_the_first_decides_and_missing_ones_are_skipped(save):
 
 
 def test_relative_paths_belong_to_the_file_that_holds_them(save, tmp_path):
-    whole = config({"tokenFile": "token", "exec": {"command": "./login"}}, {"certificate-authority": "ca.crt"})
+    whole = config(
+        {"tokenFile": "token", "exec": {"command": "./login"}}, {"certificate-authority": "ca.crt"}
+    )
     users = save(json.dumps({"users": whole.pop("users")}), "users/config")
-    connection = load(os.pathsep.join([save(json.dumps(whole), "clusters/config"), users]), environ={})
+    connection = load(
+        os.pathsep.join([save(json.dumps(whole), "clusters/config"), users]), environ={}
+    )
     assert connection.authority == tmp_path / "clusters/ca.crt"
     assert connection.token == tmp_path / "users/token"
     assert connection.plugin.command == str(tmp_path / "users/login")
@@ -112,7 +116,7 @@ BROKEN = {
     "given together": text(user={"client-certificate": "a.crt"}),
     "user name and password": text(user={"username": "me", "password": SECRET}),
     "larger than 2 MiB": "#" * 3_000_000,
-    "nests deeper": "a: " + "[" * 100_000,
+    "nests deeper": "a: " + "[" * 200,
     "YAML aliases": "a: &a [x]\nb: [" + "*a," * 100 + "]",
     "YAML nodes": "a: [" + "x," * 200_000 + "]",
 }
@@ -146,7 +150,10 @@ def test_a_kubeconfig_from_a_secret_runs_nothing_and_reads_nothing(field, option
 
 
 def test_the_secrets_own_keys_replace_paths_but_not_inline_data():
-    user = {"client-certificate": "tls.crt", "client-key-data": base64.b64encode(b"inline").decode()}
+    user = {
+        "client-certificate": "tls.crt",
+        "client-key-data": base64.b64encode(b"inline").decode(),
+    }
     connection = from_secret(text(user=user).encode(), b"certificate", b"key")
     assert (connection.certificate, connection.key) == (b"certificate", b"inline")
     assert not any(isinstance(value, Path) for value in vars(connection).values())

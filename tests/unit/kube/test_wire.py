@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import orjson
 import pytest
 from hypothesis import given
@@ -14,7 +16,10 @@ def status(**fields):
 
 
 def event(version):
-    return orjson.dumps({"type": "ADDED", "object": {"metadata": {"resourceVersion": version}}}) + b"\n"
+    return (
+        orjson.dumps({"type": "ADDED", "object": {"metadata": {"resourceVersion": version}}})
+        + b"\n"
+    )
 
 
 async def versions(chunks, into, longest=1000):
@@ -22,7 +27,9 @@ async def versions(chunks, into, longest=1000):
         for chunk in chunks:
             yield chunk
 
-    await read_events(stream(), lambda _, body, size: into.append(body["metadata"]["resourceVersion"]), longest)
+    await read_events(
+        stream(), lambda _, body, size: into.append(body["metadata"]["resourceVersion"]), longest
+    )
     return into
 
 
@@ -34,7 +41,11 @@ async def versions(chunks, into, longest=1000):
         (404, b"404 page not found", errors.Refused),
         (409, status(reason="AlreadyExists"), errors.AlreadyExists),
         (409, status(reason="Conflict"), errors.Conflict),
-        (403, status(details={"causes": [{"reason": "NamespaceTerminating"}]}), errors.NamespaceTerminating),
+        (
+            403,
+            status(details={"causes": [{"reason": "NamespaceTerminating"}]}),
+            errors.NamespaceTerminating,
+        ),
         (504, status(details={"causes": [{"reason": "ResourceVersionTooLarge"}]}), errors.Expired),
         (410, b"", errors.Expired),
         (422, status(details="odd"), errors.Invalid),
@@ -56,7 +67,7 @@ def test_retry_after_is_read_within_bounds(header, seconds):
 async def test_events_are_whole_however_the_stream_is_chunked(cuts):
     stream = b"".join(map(event, "123"))
     edges = [0, *sorted(cuts), len(stream)]
-    chunks = [stream[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+    chunks = [stream[start:end] for start, end in pairwise(edges)]
     assert await versions(chunks, []) == ["1", "2", "3"]
 
 

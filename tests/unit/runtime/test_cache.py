@@ -14,7 +14,9 @@ KEY = Key("ns", "a")
 
 
 def at(version, uid="u1", **fields):
-    return ConfigMap(namespace="ns", name="a", uid=uid, version=version, data={"v": version}, **fields)
+    return ConfigMap(
+        namespace="ns", name="a", uid=uid, version=version, data={"v": version}, **fields
+    )
 
 
 def by_team(found):

@@ -64,51 +64,65 @@ steps = st.one_of(
 )
 
 
+class Model:
+    """What a queue should hold, checked against a real one at each step."""
+
+    def __init__(self):
+        self.clock = VirtualClock()
+        self.queue = WorkQueue(self.clock)
+        self.waiting, self.running, self.again, self.retrying = {}, {}, {}, {}
+
+    def expect(self, key, priority):
+        if key in self.running:
+            self.again[key] = min(priority, self.again.get(key, priority))
+        elif key not in self.waiting or priority < self.waiting[key]:
+            self.waiting.pop(key, None)
+            self.waiting[key] = priority
+
+    async def add(self, key, priority):
+        self.queue.add(key, priority)
+        self.expect(key, priority)
+
+    async def take(self):
+        if not self.waiting:
+            return
+        stack = AsyncExitStack()
+        work = await stack.enter_async_context(self.queue.next())
+        assert work.key not in self.running
+        assert work.key == min(self.waiting, key=self.waiting.get)
+        assert work.priority == self.waiting.pop(work.key)
+        self.retrying.pop(work.key, None)
+        self.running[work.key] = stack, work
+
+    async def finish(self, key, failed):
+        if key not in self.running:
+            return
+        stack, work = self.running.pop(key)
+        if failed:
+            work.fail()
+        await stack.aclose()
+        if failed:
+            self.retrying[key] = self.clock.timers[-1].due, work.priority
+        if key in self.again:
+            self.expect(key, self.again.pop(key))
+
+    async def wait(self):
+        self.clock.advance(2 * LONGEST_BACKOFF)
+        for key in sorted(self.retrying, key=self.retrying.get):
+            self.expect(key, self.retrying.pop(key)[1])
+
+
 @settings(max_examples=400)
-@given(st.lists(steps, max_size=60))
+@given(st.lists(steps, min_size=10, max_size=60))
 async def test_it_behaves_as_a_simple_model(script):
     """No key waits twice or runs twice at once, none is lost, and live keys go first, in order."""
-    clock = VirtualClock()
-    queue = WorkQueue(clock)
-    waiting, running, again, retrying = {}, {}, {}, {}
-
-    def expect(key, priority):
-        if key in running:
-            again[key] = min(priority, again.get(key, priority))
-        elif key not in waiting or priority < waiting[key]:
-            waiting.pop(key, None)
-            waiting[key] = priority
-
-    for step in script:
-        match step:
-            case "add", key, priority:
-                queue.add(key, priority)
-                expect(key, priority)
-            case ("take",) if waiting:
-                stack = AsyncExitStack()
-                work = await stack.enter_async_context(queue.next())
-                assert work.key not in running
-                assert work.key == min(waiting, key=waiting.get)
-                assert work.priority == waiting.pop(work.key)
-                retrying.pop(work.key, None)
-                running[work.key] = stack, work
-            case "finish", key, failed if key in running:
-                stack, work = running.pop(key)
-                if failed:
-                    work.fail()
-                await stack.aclose()
-                if failed:
-                    retrying[key] = clock.timers[-1].due, work.priority
-                if key in again:
-                    expect(key, again.pop(key))
-            case ("wait",):
-                clock.advance(2 * LONGEST_BACKOFF)
-                for key in sorted(retrying, key=retrying.get):
-                    expect(key, retrying.pop(key)[1])
-        assert len(queue) == len(waiting)
-        assert len(queue.running_times()) == len(running)
-    for stack, _ in running.values():
-        await stack.aclose()
+    model = Model()
+    for action, *arguments in script:
+        await getattr(model, action)(*arguments)
+        assert len(model.queue) == len(model.waiting)
+        assert len(model.queue.running_times()) == len(model.running)
+    for key in KEYS:
+        await model.finish(key, failed=False)
 
 
 async def test_a_live_change_overtakes_the_backlog_it_was_part_of(clock):

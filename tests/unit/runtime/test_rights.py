@@ -7,7 +7,12 @@ def test_rights_on_a_named_source_are_narrowed_except_for_create():
     rights = [right for name in "ba" for right in may(Source(Secret, name=name), "get", "create")]
     assert as_rules(rights) == [
         {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]},
-        {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["a", "b"], "verbs": ["get"]},
+        {
+            "apiGroups": [""],
+            "resources": ["secrets"],
+            "resourceNames": ["a", "b"],
+            "verbs": ["get"],
+        },
     ]
 
 

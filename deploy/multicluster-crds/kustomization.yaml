@@ -1,0 +1,6 @@
+# Deleting a CRD deletes every object of its kind, and with them their ConfigMaps and Secrets.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - multiclusterconfigmaps.yaml
+  - multiclustersecrets.yaml

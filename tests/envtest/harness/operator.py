@@ -26,6 +26,7 @@ class Operator:
         self.proxy = proxy
         self._clusters = clusters
         self._started = asyncio.get_running_loop().create_future()
+        self._death_expected = False
         self._scope = anyio.CancelScope()
         self.task = asyncio.create_task(self._run())
 
@@ -35,6 +36,11 @@ class Operator:
     async def stop(self):
         """As SIGTERM does."""
         self._scope.cancel()
+        if not self._death_expected:
+            await self.task
+
+    async def until_dead(self):
+        self._death_expected = True
         await self.task
 
     def metric(self, name, /, **labels):

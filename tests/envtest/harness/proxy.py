@@ -63,7 +63,7 @@ class Proxy:
         self.url = f"https://[{host}]:{self.port}" if ":" in host else f"https://{host}:{self.port}"
         self.requests = []
         self._faults = []
-        self._delays = {}
+        self._delays = []
         self._open = {}  # each request under way, with its transport
 
     def seen(self, pattern):
@@ -115,15 +115,13 @@ class Proxy:
         return self.inject(pattern, act, **options)
 
     @contextmanager
-    def delaying_watches(self, pattern="WATCH"):
+    def delaying_watches(self, pattern="WATCH", when=None):
         """Keep matching watches open, but forward nothing until the block ends."""
-        ended = asyncio.Event()
-        self._delays[ended] = pattern
+        self._delays.append(delay := Fault(pattern, None, math.inf, when))
         try:
             yield
         finally:
-            ended.set()
-            del self._delays[ended]
+            delay.end()
 
     def cut(self, pattern="WATCH"):
         """Drop the connections of matching requests that are under way."""
@@ -222,9 +220,9 @@ class Proxy:
         return web.Response(status=502)
 
     async def _wait_for_delays(self, seen):
-        for ended, pattern in list(self._delays.items()):
-            if re.match(pattern, str(seen)):
-                await ended.wait()
+        for delay in self._delays:
+            if delay.applies_to(seen):
+                await delay.ended.wait()
 
 
 def _abort(transport):

@@ -1,0 +1,159 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ocm_async.sandbox.waiting import eventually
+from tests.envtest.harness.copier import add_original, copier, edit_original, until_copied
+
+LEASE = "open-cluster-management/ocm-async"
+RENEW_DEADLINE = 2
+QUICK = "--lease-duration=3", f"--renew-deadline={RENEW_DEADLINE}", "--retry-period=0.1"
+PATIENT = "--lease-duration=600", "--renew-deadline=500", "--retry-period=0.1"
+
+
+def leads(operator):
+    return operator.metric("leader_election_master_status", name="ocm-async") == 1
+
+
+@pytest.fixture
+def replica(hub, lab):
+    async def start(timings, *flags):
+        operator = await lab.start(
+            hub, *timings, *flags, controllers=[copier()], elect=True, wait=False
+        )
+        await eventually(lambda: operator.metric("ocm_async_controller_synced"))
+        await eventually(lambda: any(it.status for it in operator.proxy.seen(".*/leases")))
+        return operator
+
+    return start
+
+
+async def leader_and_standby(replica, timings):
+    leader = await replica(timings)
+    await eventually(lambda: leads(leader))
+    return leader, await replica(timings)
+
+
+async def test_a_standby_is_ready_and_silent_then_takes_a_released_lease_without_a_list(
+    hub, replica
+):
+    leader, standby = await leader_and_standby(replica, PATIENT)
+    await add_original(hub)
+    await until_copied(hub)
+    status, text = await standby.fetch("/readyz?verbose")
+    assert (status, standby.proxy.writes()) == (200, [])
+    assert "[+]lease: standing by" in text
+    standby.proxy.requests.clear()
+
+    await leader.stop()
+    await edit_original(hub, v="2")
+
+    await until_copied(hub, v="2")
+    assert standby.proxy.seen("LIST") == []
+    spec = (await hub.get("Lease", LEASE))["spec"]
+    assert spec["leaseTransitions"] == 1
+    assert re.fullmatch(r"[-\d]{10}T[:\d]{8}\.\d{6}Z", spec["renewTime"])
+
+
+async def test_a_leader_that_cannot_renew_stops_before_the_standby_starts(hub, replica):
+    await add_original(hub)
+    leader, standby = await leader_and_standby(replica, QUICK)
+    hung = leader.proxy.hang(".*/leases")
+    edits = iter(range(10**6))
+
+    async def edit_until_taken_over():
+        await edit_original(hub, v=str(next(edits)))
+        assert not (leads(leader) and leads(standby))
+        return standby.proxy.writes()
+
+    await eventually(edit_until_taken_over)
+
+    assert leader.proxy.writes()[-1].at < standby.proxy.writes()[0].at
+    assert (await leader.fetch("/readyz"))[0] == 200
+    hung.end()
+    await standby.stop()
+    await edit_original(hub, v="back")
+    await until_copied(hub, v="back")
+
+
+async def test_a_write_that_lands_after_a_failover_does_no_harm(hub, replica):
+    await add_original(hub)
+    leader, _ = await leader_and_standby(replica, PATIENT)
+    await until_copied(hub)
+    late = leader.proxy.hang("PATCH")
+    await edit_original(hub, v="stale")
+    await eventually(lambda: late.hits)
+    await leader.stop()
+    await edit_original(hub, v="fresh")
+    await until_copied(hub, v="fresh")
+
+    late.end()
+
+    assert await eventually(lambda: leader.proxy.seen("PATCH")[0].status) == 409
+    assert (await hub.get("ConfigMap", "default/a-copy"))["data"] == {"v": "fresh"}
+
+
+async def test_a_holder_whose_clock_is_an_hour_behind_keeps_the_lease(hub, replica):
+    def spec():
+        skewed = (datetime.now(UTC) - timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        return {"holderIdentity": "skewed", "leaseDurationSeconds": 30, "renewTime": skewed}
+
+    await hub.create("Lease", LEASE, spec=spec())
+    standby = await replica(QUICK)
+
+    async def renew_while_it_looks():
+        await hub.patch("Lease", LEASE, {"spec": spec()})
+        return len(standby.proxy.seen("GET .*/leases")) > 5
+
+    await eventually(renew_while_it_looks)
+    assert standby.proxy.seen("PUT") == []
+
+    await hub.patch("Lease", LEASE, {"spec": {"leaseDurationSeconds": 1}})
+    await eventually(lambda: leads(standby))
+
+
+async def test_deleting_the_lease_does_not_make_a_second_leader(hub, replica):
+    leader, standby = await leader_and_standby(replica, PATIENT)
+    hung = leader.proxy.hang(".*/leases")
+    await eventually(lambda: hung.hits)
+
+    await hub.delete("Lease", LEASE)
+    await eventually(
+        lambda: [it.status for it in standby.proxy.seen("GET .*/leases")].count(404) > 2
+    )
+
+    assert not leads(standby)
+    hung.end()
+    await hub.until("Lease", LEASE)
+    assert leads(leader)
+
+
+async def test_an_outage_longer_than_the_lease_ends_in_recovery(hub, replica):
+    operator = await replica(QUICK)
+    await eventually(lambda: leads(operator))
+
+    with operator.proxy.outage():
+        await eventually(lambda: not leads(operator))
+        await add_original(hub)
+        assert (await operator.fetch("/healthz"))[0] == 200
+
+    await until_copied(hub)
+
+
+async def test_the_lease_and_the_endpoints_survive_a_starved_pool(hub, replica):
+    operator = await replica(PATIENT, "--workers=100")
+    stalled = operator.proxy.hang("POST .*/configmaps")
+    for number in range(80):
+        await add_original(hub, f"a{number}")
+    await eventually(lambda: stalled.hits == 64)
+    operator.proxy.requests.clear()
+
+    await eventually(
+        lambda: [it.status for it in operator.proxy.seen("PUT .*/leases")].count(200) > 2
+    )
+
+    assert (await operator.fetch("/healthz"))[0] == (await operator.fetch("/readyz"))[0] == 200
+    assert stalled.hits == 64
+    stalled.end()
+    await until_copied(hub, "a79")

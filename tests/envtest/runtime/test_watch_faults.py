@@ -1,0 +1,266 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import orjson
+import pytest
+from aiohttp import web
+
+from ocm_async.apis.record import Key
+from ocm_async.kube.transport import Limits
+from ocm_async.runtime.cluster import NotSynced, open_cluster
+from ocm_async.sandbox.waiting import eventually
+from tests.envtest.harness import etcd
+from tests.envtest.harness.copier import (
+    ORIGINALS,
+    add_original,
+    copier,
+    edit_original,
+    until_copied,
+)
+
+
+def of_originals(seen):
+    return seen.query.get("labelSelector") == "role=original"
+
+
+def streaming(content, abort=False):
+    async def act(request, seen):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        await response.write(content)
+        if abort:
+            request.transport.close()
+        return response
+
+    return act
+
+
+@pytest.fixture
+async def operator(hub, lab):
+    await add_original(hub)
+    operator = await lab.start(hub, controllers=[copier()])
+    await eventually(lambda: len(operator.proxy.seen("WATCH")) == 2)
+    operator.proxy.requests.clear()
+    return operator
+
+
+async def test_a_silent_watch_is_replaced_at_its_deadline(hub, lab):
+    await add_original(hub)
+    operator = await lab.start(hub, "--watch-timeout=1", controllers=[copier()])
+    silent = operator.proxy.inject("WATCH", _open_and_say_nothing, times=1, when=of_originals)
+    await eventually(lambda: silent.hits)
+
+    await edit_original(hub, v="2")
+
+    await until_copied(hub, v="2")
+    assert len(operator.proxy.seen("LIST")) == 2
+
+
+async def _open_and_say_nothing(request, seen):
+    response = web.StreamResponse()
+    await response.prepare(request)
+    await eventually(lambda: request.transport is None or request.transport.is_closing())
+    return response
+
+
+async def test_a_stream_cut_short_resumes_from_the_last_whole_event(hub, operator):
+    whole = await edit_original(hub, v="2")
+    await operator.idle()
+    fragment = orjson.dumps({"type": "DELETED", "object": whole})[:-20]
+    cut = operator.proxy.inject("WATCH", streaming(fragment, abort=True), 2, of_originals)
+
+    operator.proxy.cut()
+    await eventually(lambda: cut.hits == 2)
+    await edit_original(hub, v="3")
+
+    await until_copied(hub, v="3")
+    resumed = [it for it in operator.proxy.seen("WATCH") if of_originals(it)]
+    assert {it.query["resourceVersion"] for it in resumed} == {whole["metadata"]["resourceVersion"]}
+    assert all(later.at - earlier.at >= 0.1 for earlier, later in pairwise(resumed))
+    assert operator.proxy.seen("LIST|DELETE") == []
+
+
+@pytest.mark.parametrize("form", ["status", "event"])
+async def test_an_expired_version_brings_one_list_and_the_missed_changes(hub, operator, form):
+    proxy = operator.proxy
+    away = proxy.hang("WATCH", when=of_originals)
+    if form == "status":
+        proxy.fail("WATCH", 410, times=1, when=of_originals)
+    else:
+        gone = b'{"type":"ERROR","object":{"kind":"Status","code":410}}\n'
+        proxy.inject("WATCH", streaming(gone), 1, of_originals)
+    proxy.cut()
+    await eventually(lambda: away.hits)
+
+    await add_original(hub, "b")
+    await hub.delete("ConfigMap", "default/a")
+    away.end()
+
+    await until_copied(hub, "b")
+    await hub.until_gone("ConfigMap", "default/a-copy")
+    assert len(proxy.seen("LIST")) == 1
+
+
+async def test_changes_survive_a_real_restart_and_compaction(own_cluster, lab):
+    cluster = await own_cluster()
+    await add_original(cluster)
+    operator = await lab.start(cluster, controllers=[copier()])
+
+    with operator.proxy.outage():
+        await add_original(cluster, "b")
+        await cluster.delete("ConfigMap", "default/a")
+        cluster.plane.stop_api_server()
+        await etcd.compact(cluster.plane)
+        await cluster.plane.start_api_server()
+
+    await until_copied(cluster, "b")
+    await cluster.until_gone("ConfigMap", "default/a-copy")
+
+
+async def test_a_throttled_watch_waits_as_told_and_recovers(hub, operator):
+    wait = {"headers": {"Retry-After": "1"}, "when": of_originals}
+    operator.proxy.fail("WATCH", 429, times=2, **wait)
+    operator.proxy.fail("WATCH", 429, times=1, text="slow down", **wait)
+
+    operator.proxy.cut()
+    await edit_original(hub, v="2")
+
+    await until_copied(hub, v="2")
+    attempts = [it for it in operator.proxy.seen("WATCH") if of_originals(it)]
+    assert [it.status for it in attempts] == [429, 429, 429, 200]
+    assert all(later.at - earlier.at >= 0.99 for earlier, later in pairwise(attempts))
+
+
+async def test_a_bookmark_moves_the_version_and_wakes_nobody(hub, operator):
+    unrelated = await hub.create("ConfigMap", "default/unrelated")
+    version = unrelated["metadata"]["resourceVersion"]
+    bookmark = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": version}}}
+    operator.proxy.inject("WATCH", streaming(orjson.dumps(bookmark) + b"\n"), 1, of_originals)
+    queued = operator.metric("workqueue_adds_total")
+
+    operator.proxy.cut()
+
+    def resumed():
+        return [it.query for it in operator.proxy.seen("WATCH") if of_originals(it)][1:]
+
+    query = (await eventually(resumed))[0]
+    assert (query["resourceVersion"], query["allowWatchBookmarks"]) == (version, "true")
+    assert operator.metric("workqueue_adds_total") == queued
+
+
+async def test_a_huge_object_is_copied_intact_and_later_events_arrive(hub, operator):
+    await edit_original(hub, v="<" * 1_000_000)
+    await add_original(hub, "b")
+
+    await until_copied(hub, v="<" * 1_000_000)
+    await until_copied(hub, "b")
+
+
+async def test_nothing_is_written_until_every_cache_has_synced(hub, lab):
+    await add_original(hub)
+    await (await lab.start(hub, controllers=[copier()])).stop()
+    proxy = await lab.proxy(hub)
+    slow = proxy.hang("LIST", when=of_originals)
+
+    operator = await lab.start(hub, controllers=[copier()], proxy=proxy, wait=False)
+    await eventually(lambda: slow.hits and proxy.seen("WATCH"))
+
+    status, text = await operator.fetch("/readyz")
+    assert status == 503
+    assert "[-]copier: waiting for the first list of configmaps (role=original)" in text
+    slow.end()
+    await operator.idle()
+    assert proxy.writes() == []
+
+
+async def test_a_reply_that_is_not_a_list_does_not_empty_the_cache(hub, operator):
+    bogus = operator.proxy.fail("LIST", 200, times=1)
+    operator.proxy.fail("WATCH", 410, times=1, when=of_originals)
+
+    operator.proxy.cut()
+    await eventually(lambda: bogus.hits and len(operator.proxy.seen("LIST")) == 2)
+    await operator.idle()
+
+    assert operator.proxy.writes() == []
+
+
+async def test_an_unreadable_object_is_named_stops_no_other_and_is_not_deleted(hub, operator, logs):
+    await edit_original(hub, number="not a number")
+    await add_original(hub, "b")
+
+    await until_copied(hub, "b")
+    await operator.idle()
+    assert await hub.get("ConfigMap", "default/a-copy")
+    assert [it["object"] for it in logs if it["event"] == "unreadable object"] == ["default/a"]
+    assert operator.metric("ocm_async_unreadable_objects") == 1
+
+    await edit_original(hub, number="2")
+    await until_copied(hub, number="2")
+
+
+@pytest.fixture
+def direct(hub, lab):
+    """Opens the hub through a proxy, with limits that no flag sets."""
+
+    async def open_with(**limits):
+        proxy = await lab.proxy(hub)
+        return proxy, open_cluster(
+            replace(hub.plane.connection, server=proxy.url), Limits(**limits)
+        )
+
+    return open_with
+
+
+async def test_a_list_that_expires_twice_is_taken_in_one_piece(hub, direct):
+    for name in "abcde":
+        await add_original(hub, name)
+    proxy, opening = await direct(page_size=2)
+    proxy.fail("LIST", 410, when=lambda seen: "continue" in seen.query)
+
+    async with opening as cluster:
+        with cluster.watching(ORIGINALS) as informer:
+            await informer.synced.wait()
+            assert len(informer.store) == 5
+
+    asked = [(it.query.get("limit"), "continue" in it.query) for it in proxy.seen("LIST")]
+    assert asked == [("2", False), ("2", True)] * 2 + [(None, False)]
+
+
+async def test_the_cache_is_swapped_in_after_the_last_page_and_reuses_records(hub, direct):
+    for name in "abc":
+        await add_original(hub, name)
+    proxy, opening = await direct(page_size=2)
+    last_page = proxy.hang("LIST", when=lambda seen: "continue" in seen.query)
+
+    async with opening as cluster:
+        with cluster.watching(ORIGINALS) as informer:
+            await eventually(lambda: last_page.hits)
+            with pytest.raises(NotSynced):
+                cluster.cached(ORIGINALS)
+            last_page.end()
+            await eventually(lambda: proxy.seen("WATCH"))
+            first = informer.store.get(Key("default", "a"))
+
+            proxy.fail("WATCH", 410, times=1)
+            proxy.cut()
+            await eventually(lambda: len(proxy.seen("WATCH")) == 3)
+            assert informer.listed == 6
+            assert informer.store.get(Key("default", "a")) is first
+        assert cluster.informers() == []
+
+
+async def test_an_object_over_the_limit_is_refused_by_name(hub, direct, logs):
+    await add_original(hub, "listed", v="x" * 5000)
+    _, opening = await direct(max_object_bytes=4000)
+
+    async with opening as cluster:
+        with cluster.watching(ORIGINALS) as informer:
+            await informer.synced.wait()
+            await add_original(hub, "watched", v="x" * 5000)
+            await add_original(hub, "small")
+            await eventually(lambda: informer.store.entry(Key("default", "small")))
+
+    assert [(it["object"], it["error"]) for it in logs if it["event"] == "unreadable object"] == [
+        ("default/listed", "it is larger than 4000 bytes"),
+        ("default/watched", "it is larger than 4000 bytes"),
+    ]

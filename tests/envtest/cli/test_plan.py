@@ -1,0 +1,129 @@
+import pytest
+
+from ocm_async.apis.core import to_base64
+from ocm_async.apis.record import PAUSED
+from ocm_async.sandbox import fleet, placements
+from tests.envtest.harness.access import grant
+from tests.envtest.harness.command import ocm_async
+from tests.envtest.harness.operator import parse_options
+
+GROUP = "addon.open-cluster-management.io"
+HOME = "open-cluster-management"
+PULL_SECRET = "open-cluster-management-image-pull-credentials"
+PASSWORD = "registry-password-1234"
+ACTIONS = {"POST": "create", "PATCH": "update", "DELETE": "delete"}
+
+
+@pytest.fixture
+async def reader(hub, lab):
+    return await lab.proxy(hub)
+
+
+@pytest.fixture
+async def plan(hub, lab, reader):
+    """Runs `plan` as a ServiceAccount that may only read."""
+    controllers = parse_options("--log-level=info").chosen().controllers
+    rights = [it for each in controllers for it in each.rights]
+    token = await grant(hub, [it for it in rights if it.verb in ("get", "list", "watch")])
+    kubeconfig = lab.kubeconfig(reader, token)
+    return lambda *flags: ocm_async("plan", f"--kubeconfig={kubeconfig}", *flags)
+
+
+@pytest.fixture
+async def small_fleet(hub):
+    for cluster in ("c1", "c2"):
+        await fleet.add_cluster(hub, cluster, annotations={f"{GROUP}/tier": "gold"})
+    await fleet.add_addon(hub, "c1/logs")
+    await fleet.add_addon(hub, "c2/logs", driver="csr")
+    labels = {f"{GROUP}/name": "gone", f"{GROUP}/token-infrastructure": "true"}
+    await hub.create("ServiceAccount", "c2/gone-agent", labels=labels)
+    await placements.add_placement(hub, "default/all", ["c2"])
+    await placements.define_addon(hub, "policy", "default/all")
+    await hub.create("Namespace", "agents", labels={f"{GROUP}/namespace": "true"})
+    await hub.create("Secret", f"{HOME}/{PULL_SECRET}", data={"key": to_base64(PASSWORD.encode())})
+
+
+async def test_run_does_what_plan_said_and_then_the_plan_is_empty(
+    hub, lab, reader, plan, small_fleet
+):
+    before = await plan("-o", "json")
+    assert (before.status, before.err) == (1, "")
+    assert reader.seen("POST|PUT|PATCH|DELETE|.*/leases") == []
+    planned = [
+        (it["action"], it["kind"], it["namespace"], it["name"]) for it in before.json()["changes"]
+    ]
+    kinds = {(await hub.resource(kind)).plural: kind for _, kind, _, _ in planned}
+
+    operator = await lab.start(hub)
+
+    def as_planned(write):
+        namespace, plural, *name = write.path.partition("/namespaces/")[2].split("/")
+        name = name[0] if name else write.body["metadata"]["name"]
+        return ACTIONS[write.verb], kinds.get(plural), namespace, name
+
+    assert sorted(map(as_planned, operator.proxy.writes())) == sorted(planned)
+    assert {action for action, *_ in planned} == {"create", "update", "delete"}
+    after = await plan()
+    assert (after.status, after.out) == (0, "Plan: no changes.\n")
+
+
+async def test_the_text_gives_action_controller_reason_and_diff_and_hides_secrets(
+    plan, small_fleet
+):
+    text, as_json = await plan(), await plan("-o", "json")
+
+    assert "create Role c1/logs-token-role\n  addon-token: the add-on uses the token" in text.out
+    assert "depends on the earlier changes for c1/logs" in text.out
+    assert "UID: <known after create>" in text.out
+    assert "delete ServiceAccount c2/gone-agent" in text.out
+    assert f"create Secret agents/{PULL_SECRET}" in text.out
+    assert "Plan: 5 to create, 1 to update, 1 to delete." in text.out
+    for hidden in (PASSWORD, to_base64(PASSWORD.encode())):
+        assert hidden not in text.out + as_json.out
+
+
+async def test_a_narrowed_plan_says_why_nothing_is_needed(plan, small_fleet):
+    by_cluster = (await plan("--cluster=c2", "-o", "json")).json()
+    assert {it["name"] for it in by_cluster["changes"]} == {"gone-agent", "policy"}
+
+    by_both = await plan("--cluster=c2", "--addon=logs")
+    assert by_both.status == 0
+    assert "addon-token c2/logs: the add-on does not use tokens" in by_both.out
+
+    by_controller = (await plan("--controllers=addon-pull-secret", "-o", "json")).json()
+    assert [it["kind"] for it in by_controller["changes"]] == ["Secret"]
+
+    misspelt = await plan("--cluster=c3")
+    assert (misspelt.status, "spelling" in misspelt.err) == (2, True)
+
+
+async def test_a_paused_object_shows_and_is_no_change(hub, plan):
+    await fleet.add_cluster(hub, "c1")
+    await fleet.add_addon(hub, "c1/logs", annotations={PAUSED: "true"})
+
+    done = await plan()
+
+    assert done.status == 0
+    assert "paused, else would create ServiceAccount c1/logs-agent" in done.out
+    assert "Plan: 4 held by a pause." in done.out
+
+
+async def test_a_reconcile_that_would_fail_is_an_error(hub, plan):
+    await fleet.add_cluster(hub, "c1")
+    await fleet.add_addon(hub, "c1/logs")
+    await hub.create("ServiceAccount", "c1/logs-agent")
+
+    done = await plan("--controllers=addon-token")
+
+    assert done.status == 2
+    assert "ServiceAccount c1/logs-agent exists and is not ours" in done.out
+
+
+async def test_a_forbidden_list_is_an_error_and_never_an_empty_plan(reader, plan):
+    reader.fail("LIST .*/roles$", 403, message="roles is forbidden")
+
+    done = await plan()
+
+    assert (done.status, done.out) == (2, "")
+    assert "roles is forbidden" in done.err
+    assert "ocm-async check" in done.err

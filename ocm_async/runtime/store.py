@@ -57,6 +57,11 @@ class Store(Generic[R]):
         unreadable = [each for key, each in self.unreadable.items() if key.namespace == namespace]
         return Listing(list(self._namespaces.get(namespace, {}).values()), unreadable)
 
+    def named(self, name: str) -> Listing[R]:
+        """The objects of this name in all namespaces. Unlike an index, it costs no memory."""
+        readable = [names[name] for names in self._namespaces.values() if name in names]
+        return Listing(readable, [it for key, it in self.unreadable.items() if key.name == name])
+
     def lookup(self, index: Index[R], value: Hashable) -> Listing[R]:
         """The objects that `index` files under `value`. An index is built on first use."""
         if index not in self._indexes:

@@ -6,10 +6,22 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from ocm_async.apis.meta import Conditions, Owners
-from ocm_async.apis.record import EMPTY, OUR_PREFIX, Object, SharedMap, Word, at, record
+from ocm_async.apis.record import (
+    EMPTY,
+    NULL_IS_EMPTY,
+    OUR_PREFIX,
+    Key,
+    Object,
+    Part,
+    SharedMap,
+    Word,
+    at,
+    record,
+)
 from ocm_async.kube.resource import Resource
 
 GROUP = "addon.open-cluster-management.io"
+LIFECYCLE = f"{GROUP}/lifecycle"
 
 _HUB_CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
 
@@ -56,3 +68,43 @@ class ManagedClusterAddOn(Object):
     uses_tokens: Annotated[bool, BeforeValidator(_uses_tokens)] = at(
         "status", default=False, write=False
     )
+
+
+@record
+class PlacementRef(Part):
+    namespace: Word
+    name: Word
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+
+@record
+class ClusterManagementAddOn(Object):
+    """The definition of an add-on. Each ManagedClusterAddOn of the same name is an instance."""
+
+    resource: ClassVar = Resource(
+        GROUP,
+        "v1beta1",
+        "clustermanagementaddons",
+        "ClusterManagementAddOn",
+        namespaced=False,
+        other_versions=("v1alpha1",),
+    )
+
+    annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
+    strategy: Word = at("spec", "installStrategy", "type", default="", write=False)
+    placements: Annotated[tuple[PlacementRef, ...], NULL_IS_EMPTY] = at(
+        "spec", "installStrategy", "placements", default=(), write=False
+    )
+
+    @property
+    def managed(self) -> bool:
+        """Whether its life cycle is left to an add-on manager, and is not at its end."""
+        lifecycle = self.annotations.get(LIFECYCLE, "addon-manager")
+        return lifecycle == "addon-manager" and not self.deleting
+
+    @property
+    def by_placement(self) -> bool:
+        return self.strategy not in ("", "Manual")

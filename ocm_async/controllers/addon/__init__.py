@@ -1,14 +1,40 @@
 """The life cycle of Open Cluster Management add-ons."""
 
-from ocm_async.controllers.addon import token
+from typing import Annotated
+
+from pydantic import Field
+
+from ocm_async.controllers.addon import annotations, copier, install, owner, token
+from ocm_async.controllers.addon.brake import Threshold
 from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.settings import DEFAULT_NAMESPACE, Flags, NamespaceName
+from ocm_async.runtime.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
 
 
 class Settings(Flags):
     source_namespace: NamespaceName = DEFAULT_NAMESPACE
     """Namespace that holds the TLS profile and the image pull secret."""
+    uninstall_delay: Seconds = 5
+    """Seconds for which a cluster must be out of all placements before it loses an add-on."""
+    uninstall_brake: bool = True
+    """Hold a mass uninstall until someone approves it."""
+    uninstall_brake_percent: Annotated[float, Field(ge=0, lt=100)] = 25
+    """A mass uninstall takes an add-on off more than this share of its clusters."""
+    uninstall_brake_clusters: Annotated[int, Field(ge=0)] = 10
+    """A mass uninstall also takes it off more than this number of clusters."""
+    uninstall_brake_window: Seconds = 300
+    """Seconds for which a finished uninstall still counts towards a mass uninstall."""
 
 
 def controllers(settings: Settings) -> list[Controller]:
-    return [token.controller()]
+    threshold = Threshold(settings.uninstall_brake_percent, settings.uninstall_brake_clusters)
+    return [
+        token.controller(),
+        annotations.controller(),
+        *copier.controllers(settings.source_namespace),
+        install.controller(
+            settings.uninstall_delay,
+            threshold if settings.uninstall_brake else None,
+            settings.uninstall_brake_window,
+        ),
+        owner.controller(),
+    ]

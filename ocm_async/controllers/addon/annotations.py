@@ -23,6 +23,7 @@ from ocm_async.controllers.addon.sources import (
     changes_in,
     definition_of,
     instances_of,
+    wait_for_watch,
 )
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.context import Context
@@ -73,7 +74,8 @@ def synced(
     """The add-on as it should be, given its cluster's add-on annotations and the API version."""
     stored, current = stored_record(addon), record_of(wanted)
     annotations = {key: value for key, value in addon.annotations.items() if key != RECORD}
-    if stored.digest != current.digest if stored else saw_change:
+    cluster_changed = saw_change if stored is None else stored.digest != current.digest
+    if cluster_changed:
         copied_values = stored is not None and VALUES in stored.keys
         spared = {INSTALL_NAMESPACE} if copied_values else {INSTALL_NAMESPACE, VALUES}
         annotations = {
@@ -127,7 +129,7 @@ class AnnotationSync:
             # Someone edited the add-on. It may be upstream, with a change that we have yet to see.
             live = await ctx.read(ManagedCluster, cluster.key)
             if live is None or addon_annotations(live) != wanted:
-                ctx.note("the cluster has just changed")
+                wait_for_watch(ctx, "its ManagedCluster")
                 return False
         reason = f"follows the annotations of ManagedCluster {cluster.name}"
         return (await ctx.converge(Update(ADDONS, addon, after, reason))).result is Result.APPLIED

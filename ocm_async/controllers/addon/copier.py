@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.core import ConfigMap, Namespace, Secret
 from ocm_async.apis.record import PAUSED, Key, Object
+from ocm_async.controllers.addon.sources import wait_for_watch
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.controller import Controller
 from ocm_async.runtime.intents import Absent, Present, Terminal, overlay
@@ -91,12 +92,17 @@ class Copier(Generic[Copied]):
         copy = ctx.cached(self.objects).get(Key(ctx.key.name, self.origin.name))
         if copy is None or copy.deleting:
             ctx.note(reason)
-        elif await ctx.read(self.objects.kind, self.origin) is None:
+        elif await self._source_was_deleted(ctx):
             await ctx.converge(Absent(self.objects, copy, reason))
         else:
-            ctx.note("its source has just come back")
-            # If it goes again before our watch has recovered, no event will tell.
-            ctx.requeue_after(5)
+            wait_for_watch(ctx, f"its source {self.origin}")
+
+    async def _source_was_deleted(self, ctx: Context) -> bool:
+        """Asks the server. A source that went down with its namespace does not count."""
+        if await ctx.read(self.objects.kind, self.origin):
+            return False
+        home = await ctx.read(Namespace, Key("", self.origin.namespace))
+        return home is not None and not home.deleting
 
     def affected(self, changed: Object, caches: Caches) -> list[Key]:
         if changed.key == self.origin:

@@ -124,9 +124,16 @@ async def _send(
             progress.learn(outcome.change.target.namespace, outcome)
 
 
-def _its_definition(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
+def _if_out_of_step(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
+    """A pass covers the whole fleet, so an add-on that comes or goes as it should starts none."""
     definition = definition_of(addon, caches)
-    return [definition.key] if definition and installs(definition) else []
+    if definition is None or not installs(definition):
+        return []
+    if placements.is_wanted(definition, addon.namespace, caches):
+        in_step = caches.cached(ADDONS).entry(addon.key) is not None
+    else:
+        in_step = addon.deleting
+    return [] if in_step else [definition.key]
 
 
 def controller(delay: float, threshold: Threshold | None, window: float) -> Controller:
@@ -136,7 +143,7 @@ def controller(delay: float, threshold: Threshold | None, window: float) -> Cont
         name="addon-install",
         primary=Watch(DEFINITIONS),
         watches=[
-            Watch(ADDONS, _its_definition, changes_in(lambda addon: addon.deleting)),
+            Watch(ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting)),
             Watch(PLACEMENTS, placements.users_of_placement, changes_in(lambda placement: None)),
             Watch(DECISIONS, placements.users_of_decision),
             Watch(CLUSTERS, placements.wanted_on, changes_in(lambda cluster: None)),

@@ -16,6 +16,7 @@ from ocm_async.controllers.addon.sources import (
     changes_in,
     definition_of,
     instances_of,
+    wait_for_watch,
 )
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.controller import Controller
@@ -68,7 +69,7 @@ async def reconcile(ctx: Context) -> None:
     # orphan deletion our watch may show the stripped add-on before the dying owner.
     live = await ctx.read(ClusterManagementAddOn, definition.key)
     if live is None or live.uid != definition.uid or not live.managed:
-        ctx.note("its ClusterManagementAddOn has just changed")
+        wait_for_watch(ctx, "its ClusterManagementAddOn")
         return
     reason = f"belongs to ClusterManagementAddOn {definition.name}"
     await ctx.converge(Update(ADDONS, addon, replace(addon, owners=owners), reason))
@@ -92,6 +93,6 @@ def controller() -> Controller:
         ],
         reconcile=reconcile,
         clusters=CLUSTERS,
-        # We delete nothing, but such a server lets only those who could change an object's owners.
+        # Nothing is deleted, but that same server asks for `delete` to change an object's owners.
         needs=[BLOCK_DELETION, may(ADDONS, "patch", "delete")],
     )

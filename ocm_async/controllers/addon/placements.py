@@ -18,7 +18,8 @@ from ocm_async.runtime.watches import Caches
 PLACEMENTS = Source(Placement)
 DECISIONS = Source(PlacementDecision, labels={PLACEMENT_LABEL: None})
 
-_OBJECT_NAME = re.compile(r"[a-z0-9][-.a-z0-9]*")
+# What can be both an object's name and the value of a decision's label.
+_USABLE_NAME = re.compile(r"[a-z0-9][-.a-z0-9]{0,62}")
 
 
 class Wanted(NamedTuple):
@@ -33,8 +34,7 @@ def installs(definition: ClusterManagementAddOn) -> bool:
 def cached_wanted(definition: ClusterManagementAddOn, caches: Caches) -> Wanted:
     wanted = Wanted(set(), [])
     for ref in definition.placements:
-        placement = caches.cached(PLACEMENTS).entry(ref.key)
-        if placement is not None:
+        if caches.cached(PLACEMENTS).entry(ref.key):
             found = caches.cached(DECISIONS).lookup(_by_placement, ref.key)
             wanted.clusters.update(*(decision.clusters for decision in found.readable))
             wanted.unreadable.extend(
@@ -43,12 +43,21 @@ def cached_wanted(definition: ClusterManagementAddOn, caches: Caches) -> Wanted:
     return wanted
 
 
+def is_wanted(definition: ClusterManagementAddOn, cluster: str, caches: Caches) -> bool:
+    """`cached_wanted` for one cluster, at a cost that does not grow with the fleet."""
+    choosing = _choosing(cluster, caches)
+    return any(
+        ref.key in choosing and caches.cached(PLACEMENTS).entry(ref.key)
+        for ref in definition.placements
+    )
+
+
 async def live_wanted(definition: ClusterManagementAddOn, ctx: Context) -> set[str]:
     """Asks the server, and raises unless all of it could be read."""
     clusters: set[str] = set()
     for ref in dict.fromkeys(definition.placements):
         # The schema lets a reference hold any text, which is not always fit for a request.
-        if all(map(_OBJECT_NAME.fullmatch, ref.key)) and await ctx.read(Placement, ref.key):
+        if all(map(_USABLE_NAME.fullmatch, ref.key)) and await ctx.read(Placement, ref.key):
             labels = {PLACEMENT_LABEL: ref.name}
             decisions = Source(PlacementDecision, namespace=ref.namespace, labels=labels)
             clusters.update(*(decision.clusters for decision in await ctx.read_all(decisions)))
@@ -64,8 +73,12 @@ def users_of_decision(decision: PlacementDecision, caches: Caches) -> list[Key]:
 
 
 def wanted_on(cluster: ManagedCluster, caches: Caches) -> list[Key]:
-    decisions = caches.cached(DECISIONS).lookup(_by_cluster, cluster.name).readable
-    return [key for decision in decisions for key in users_of_decision(decision, caches)]
+    return [key for each in _choosing(cluster.name, caches) for key in _users(each, caches)]
+
+
+def _choosing(cluster: str, caches: Caches) -> set[Key]:
+    decisions = caches.cached(DECISIONS).lookup(_by_cluster, cluster).readable
+    return {placement for decision in decisions for placement in _by_placement(decision)}
 
 
 def _users(placement: Key, caches: Caches) -> list[Key]:

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.cluster import ManagedCluster
 from ocm_async.apis.record import Key, R
+from ocm_async.runtime.context import Context
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.watches import Caches
 
 ADDONS = Source(ManagedClusterAddOn)
 DEFINITIONS = Source(ClusterManagementAddOn)
 CLUSTERS = Source(ManagedCluster)
+
+_RECHECK = 5.0  # seconds
 
 
 def by_name(addon: ManagedClusterAddOn) -> tuple[str]:
@@ -34,3 +37,9 @@ def changes_in(view: Callable[[R], object]) -> Callable[[R | None, R | None], bo
         return old is None or new is None or old.uid != new.uid or view(old) != view(new)
 
     return changed
+
+
+def wait_for_watch(ctx: Context, what: str) -> None:
+    """The server contradicts the cache. If the change is undone, our watch may never tell."""
+    ctx.note(f"{what} has just changed")
+    ctx.requeue_after(_RECHECK)

@@ -22,6 +22,7 @@ from ocm_async.runtime.intents import Absent, Occupied, Outcome, Present, Update
 from ocm_async.runtime.rights import may
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.watches import Caches, Watch
+from ocm_async.runtime.wording import Wording
 
 NAME_LABEL = f"{GROUP}/name"
 MARK_LABEL = f"{GROUP}/token-infrastructure"
@@ -97,34 +98,30 @@ def wants_tokens(addon: ManagedClusterAddOn | None) -> bool:
 
 class TokenInfrastructure:
     def __init__(self) -> None:
-        self._last_failure: dict[Key, str] = {}
+        self._wording = Wording()
 
     async def reconcile(self, ctx: Context) -> None:
         addon = ctx.cached(ADDONS).get(ctx.key)
         if addon is not None and wants_tokens(addon):
             await self._provide(addon, ctx)
         else:
-            self._last_failure.pop(ctx.key, None)
+            self._wording.forget(ctx.key)
             await _withdraw(addon, ctx)
 
     async def _provide(self, addon: ManagedClusterAddOn, ctx: Context) -> None:
         stored = find_condition(addon.conditions, READY)
         account, errors = await _apply_objects(stored, ctx)
         if account is not None and not errors:
-            self._last_failure.pop(ctx.key, None)
+            self._wording.forget(ctx.key)
             message = ready_message(account)
             await _report(
                 addon, Condition(type=READY, status="True", reason=READY, message=message), ctx
             )
         elif not is_blip(errors, stored, ctx.failures):
             message = f"Failed to apply token infrastructure: {'; '.join(map(str, errors))}"
-            # Upstream words its failures differently. Beside it, rewording would never end.
-            told = stored is not None and (stored.status, stored.reason) == ("False", APPLY_FAILED)
-            if told and self._last_failure.setdefault(ctx.key, message) == message:
-                return
             failed = Condition(type=READY, status="False", reason=APPLY_FAILED, message=message)
-            if (await _report(addon, failed, ctx)).error is None:
-                self._last_failure[ctx.key] = message
+            if not self._wording.stands(ctx.key, stored, failed):
+                self._wording.reported(ctx.key, failed, await _report(addon, failed, ctx))
 
 
 def is_blip(errors: list[Failure], stored: Condition | None, failures: int) -> bool:

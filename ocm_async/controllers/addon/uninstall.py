@@ -10,13 +10,11 @@ from ocm_async.controllers.addon import brake
 from ocm_async.controllers.addon.brake import Removals, Ruling, Threshold, fingerprint
 from ocm_async.controllers.addon.placements import installs, live_wanted
 from ocm_async.controllers.addon.progress import Progress
-from ocm_async.controllers.addon.sources import ADDONS, DEFINITIONS
+from ocm_async.controllers.addon.sources import ADDONS, DEFINITIONS, wait_for_watch
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.intents import Absent, Result, Update
 
 log = structlog.get_logger()
-
-_RECHECK = 5.0  # seconds
 
 
 class Uninstaller:
@@ -61,13 +59,13 @@ class Uninstaller:
             # The caches say that there is work. What is done rests on the server's word alone.
             live = await ctx.read(ClusterManagementAddOn, definition.key)
             if live is None or live.uid != definition.uid or not installs(live):
-                ctx.note("the ClusterManagementAddOn has just changed")
+                wait_for_watch(ctx, "the ClusterManagementAddOn")
                 return []
             confirmed = await live_wanted(live, ctx)
             if confirmed != wanted:
-                ctx.requeue_after(_RECHECK)  # a change that is undone may never reach our watch
+                wait_for_watch(ctx, "the choice of its placements")
             ruling, doomed = judge(live, confirmed)
-            reason = f"{len(ruling.held)} uninstalls wait for approval"
+            reason = f"{len(ruling.held) or 'no'} uninstalls wait for approval"
             outcome = await ctx.converge(Update(DEFINITIONS, live, ruling.definition, reason))
             stored = outcome.result in (Result.APPLIED, Result.UNCHANGED)
         self._announce(ruling, len(installed), stored, progress, ctx)

@@ -1,0 +1,195 @@
+"""Keep the child of each wrapper that is placed on this cluster, and each wrapper's status."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import structlog
+
+from ocm_async.apis.multicluster import Child, Report, State, Wrapper
+from ocm_async.apis.record import Key, Object
+from ocm_async.controllers.multicluster.children import (
+    Claim,
+    amend_child,
+    applied_to,
+    claim_on,
+    desired_child,
+)
+from ocm_async.controllers.multicluster.identity import Name, cluster_name, name_sources
+from ocm_async.controllers.multicluster.marks import (
+    ADMIN_NAME,
+    COPY_LABEL,
+    MANAGED_LABEL,
+    OFF_LIMITS,
+    VERRAZZANO_NAMESPACE,
+    is_copy,
+)
+from ocm_async.controllers.multicluster.settings import Settings
+from ocm_async.controllers.multicluster.status import Reporter, summed_up, with_report
+from ocm_async.kube.errors import Conflict
+from ocm_async.runtime.context import Context
+from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.intents import Absent, Action, Outcome, Paused, Present, Result, Update
+from ocm_async.runtime.rights import may
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.watches import Caches, Watch
+
+log = structlog.get_logger()
+
+_ORPHAN = "orphan"  # the finalizer of `kubectl delete --cascade=orphan`
+_DONE = {Action.CREATE: "created", Action.UPDATE: "updated", Action.REPLACE: "updated"}
+
+
+class Reconciler:
+    def __init__(self, kind: type[Wrapper], settings: Settings) -> None:
+        self.wrappers = Source(kind)
+        self.children: Source[Child] = Source(kind.child_kind, labels={MANAGED_LABEL: "true"})
+        self._settings = settings
+        self._reporter = Reporter()
+        # What was done to each child, until the status says so: that write can lose a race.
+        self._untold: dict[Key, str] = {}
+
+    async def reconcile(self, ctx: Context) -> None:
+        wrapper = ctx.cached(self.wrappers).get(ctx.key)
+        if wrapper is None:
+            self._reporter.forget(ctx.key)
+            self._untold.pop(ctx.key, None)
+            ctx.note("it is gone")
+        elif wrapper.deleting:
+            await self._finalize(wrapper, ctx)
+        elif wrapper.namespace == OFF_LIMITS:
+            leave_alone(wrapper, "Ignored", f"nothing is ever placed in {OFF_LIMITS}", ctx)
+        else:
+            await self._follow_placement(wrapper, cluster_name(self._settings, ctx), ctx)
+
+    async def _follow_placement(self, wrapper: Wrapper, name: Name, ctx: Context) -> None:
+        if is_copy(wrapper) and name.text == ADMIN_NAME:
+            why = (
+                f"it is a copy, but this cluster is now called {ADMIN_NAME}; "
+                f"set --cluster-name, or remove the label {COPY_LABEL}"
+            )
+            leave_alone(wrapper, "UnknownCluster", why, ctx)
+        elif wrapper.is_placed_on(name.text):
+            await self._provide(wrapper, name.text, ctx)
+        else:
+            await self._withdraw(wrapper, name, ctx)
+
+    async def _provide(self, wrapper: Wrapper, here: str, ctx: Context) -> None:
+        # The finalizer comes first, so that no child exists without one to clean it up.
+        outcome: Outcome[Any] = await self._hold(wrapper, True, f"it is placed on {here}", ctx)
+        if outcome.error is None and outcome.object:
+            wrapper = outcome.object
+            outcome = await self._apply_child(wrapper, here, ctx)
+        if isinstance(outcome.error, Conflict):
+            return
+        report = self._report(wrapper, here, outcome)
+        written = await self._set_status(wrapper, with_report(wrapper, report), here, ctx)
+        if written.result is Result.APPLIED:
+            self._reporter.wrote(wrapper, report)
+        if written.error is None:
+            self._untold.pop(wrapper.key, None)
+
+    async def _apply_child(self, wrapper: Wrapper, here: str, ctx: Context) -> Outcome[Child]:
+        reason = f"its {wrapper.resource.kind} is placed on {here}"
+        wanted, amend = desired_child(wrapper, here), partial(amend_child, wrapper)
+        outcome = await ctx.converge(Present(self.children, wanted, reason, amend))
+        if outcome.action and outcome.error is None:
+            self._untold[wrapper.key] = _DONE[outcome.action]
+        before = outcome.change and outcome.change.before
+        if before and outcome.error is None and claim_on(before, wrapper) is not Claim.OWNED:
+            message = f"Took over the existing {before.resource.kind} {before.key}"
+            ctx.event("TookOver", message, warning=claim_on(before, wrapper) is Claim.UNOWNED)
+        return outcome
+
+    def _report(self, wrapper: Wrapper, here: str, outcome: Outcome[Any]) -> Report:
+        if outcome.error:
+            state = State.PENDING if isinstance(outcome.error, Paused) else State.FAILED
+            return self._reporter.report(wrapper, here, state, str(outcome.error))
+        stored, done = wrapper.report_of(here), self._untold.get(wrapper.key)
+        if done is None and stored and stored.state == State.SUCCEEDED:
+            return stored
+        message = f"{wrapper.child_kind.resource.kind} {done or 'unchanged'}"
+        return self._reporter.report(wrapper, here, State.SUCCEEDED, message)
+
+    async def _withdraw(self, wrapper: Wrapper, name: Name, ctx: Context) -> None:
+        fact = f"is not placed on {name.text}"
+        child = await self._own_child(wrapper, ctx)
+        if child and name.by_fallback and applied_to(child).cluster != name.text:
+            why = f"it {fact}, but that name is only the default; set --cluster-name"
+            leave_alone(wrapper, "UnknownCluster", why, ctx)
+        else:
+            ctx.note(f"it {fact}")
+            wrapper = await self._release(wrapper, child, fact, ctx)
+        await self._set_status(wrapper, wrapper, name.text, ctx)
+
+    async def _finalize(self, wrapper: Wrapper, ctx: Context) -> None:
+        keep = wrapper.namespace == OFF_LIMITS or _ORPHAN in wrapper.finalizers
+        child = None if keep else await self._own_child(wrapper, ctx)
+        await self._release(wrapper, child, "is being deleted", ctx)
+
+    async def _own_child(self, wrapper: Wrapper, ctx: Context) -> Child | None:
+        child = ctx.cached(self.children).get(wrapper.key)
+        ours = {Claim.OWNED}
+        # Only the finalizer shows that the wrapper was ever placed here.
+        if wrapper.finalizer in wrapper.finalizers:
+            ours.add(Claim.ADOPTABLE)
+            # The cache misses a child that has lost its label.
+            child = child or await ctx.read(wrapper.child_kind, wrapper.key)
+        return child if child and claim_on(child, wrapper) in ours else None
+
+    async def _release(
+        self, wrapper: Wrapper, child: Child | None, fact: str, ctx: Context
+    ) -> Wrapper:
+        removal = Absent(self.children, child, f"its {wrapper.resource.kind} {fact}")
+        if (await ctx.converge(removal)).error:
+            return wrapper
+        return (await self._hold(wrapper, False, f"it {fact}", ctx)).object or wrapper
+
+    async def _hold(
+        self, wrapper: Wrapper, held: bool, reason: str, ctx: Context
+    ) -> Outcome[Wrapper]:
+        after = wrapper
+        if held != (wrapper.finalizer in wrapper.finalizers):
+            others = tuple(each for each in wrapper.finalizers if each != wrapper.finalizer)
+            after = replace(wrapper, finalizers=(*others, wrapper.finalizer) if held else others)
+        return await ctx.converge(Update(self.wrappers, wrapper, after, reason))
+
+    async def _set_status(
+        self, before: Wrapper, reported: Wrapper, here: str, ctx: Context
+    ) -> Outcome[Wrapper]:
+        after = summed_up(reported, here)
+        return await ctx.converge(Update(self.wrappers, before, after, f"it is {after.state}"))
+
+    def wrapper_of(self, child: Object, caches: Caches) -> list[Key]:
+        """Verrazzano puts the same label on many objects that have no wrapper."""
+        return [child.key] if caches.cached(self.wrappers).entry(child.key) else []
+
+    def renamed(self, secret: Object, caches: Caches) -> list[Key]:
+        if secret.namespace != VERRAZZANO_NAMESPACE:
+            return []
+        return [each.key for each in caches.cached(self.wrappers).entries()]
+
+
+def leave_alone(wrapper: Wrapper, reason: str, why: str, ctx: Context) -> None:
+    """For inaction that would surprise the wrapper's author."""
+    log.warning("leaving alone", kind=wrapper.resource.kind, object=str(wrapper.key), reason=why)
+    ctx.event(reason, f"Left alone: {why}")
+    ctx.note(why)
+
+
+def controller(name: str, kind: type[Wrapper], settings: Settings) -> Controller:
+    reconciler = Reconciler(kind, settings)
+    return Controller(
+        name=name,
+        primary=Watch(reconciler.wrappers),
+        watches=[
+            Watch(reconciler.children, reconciler.wrapper_of),
+            *(Watch(source, reconciler.renamed) for source in name_sources(settings)),
+        ],
+        reconcile=reconciler.reconcile,
+        needs=[
+            may(reconciler.children, "create", "patch", "delete"),
+            may(kind, "patch"),
+            may(kind, "patch", subresource="status"),
+        ],
+    )

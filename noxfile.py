@@ -41,6 +41,27 @@ def demo(session: nox.Session) -> None:
 
 
 @nox.session
+def soak(session: nox.Session) -> None:
+    """Random edits under random faults. Try `-- --seed 7 --seconds 600`."""
+    install(session, "test")
+    session.run("python", "-m", "tests.envtest.soak", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure the API server's limit, the operator and any peers. Try `-- --help`."""
+    install(session, "bench")
+    session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session
+def roles(session: nox.Session) -> None:
+    """Write the overlays' roles from the rights that the controllers declare."""
+    install(session)
+    session.run("python", "deploy/roles.py")
+
+
+@nox.session
 def lock(session: nox.Session) -> None:
     """Pin every dependency. `--upgrade` moves to the newest versions."""
     session.install("uv")

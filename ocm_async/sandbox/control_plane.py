@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
@@ -119,6 +120,12 @@ class ControlPlane:
     def stop_api_server(self) -> None:
         self._running.pop("kube-apiserver").kill()
 
+    def stop_and_save(self, saved: Path) -> None:
+        """Keep all that it holds, for `control_plane` to start from."""
+        while self._running:
+            self._running.popitem()[1].kill()
+        shutil.copytree(self.folder / "etcd", saved)
+
     @asynccontextmanager
     async def controller_manager(self) -> AsyncIterator[None]:
         """Collect garbage and finish namespace deletions for a while."""
@@ -142,11 +149,13 @@ class ControlPlane:
 
 
 @asynccontextmanager
-async def control_plane() -> AsyncIterator[ControlPlane]:
+async def control_plane(saved: Path | None = None) -> AsyncIterator[ControlPlane]:
     for attempts_left in reversed(range(_START_ATTEMPTS)):
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ocm-async-")))
             plane = ControlPlane(folder, stack)
+            if saved:
+                shutil.copytree(saved, folder / "etcd")
             try:
                 await plane.start_etcd()
                 await plane.start_api_server()

@@ -1,0 +1,1 @@
+"""Measure the operator beside the API server's own limit and any peers. See docs/performance.md."""

@@ -1,0 +1,93 @@
+"""`python -m benchmarks`"""
+
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import anyio
+import cyclopts
+import orjson
+
+from benchmarks import failover, fan_out, limit, tokens
+from benchmarks.results import Result, as_markdown, draw
+from benchmarks.subject import OURS, Subject
+from ocm_async.cli.loop import run_until_signal
+from ocm_async.kube.errors import Failure
+
+Case = Literal["tokens", "fan-out", "failover"]
+Measure = Callable[[int, Path, Result], Awaitable[None]]
+
+_PREPARE = {"tokens": tokens.prepare, "fan-out": fan_out.prepare, "failover": tokens.prepare}
+_SEVERAL = cyclopts.Parameter(consume_multiple=True, negative=())
+
+
+@cyclopts.Parameter(name="*")
+@dataclass
+class Options:
+    clusters: Annotated[list[int], _SEVERAL] = field(default_factory=lambda: [200])
+    """Sizes of the fleet. Each cluster has ten add-ons."""
+    cases: Annotated[list[Case], _SEVERAL] = field(default_factory=lambda: ["tokens", "fan-out"])
+    """What to measure."""
+    peer: Annotated[list[str], _SEVERAL] = field(default_factory=list)
+    """NAME=COMMAND of another add-on manager. {kubeconfig} and {port} are filled in."""
+    crds: Path | None = None
+    """Folder with OCM's CRDs, to use in place of the stand-ins."""
+    output: Path = Path("build/bench")
+    """Folder for the table, the charts and the raw figures."""
+    patience: float = 1800
+    """Seconds after which a subject is given up."""
+
+
+def _measures(case: Case, peers: Sequence[Subject]) -> dict[str, Measure]:
+    if case == "failover":
+        return {OURS.name: failover.measure}
+    measure_limit, measure = {
+        "tokens": (tokens.measure_limit, tokens.measure),
+        "fan-out": (fan_out.measure_limit, fan_out.measure),
+    }[case]
+    subjects: dict[str, Measure] = {it.name: partial(measure, it) for it in (OURS, *peers)}
+    return {limit.NAME: measure_limit, **subjects}
+
+
+async def _run_case(case: Case, clusters: int, options: Options) -> list[Result]:
+    measures = _measures(case, [Subject.parse(text) for text in options.peer])
+    results = [Result(case, clusters, name) for name in measures]
+    with tempfile.TemporaryDirectory(prefix="ocm-async-bench-") as folder:
+        saved = Path(folder, "etcd")
+        print(f"{case}, {clusters:,} clusters: filling the hub", file=sys.stderr)
+        await _PREPARE[case](clusters, options.crds, saved)
+        for result in results:
+            with anyio.move_on_after(options.patience) as patience:
+                await measures[result.subject](clusters, saved, result)
+            figures = {name: round(value, 2) for name, value in result.figures.items()}
+            ending = " (given up)" if patience.cancelled_caught else ""
+            print(f"  {result.subject}{ending}: {figures}", file=sys.stderr)
+    return results
+
+
+def main(options: Options | None = None) -> None:
+    """Measure the API server's limit, the operator and any peers, one after another."""
+    options = options or Options()
+    options.output.mkdir(parents=True, exist_ok=True)
+    results: list[Result] = []
+    for case, clusters in ((case, size) for case in options.cases for size in options.clusters):
+        found = run_until_signal(partial(_run_case, case, clusters, options))
+        if found is None:
+            break
+        results += found
+        (options.output / "results.json").write_bytes(orjson.dumps(results))
+        (options.output / "results.md").write_text(as_markdown(results))
+        if curves := [result for result in found if result.curve]:
+            draw(curves, options.output / f"tokens-{clusters}.png")
+    print(as_markdown(results))
+
+
+if __name__ == "__main__":
+    try:
+        cyclopts.run(main)
+    except Failure as error:
+        sys.exit(f"benchmarks: {error}")

@@ -17,7 +17,6 @@ from ocm_async.controllers.addon.sources import (
     ADDONS,
     CLUSTERS,
     DEFINITIONS,
-    by_name,
     changes_in,
     definition_of,
 )
@@ -66,10 +65,10 @@ class Installer:
         self, definition: ClusterManagementAddOn, progress: Progress, ctx: Context
     ) -> None:
         wanted, unreadable = placements.cached_wanted(definition, ctx)
-        found = ctx.cached(ADDONS).lookup(by_name, definition.name)
+        found = ctx.cached(ADDONS).named(definition.name)
         # A terminating or unreadable add-on holds its name, and is neither created nor deleted.
         taken = {addon.namespace for addon in found.readable}
-        taken |= {it.key.namespace for it in found.unreadable if it.key.name == definition.name}
+        taken |= {addon.key.namespace for addon in found.unreadable}
         installed = [addon for addon in found.readable if not addon.deleting]
         missing = wanted - taken
         unwanted = set() if unreadable else {addon.namespace for addon in installed} - wanted

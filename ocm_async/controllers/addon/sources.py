@@ -16,10 +16,6 @@ CLUSTERS = Source(ManagedCluster)
 _RECHECK = 5.0  # seconds
 
 
-def by_name(addon: ManagedClusterAddOn) -> tuple[str]:
-    return (addon.name,)
-
-
 def definition_of(addon: ManagedClusterAddOn, caches: Caches) -> ClusterManagementAddOn | None:
     """For routing only: an unreadable definition gives None, and wakes its keys when mended."""
     found = caches.cached(DEFINITIONS).entry(Key("", addon.name))
@@ -27,7 +23,7 @@ def definition_of(addon: ManagedClusterAddOn, caches: Caches) -> ClusterManageme
 
 
 def instances_of(definition: ClusterManagementAddOn, caches: Caches) -> list[Key]:
-    return [addon.key for addon in caches.cached(ADDONS).lookup(by_name, definition.name).readable]
+    return [addon.key for addon in caches.cached(ADDONS).named(definition.name).readable]
 
 
 def changes_in(view: Callable[[R], object]) -> Callable[[R | None, R | None], bool]:

@@ -6,6 +6,7 @@ from typing import Any
 from ocm_async.apis.cluster import PLACEMENT_LABEL
 from ocm_async.kube.resource import Json
 from ocm_async.sandbox.admin import Admin
+from ocm_async.sandbox.waiting import eventually
 
 
 def strategy(*placements: str) -> Json:
@@ -36,3 +37,13 @@ async def decide(hub: Admin, placement: str, clusters: Iterable[str], part: int 
 async def clusters_with(hub: Admin, addon: str) -> list[str]:
     found = [each["metadata"] for each in await hub.all("ManagedClusterAddOn")]
     return sorted(each["namespace"] for each in found if each["name"] == addon)
+
+
+async def until_installed(hub: Admin, addon: str, clusters: Iterable[str]) -> None:
+    """Wait until the add-on is on these clusters and no others."""
+    expected = sorted(clusters)
+
+    async def there() -> bool:
+        return await clusters_with(hub, addon) == expected
+
+    await eventually(there, f"{addon} to be on {expected}")

@@ -28,8 +28,7 @@ async def _install(stage: Stage) -> None:
     await placements.define_addon(hub, "logs", PLACEMENT)
     with stage.timed(f"a placement chooses {' and '.join(CHOSEN)}, and they get the add-on logs"):
         await placements.add_placement(hub, PLACEMENT, CHOSEN)
-        for ref in refs:
-            await hub.until(ADDON, ref)
+        await placements.until_installed(hub, "logs", CHOSEN)
     with stage.timed("their agents ask for tokens, and both are ready"):
         for ref in refs:
             await fleet.set_driver(hub, ref, "token")
@@ -62,8 +61,7 @@ async def _brake(stage: Stage) -> None:
         await fleet.add_cluster(hub, cluster)
     with stage.timed(f"the placement chooses {len(edges)} more clusters, and they get the add-on"):
         await placements.decide(hub, PLACEMENT, edges, part=2)
-        for cluster in edges:
-            await hub.until(ADDON, f"{cluster}/logs")
+        await placements.until_installed(hub, "logs", [*CHOSEN, *edges])
 
     async def warnings() -> list[str]:
         events = await hub.all("Event", "default")

@@ -1,0 +1,152 @@
+import shlex
+
+import anyio
+import pytest
+
+from ocm_async.sandbox.binaries import find_binary
+from ocm_async.sandbox.fleet import add_cluster
+from ocm_async.sandbox.placements import (
+    add_placement,
+    decide,
+    define_addon,
+    until_installed,
+)
+from ocm_async.sandbox.waiting import eventually
+
+FLAGS = ("--controllers=addon-install", "--uninstall-delay=0.01")
+CMA, PLACEMENT = "ClusterManagementAddOn", "default/all"
+HOLD = "ocm-async.io/held-uninstalls"
+FLEET = [f"c{number:02}" for number in range(12)]
+
+
+@pytest.fixture
+async def fleet(hub):
+    for cluster in FLEET:
+        await add_cluster(hub, cluster)
+    await define_addon(hub, "logs", PLACEMENT)
+    await add_placement(hub, PLACEMENT, FLEET)
+
+
+pytestmark = pytest.mark.usefixtures("fleet")
+
+
+async def until_held(operator, count):
+    def held():
+        return operator.metric("ocm_async_held_uninstalls", addon="logs") == count
+
+    await eventually(held, f"{count} uninstalls to be held")
+    await operator.idle()
+
+
+def commands(logs):
+    return [entry["approve"] for entry in logs if entry["event"] == "uninstall held"]
+
+
+async def run(hub, command):
+    program, *arguments = shlex.split(command)
+    private = [f"--kubeconfig={hub.plane.kubeconfig}", f"--cache-dir={hub.plane.folder}/kubectl"]
+    await anyio.run_process([await find_binary(program), *arguments, *private])
+
+
+async def test_a_deleted_placement_uninstalls_nothing_and_installs_go_on(hub, lab, logs):
+    operator = await lab.start(hub, *FLAGS)
+    await add_cluster(hub, "new")
+
+    await decide(hub, PLACEMENT, [])
+    await until_held(operator, 12)
+    (command,) = commands(logs)
+    (event,) = await eventually(lambda: hub.all("Event"))
+    assert (event["type"], event["reason"]) == ("Warning", "UninstallHeld")
+    assert event["involvedObject"]["kind"] == CMA
+    assert "12 of 12 clusters" in event["message"]
+    assert event["message"].endswith(command)
+
+    await decide(hub, PLACEMENT, ["new"])
+    await until_installed(hub, "logs", [*FLEET, "new"])
+    await hub.delete("Placement", PLACEMENT)
+    await until_held(operator, 13)
+
+    await decide(hub, PLACEMENT, [*FLEET, "new"])
+    await hub.create("Placement", PLACEMENT, spec={})
+    await until_held(operator, 0)
+    assert operator.proxy.seen("DELETE") == []
+    assert HOLD not in (await hub.get(CMA, "logs"))["metadata"].get("annotations", {})
+
+
+async def test_an_approval_covers_its_set_across_a_restart_and_no_later_one(hub, lab, logs):
+    operator = await lab.start(hub, *FLAGS)
+    await decide(hub, PLACEMENT, FLEET[11:])
+    await until_held(operator, 11)
+    await decide(hub, PLACEMENT, [])
+    await until_held(operator, 12)
+    first, second = commands(logs)
+
+    operator.proxy.fail("DELETE .*/c0[0-4]/", 500)
+    await run(hub, first)
+    await until_installed(hub, "logs", [*FLEET[:5], "c11"])
+    await operator.stop()
+
+    operator = await lab.start(hub, *FLAGS)
+    await until_installed(hub, "logs", ["c11"])
+    await until_held(operator, 1)
+    assert commands(logs)[-1] == second
+
+    await run(hub, second)
+    await until_installed(hub, "logs", [])
+
+    await decide(hub, PLACEMENT, FLEET)
+    await until_installed(hub, "logs", FLEET)
+    await decide(hub, PLACEMENT, [])
+    await until_held(operator, 12)
+    assert commands(logs)[-1] not in (first, second)
+
+
+async def test_small_steps_add_up_and_their_hold_outlasts_a_restart(hub, lab, logs):
+    operator = await lab.start(hub, *FLAGS)
+    await decide(hub, PLACEMENT, FLEET[9:])
+    await until_installed(hub, "logs", FLEET[9:])
+    await decide(hub, PLACEMENT, FLEET[11:])
+    await until_held(operator, 2)
+    await operator.stop()
+
+    operator = await lab.start(hub, *FLAGS)  # it knows nothing of the first nine
+
+    await until_held(operator, 2)
+    assert operator.proxy.writes() == []
+    before, after = commands(logs)
+    assert before == after
+
+
+async def test_a_hold_that_cannot_be_stored_still_holds(hub, lab, logs):
+    operator = await lab.start(hub, *FLAGS)
+    fault = operator.proxy.fail("PATCH .*/clustermanagementaddons/", 500)
+
+    await hub.delete("Placement", PLACEMENT)
+    await eventually(lambda: fault.hits >= 3)
+    assert commands(logs) == []
+
+    fault.end()
+    await eventually(lambda: commands(logs))
+    assert operator.proxy.seen("DELETE") == []
+
+
+async def test_a_dry_run_shows_the_hold_and_writes_nothing(hub, lab, logs):
+    await (await lab.start(hub, *FLAGS)).stop()
+    await hub.delete("Placement", PLACEMENT)
+    logs.clear()
+
+    operator = await lab.start(hub, *FLAGS, "--dry-run")
+
+    planned = {(it["event"], it["reason"]) for it in logs if it["event"].startswith("would")}
+    assert planned == {("would update", "12 uninstalls wait for approval")}
+    assert operator.proxy.writes() == commands(logs) == []
+
+
+@pytest.mark.parametrize("flag", ["--no-uninstall-brake", "--uninstall-brake-clusters=12"])
+async def test_it_can_be_turned_off_or_loosened(hub, lab, flag):
+    operator = await lab.start(hub, *FLAGS, flag)
+
+    await hub.delete("Placement", PLACEMENT)
+
+    await until_installed(hub, "logs", [])
+    assert operator.proxy.seen("PATCH .*/clustermanagementaddons/") == []

@@ -1,0 +1,127 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ocm_async.apis import codec
+from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.cluster import ManagedCluster
+from ocm_async.controllers.addon.annotations import (
+    INSTALL_NAMESPACE,
+    RECORD,
+    VALUES,
+    addon_annotations,
+    synced,
+)
+
+A, B = f"{GROUP}/a", f"{GROUP}/b"
+HOSTING = f"{GROUP}/hosting-cluster-name"
+NO_INSTALL = f"{GROUP}/disable-automatic-installation"
+VERSIONS = ("v1alpha1", "v1beta1")
+
+
+def addon(own=None, copied=None):
+    """An add-on that was last synced with `copied`, and has since been given `own`."""
+    made = synced(ManagedClusterAddOn(namespace="c", name="logs"), copied or {}, "v1beta1")
+    return replace(made, annotations={**made.annotations, **(own or {})})
+
+
+def visible(addon):
+    return {key: value for key, value in addon.annotations.items() if key != RECORD}
+
+
+@pytest.mark.parametrize(
+    ("key", "matches"),
+    [
+        (f"{GROUP}/x", True),
+        (GROUP, True),
+        (f"{GROUP}.example.com/x", True),
+        (f"foo.{GROUP}/x", False),
+        ("example.com/x", False),
+        ("ocm-async.io/paused", False),
+    ],
+)
+def test_a_key_matches_by_its_prefix_alone(key, matches):
+    cluster = codec.decode(ManagedCluster, {"metadata": {"name": "c", "annotations": {key: "v"}}})
+    assert addon_annotations(cluster) == ({key: "v"} if matches else {})
+
+
+OWN = {HOSTING: "h", NO_INSTALL: "true", VALUES: "{}", INSTALL_NAMESPACE: "custom"}
+SPARED = {VALUES: "{}", INSTALL_NAMESPACE: "custom"}
+CASES = {
+    # copied before, the add-on's own, the cluster's now, whether we saw it change, the result
+    "added": ({}, {}, {A: "1"}, False, {A: "1"}),
+    "changed": ({A: "1"}, {}, {A: "2"}, False, {A: "2"}),
+    "removed": ({A: "1", B: "1"}, {}, {A: "1"}, False, {A: "1"}),
+    "the last is removed": ({A: "1"}, {}, {}, False, {}),
+    "an empty value": ({}, {}, {A: ""}, False, {A: ""}),
+    "an edit is undone": ({A: "1"}, {A: "edited"}, {A: "1"}, False, {A: "1"}),
+    "a first start": ({}, OWN, {A: "1"}, False, OWN | {A: "1"}),
+    "a first start with a bare cluster": ({}, OWN, {}, False, OWN),
+    "an unchanged cluster": ({A: "1"}, OWN, {A: "1"}, False, OWN | {A: "1"}),
+    "the record outranks the watch": ({A: "1"}, OWN, {A: "1"}, True, OWN | {A: "1"}),
+    "a change by the record": ({A: "1"}, OWN, {A: "2"}, False, SPARED | {A: "2"}),
+    "a change by the watch": ({}, OWN, {A: "2"}, True, SPARED | {A: "2"}),
+    "values that were copied": ({VALUES: "{}"}, {}, {}, False, {}),
+    "the cluster's values win": ({}, {VALUES: "own"}, {VALUES: "new"}, False, {VALUES: "new"}),
+    "a copied install namespace": (SPARED, {}, {}, False, {INSTALL_NAMESPACE: "custom"}),
+    "a foreign key": ({A: "1"}, {"ocm-async.io/x": "y"}, {}, False, {"ocm-async.io/x": "y"}),
+}
+
+
+@pytest.mark.parametrize(("copied", "own", "now", "seen", "result"), CASES.values(), ids=CASES)
+def test_what_an_addon_ends_up_with(copied, own, now, seen, result):
+    after = synced(addon(own, copied), now, "v1beta1", seen)
+    assert visible(after) == result
+    assert (RECORD in after.annotations) is bool(now)
+
+
+def test_the_record_keeps_its_format():
+    """Another digest would read as a change of every cluster, and remove users' annotations."""
+    record = addon(copied={B: "2", A: "1"}).annotations[RECORD]
+    assert record == f'{{"keys":["{A}","{B}"],"digest":"63a30f0d671782f8"}}'
+
+
+@pytest.mark.parametrize(
+    "record", ["", "{", "[]", "null", '{"keys":1,"digest":"x"}', '{"keys":[]}']
+)
+def test_a_damaged_record_removes_nothing_and_is_rewritten(record):
+    after = synced(addon({B: "own", RECORD: record}), {A: "1"}, "v1beta1")
+    assert after == addon({B: "own"}, copied={A: "1"})
+
+
+@pytest.mark.parametrize(
+    ("version", "chosen", "field", "annotations"),
+    [
+        ("v1alpha1", "agents", "agents", {}),
+        ("v1beta1", "agents", "before", {INSTALL_NAMESPACE: "agents"}),
+        ("v1alpha1", "", "before", {}),
+        ("v1beta1", "", "before", {}),
+    ],
+)
+def test_the_install_namespace_takes_the_versions_shape(version, chosen, field, annotations):
+    before = replace(addon(), install_namespace="before")
+    after = synced(before, {INSTALL_NAMESPACE: chosen}, version)
+    assert (after.install_namespace, visible(after)) == (field, annotations)
+
+
+maps = st.dictionaries(st.sampled_from([A, B, *OWN]), st.sampled_from(["", "1", "2"]))
+
+
+@given(maps, maps, maps, st.sampled_from(VERSIONS), st.booleans())
+def test_one_write_is_enough(copied, own, now, version, seen):
+    once = synced(addon(own, copied), now, version, seen)
+    assert synced(once, now, version) is once
+
+
+@given(maps, maps, st.sampled_from(VERSIONS))
+def test_a_first_start_removes_nothing(own, now, version):
+    assert own.keys() <= synced(addon(own), now, version).annotations.keys()
+
+
+@given(maps, maps)
+def test_what_upstream_removed_is_not_restored(copied, now):
+    mirrored = replace(addon(), annotations=addon(copied=copied).annotations | now)
+    kept = {key: it for key, it in mirrored.annotations.items() if key in now or key == RECORD}
+    assert visible(synced(replace(mirrored, annotations=kept), now, "v1beta1")) == now

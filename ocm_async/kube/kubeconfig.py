@@ -13,6 +13,8 @@ from ocm_async.kube.kubeconfig_format import MAX_BYTES, Cluster, Kubeconfig, Use
 from ocm_async.kube.resource import Json
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# More contexts than fit in a Secret with their CAs, yet cheap enough to parse at every check.
+_MAX_NODES_IN_SECRET = 25_000
 
 
 class UnsafeKubeconfig(ConfigError):
@@ -62,7 +64,7 @@ def from_secret(
     content: bytes, certificate: bytes | None = None, key: bytes | None = None
 ) -> Connection:
     """Load an untrusted kubeconfig. `certificate` and `key` stand in for any that is not inline."""
-    selected = _select([(parse(content), Path())], None)
+    selected = _select([(parse(content, _MAX_NODES_IN_SECRET), Path())], None)
     cluster, user = selected.cluster, selected.user
     user.client_certificate_data = user.client_certificate_data or certificate or None
     user.client_key_data = user.client_key_data or key or None

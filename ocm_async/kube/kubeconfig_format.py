@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from contextlib import suppress
 from typing import Annotated, Any
 
 import orjson
@@ -118,10 +119,10 @@ class Kubeconfig(_Section):
     current_context: str = ""
 
 
-def parse(content: bytes) -> Kubeconfig:
+def parse(content: bytes, max_nodes: int = MAX_NODES) -> Kubeconfig:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"it is larger than {MAX_BYTES // 1024 // 1024} MiB")
-    document = _load(_text(content))
+    document = _load(_text(content), max_nodes)
     if not isinstance(document, dict | None):
         raise ConfigError("it is not a kubeconfig: expected a mapping with clusters and contexts")
     try:
@@ -129,6 +130,8 @@ def parse(content: bytes) -> Kubeconfig:
     except ValidationError as error:
         first = error.errors()[0]
         raise ConfigError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except ValueError:
+        raise ConfigError("it holds a number that is too long") from None
 
 
 def _text(content: bytes) -> str:
@@ -140,22 +143,24 @@ def _text(content: bytes) -> str:
         raise ConfigError("it is not UTF-8 or UTF-16 text") from None
 
 
-def _load(text: str) -> Any:
+def _load(text: str, max_nodes: int) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        document = orjson.loads(text)  # JSON indented with tabs is not YAML
+        if sum(map(text.count, ",[{")) > max_nodes:
+            raise ConfigError(f"it has more than {max_nodes} JSON values")
+        return document
     try:
-        return orjson.loads(text)  # JSON indented with tabs is not YAML
-    except orjson.JSONDecodeError:
-        pass
-    try:
-        _check_shape(text)
+        _check_shape(text, max_nodes)
         # As kubectl does, read the first document and ignore a trailing `---`.
         return next(iter(yaml.load_all(text, Loader=_Loader)), None)
-    except (yaml.YAMLError, ValueError) as error:
+    # PyYAML raises the last three for a value that does not fit its tag, such as `!!bool x`.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise ConfigError(f"it is not valid YAML{where}") from None
 
 
-def _check_shape(text: str) -> None:
+def _check_shape(text: str, max_nodes: int) -> None:
     """Refuse what would take long to build, before building it."""
     depth = aliases = 0
     for count, event in enumerate(yaml.parse(text, Loader=_Loader)):
@@ -166,5 +171,5 @@ def _check_shape(text: str) -> None:
             raise ConfigError(f"it nests deeper than {MAX_DEPTH} levels")
         if aliases > MAX_ALIASES:
             raise ConfigError(f"it has more than {MAX_ALIASES} YAML aliases")
-        if count > MAX_NODES:
-            raise ConfigError(f"it has more than {MAX_NODES} YAML nodes")
+        if count > max_nodes:
+            raise ConfigError(f"it has more than {max_nodes} YAML nodes")

@@ -12,7 +12,7 @@ from ocm_async.runtime.source import Source
 Owner = TypeVar("Owner", bound=Installation)
 
 # Messages quote other people's Secrets, and the CRDs refuse one of over 32,768 characters.
-_LONGEST_MESSAGE = 8192
+LONGEST_MESSAGE = 8192
 
 
 class Finding(NamedTuple):
@@ -27,7 +27,7 @@ class Finding(NamedTuple):
             type=condition_type,
             status=str(self.status),
             reason=self.reason,
-            message=self.message[:_LONGEST_MESSAGE],
+            message=self.message[:LONGEST_MESSAGE],
             observed_generation=generation,
         )
 

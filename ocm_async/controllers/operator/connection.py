@@ -1,7 +1,6 @@
 """Report on a Klusterlet whether its credentials work on the hub, and whether it can be applied."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import structlog
 
@@ -22,7 +21,7 @@ from ocm_async.controllers.operator.sources import (
 )
 from ocm_async.kube import reviews
 from ocm_async.kube.connection import Connection
-from ocm_async.kube.errors import ApiError, Failure
+from ocm_async.kube.errors import ApiError, Conflict, Failure
 from ocm_async.kube.transport import Limits
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.controller import Controller
@@ -93,7 +92,7 @@ class HubConnection:
     def __init__(self, recheck_period: float, limits: Limits) -> None:
         self._recheck_period = recheck_period
         self._limits = limits
-        self._wording = {DEGRADED: Wording(), READY: Wording()}
+        self._wording = {each: Wording(reword_at_start=True) for each in (DEGRADED, READY)}
         self._unchecked: dict[tuple[Key, str], tuple[object, ...]] = {}  # what was last said
 
     async def reconcile(self, ctx: Context) -> None:
@@ -105,13 +104,14 @@ class HubConnection:
                 self._unchecked.pop((ctx.key, condition_type), None)
             return
         look = _Pass(klusterlet, self._limits, ctx)
-        # Whatever superseded this pass has also queued the next.
-        with suppress(_Superseded):
+        try:
             if klusterlet.hosted:
                 await self._check_readiness(look)
-            # A refused write is retried at once, unless a slow hub is asked first.
-            if not any(outcome.error for outcome in ctx.outcomes):
+            # A conflict is retried at once, and that must not wait for a slow hub.
+            if not any(isinstance(outcome.error, Conflict) for outcome in ctx.outcomes):
                 await self._check_hub(klusterlet, look)
+        except _Superseded:  # whatever did that also queues the next pass
+            ctx.note("the Klusterlet or one of its Secrets changed during the check")
         if any(outcome.error for outcome in ctx.outcomes):
             ctx.requeue_after(self._recheck_period)
 
@@ -119,7 +119,7 @@ class HubConnection:
         try:
             found = await kubeconfigs.ready_to_apply(*look.secret(MANAGED_SECRET))
         except UnsafeSecret as unsafe:
-            self._leave(READY, unsafe, look)
+            self._leave(READY, str(unsafe), look)
         else:
             await self._report(found.as_condition(READY, None), not found.status, look)
 
@@ -139,7 +139,8 @@ class HubConnection:
                 )
                 found = kubeconfigs.both_degraded(bootstrap, found)
         except UnsafeSecret as unsafe:
-            self._leave(DEGRADED, unsafe, look)
+            known = f"; {HUB_SECRET} fails with {found.reason}" if found else ""
+            self._leave(DEGRADED, f"{unsafe}{known}", look)
         else:
             condition = found.as_condition(DEGRADED, klusterlet.generation)
             await self._report(condition, found.status, look)
@@ -159,8 +160,8 @@ class HubConnection:
         else:
             wording.forget(ctx.key)
 
-    def _leave(self, condition_type: str, unsafe: UnsafeSecret, look: _Pass) -> None:
-        ctx, text = look.ctx, f"{condition_type} is left as it is, because {unsafe}"
+    def _leave(self, condition_type: str, cause: str, look: _Pass) -> None:
+        ctx, text = look.ctx, f"{condition_type} is left as it is, because {cause}"
         ctx.note(text)
         # A paused Klusterlet gets no Events, so it is told again when the pause ends.
         said = (look.klusterlet().uid, text, ctx.dry_run)

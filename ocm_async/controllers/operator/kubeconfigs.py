@@ -12,7 +12,7 @@ import anyio.to_thread
 from ocm_async.apis.core import Secret
 from ocm_async.apis.record import Key
 from ocm_async.controllers.operator import hub_rights, pem
-from ocm_async.controllers.operator.conditions import Finding
+from ocm_async.controllers.operator.conditions import LONGEST_MESSAGE, Finding
 from ocm_async.kube import kubeconfig
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.errors import ConfigError
@@ -96,7 +96,8 @@ async def bootstrap_degraded(key: Key, secret: Secret | None, review: Review) ->
 
 
 def both_degraded(bootstrap: Finding, hub: Finding) -> Finding:
-    return Finding(True, f"{bootstrap.reason},{hub.reason}", f"{bootstrap.message}\n{hub.message}")
+    first = bootstrap.message[: LONGEST_MESSAGE // 2]  # so that it never crowds out the second
+    return Finding(True, f"{bootstrap.reason},{hub.reason}", f"{first}\n{hub.message}")
 
 
 async def ready_to_apply(key: Key, secret: Secret | None) -> Finding:

@@ -27,7 +27,7 @@ def key_of(certificate: x509.Certificate, text: bytes) -> PrivateKey | None:
     """The key in `text`, if it is the one that belongs to the certificate."""
     try:
         # OpenSSL's primality tests hold the GIL for 40 ms, which stalls the event loop even from
-        # a thread. Factors that multiply to the certificate's modulus are proof enough.
+        # a thread. `_adds_up` finds a damaged key without them.
         key = serialization.load_pem_private_key(
             text, password=None, unsafe_skip_rsa_key_validation=True
         )
@@ -35,11 +35,7 @@ def key_of(certificate: x509.Certificate, text: bytes) -> PrivateKey | None:
             return None
     except (ValueError, TypeError, UnsupportedAlgorithm):
         return None
-    if isinstance(key, rsa.RSAPrivateKey):
-        numbers = key.private_numbers()
-        if 1 in (numbers.p, numbers.q) or numbers.p * numbers.q != numbers.public_numbers.n:
-            return None
-    return key
+    return None if isinstance(key, rsa.RSAPrivateKey) and not _adds_up(key) else key
 
 
 def certificates_text(certificates: Iterable[x509.Certificate]) -> bytes:
@@ -52,4 +48,12 @@ def key_text(key: rsa.RSAPrivateKey) -> bytes:
         serialization.Encoding.PEM,
         serialization.PrivateFormat.TraditionalOpenSSL,
         serialization.NoEncryption(),
+    )
+
+
+def _adds_up(key: rsa.RSAPrivateKey) -> bool:
+    private = key.private_numbers()
+    public = private.public_numbers
+    return private.p * private.q == public.n and all(
+        factor > 1 and private.d * public.e % (factor - 1) == 1 for factor in (private.p, private.q)
     )

@@ -45,3 +45,12 @@ def test_a_forgotten_key_starts_afresh():
     wording.forget(KEY)
 
     assert wording.stands(KEY, THEIRS, NEWS)
+
+
+def test_rewording_at_start_costs_one_write():
+    wording = Wording(reword_at_start=True)
+    assert not wording.stands(KEY, THEIRS, OURS)
+
+    wording.reported(KEY, OURS, Outcome(None, Result.APPLIED))
+
+    assert wording.stands(KEY, THEIRS, OURS)

@@ -1,0 +1,80 @@
+import re
+from pathlib import Path
+
+import orjson
+import pytest
+import yaml
+
+from ocm_async.sandbox.binaries import install
+from tests.envtest.harness.command import run
+
+ROOT = Path(__file__).parents[3]
+RULES = yaml.safe_load((ROOT / "deploy/monitoring/alerts.yaml").read_text())["spec"]
+ALERTS = {rule["alert"]: rule for group in RULES["groups"] for rule in group["rules"]}
+DASHBOARD = orjson.loads((ROOT / "deploy/monitoring/dashboard.json").read_bytes())
+QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+
+
+@pytest.fixture
+async def promtool(tmp_path):
+    binary = await install("prometheus", ["prometheus"]) / "promtool"
+    (tmp_path / "alerts.yaml").write_text(yaml.safe_dump(RULES))
+
+    async def check(*arguments, document):
+        (tmp_path / "input.yaml").write_text(yaml.safe_dump(document))
+        done = await run(binary, *arguments, "input.yaml", cwd=tmp_path)
+        assert done.status == 0, done.out + done.err
+
+    return check
+
+
+async def test_promtool_accepts_every_rule_and_every_dashboard_query(promtool):
+    queries = [
+        {"record": f"q{n}", "expr": it.replace("$__rate_interval", "5m")}
+        for n, it in enumerate(QUERIES)
+    ]
+    groups = [*RULES["groups"], {"name": "dashboard", "rules": queries}]
+    await promtool("check", "rules", document={"groups": groups})
+
+
+async def test_a_standby_alone_raises_no_leader_and_beside_a_leader_does_not(promtool):
+    def replica(pod, values):
+        labels = f'job="ocm-async", namespace="ns", name="lease", pod="{pod}"'
+        return {"series": f"leader_election_master_status{{{labels}}}", "values": values}
+
+    firing = {
+        "exp_labels": {"severity": "critical", "namespace": "ns", "name": "lease"},
+        "exp_annotations": {
+            "summary": "No replica holds the Lease lease, so nothing is reconciled."
+        },
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [replica("a", "1+0x5 0+0x10"), replica("b", "0+0x16")],
+        "alert_rule_test": [
+            {"eval_time": "5m", "alertname": "OcmAsyncNoLeader", "exp_alerts": []},
+            {"eval_time": "10m", "alertname": "OcmAsyncNoLeader", "exp_alerts": [firing]},
+        ],
+    }
+    await promtool("test", "rules", document={"rule_files": ["alerts.yaml"], "tests": [case]})
+
+
+async def test_queries_and_docs_name_exactly_the_metrics_that_are_exported(hub, lab):
+    operator = await lab.start(hub, elect=True)
+    _, text = await operator.fetch("/metrics")
+    exported = set(re.findall(r"^# TYPE (\w+) ", text, re.MULTILINE))
+
+    for query in [*QUERIES, *(rule["expr"] for rule in ALERTS.values())]:
+        named = {name.removesuffix("_bucket") for name in re.findall(r"(\w+)\{", query)}
+        assert named
+        assert named - {"up"} <= exported, query
+    reference = (ROOT / "docs/reference.md").read_text().partition("## Metrics")[2]
+    documented = set(
+        re.findall(r"`((?:ocm_async|controller|workqueue|rest|leader)_\w+)`", reference)
+    )
+    assert documented == {name for name in exported if not name.startswith("process_")}
+
+
+def test_every_alert_has_advice_in_the_manual():
+    manual = (ROOT / "docs/operating.md").read_text()
+    assert set(re.findall(r"OcmAsync\w+", manual)) == set(ALERTS)

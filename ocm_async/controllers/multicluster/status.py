@@ -35,7 +35,7 @@ def summed_up(wrapper: Wrapper, here: str, now: str | None = None) -> Wrapper:
     state, message = _verdict(list(clusters), reports)
     return replace(
         wrapper,
-        state=state,
+        state=state.value,
         reports=tuple(reports.values()),
         conditions=_conditions(wrapper.conditions, CONDITION_TYPES[state], message, now),
     )
@@ -84,7 +84,9 @@ class Reporter:
         reworded = echo and state is State.FAILED
         if stored and stored.state == state and (reworded or stored.message == message):
             return stored
-        return Report(name=cluster, state=state, message=message, last_update_time=timestamp())
+        return Report(
+            name=cluster, state=state.value, message=message, last_update_time=timestamp()
+        )
 
     def wrote(self, wrapper: Wrapper, report: Report) -> None:
         """Say that `report` has been stored on `wrapper`, which is as it was before."""

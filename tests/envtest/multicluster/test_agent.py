@@ -1,0 +1,238 @@
+"""An admin cluster and two managed ones, each a control plane of its own."""
+
+import asyncio
+
+import pytest
+
+from ocm_async.sandbox.admin import condition
+from ocm_async.sandbox.waiting import eventually
+from tests.envtest.multicluster.wrappers import (
+    COPY,
+    MANAGED,
+    MCCM,
+    MCS,
+    REF,
+    edit,
+    move,
+    place,
+    reports,
+    uid,
+    until_message,
+    until_state,
+    until_value,
+)
+
+OK = "Succeeded"
+
+
+async def test_the_life_of_a_configmap_on_three_clusters(hub, second, third, east, west):
+    await east.start()
+    await west.start()
+
+    await place(hub, "local", "east", labels={"team": "a"}, annotations={"note": "admin only"})
+    original = await until_state(hub, OK, local=OK, east=OK)
+    copy = await until_state(second, OK, east=OK)
+    assert copy["spec"] == original["spec"]
+    assert copy["metadata"]["labels"] == {"team": "a"} | MANAGED | COPY
+    assert "annotations" not in copy["metadata"]
+    first = await until_value(second, "v1")
+    assert await third.get(MCCM, REF) is None
+
+    await edit(hub, data={"k": "v2"})
+    assert uid(await until_value(second, "v2")) == uid(first)
+    await until_message(hub, "east", "ConfigMap updated")
+
+    await move(hub, "west")
+    await until_state(hub, OK, west=OK)
+    await until_value(third, "v2")
+    await second.until_gone(MCCM, REF)
+    assert [await each.get("ConfigMap", REF) for each in (hub, second)] == [None, None]
+
+    await hub.delete(MCCM, REF)
+    await third.until_gone(MCCM, REF)
+    assert await third.get("ConfigMap", REF) is None
+    assert {seen.verb for seen in east.link.writes() + west.link.writes()} == {"PUT"}
+
+
+async def test_a_restarted_agent_catches_up_and_repeats_nothing(hub, second, east):
+    await east.start()
+    for name in ("kept", "edited", "deleted"):
+        await place(hub, "east", ref=f"shop/{name}")
+        await until_state(hub, OK, ref=f"shop/{name}")
+    await east.operator.stop()
+    await edit(hub, ref="shop/edited", data={"k": "v2"})
+    await hub.delete(MCCM, "shop/deleted")
+    await place(hub, "east", ref="shop/new")
+    east.link.requests.clear()
+
+    await east.start()
+
+    await until_value(second, "v2", "shop/edited")
+    await until_state(hub, OK, ref="shop/new")
+    await second.until_gone("ConfigMap", "shop/deleted")
+    await east.operator.idle()
+    writes = east.link.writes() + east.operator.proxy.writes()
+    assert not [seen for seen in writes if "/kept" in seen.path]
+
+
+async def test_agents_that_report_at_once_lose_no_entry(hub, east, west):
+    await east.start()
+    await west.start()
+    # Both have read the same version before either may write.
+    holds = [each.link.hang("PUT") for each in (east, west)]
+    refs = [f"shop/n{number}" for number in range(8)]
+    for ref in refs:
+        await place(hub, "local", "east", "west", ref=ref)
+    await eventually(lambda: all(hold.hits >= len(refs) for hold in holds))
+
+    for hold in holds:
+        hold.end()
+
+    for ref in refs:
+        await until_state(hub, OK, ref=ref, local=OK, east=OK, west=OK)
+    assert 409 in {seen.status for seen in east.link.writes() + west.link.writes()}
+
+
+async def test_a_lost_entry_is_reported_again(hub, east):
+    await east.start()
+    await place(hub, "east")
+    await until_state(hub, OK)
+
+    await hub.patch_status(MCCM, REF, {"clusters": None})
+
+    await until_state(hub, OK, east=OK)
+
+
+async def test_other_clusters_reports_cause_no_work(hub, east, west):
+    await east.start()
+    await place(hub, "east", "west")
+    await until_state(hub, "Pending", east=OK)
+    await east.operator.idle()
+    before = east.operator.metric("controller_runtime_reconcile_total")
+
+    await west.start()
+    await until_state(hub, OK)
+    await east.operator.idle()
+
+    assert east.operator.metric("controller_runtime_reconcile_total") == before > 0
+
+
+async def test_a_failure_on_one_cluster_is_named_on_the_admin(hub, second, third, east, west):
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "web", "uid": "1", "controller": True}
+    await third.create("ConfigMap", REF, labels=MANAGED, metadata={"ownerReferences": [owner]})
+    await asyncio.gather(east.start(), west.start())
+
+    await place(hub, "east", "west")
+    failed = await until_state(hub, "Failed", east=OK, west="Failed")
+    assert condition(failed, "DeployFailed")["message"] == (
+        "west: ConfigMap shop/settings already exists and belongs to Pod web"
+    )
+
+    await third.delete("ConfigMap", REF)
+    await until_state(hub, OK)
+
+
+async def test_a_copy_that_cannot_be_written_is_reported(hub, east):
+    await east.start()
+    fault = east.operator.proxy.fail("POST .*/multiclusterconfigmaps", 500, message="no room")
+
+    await place(hub, "east")
+    assert reports(await until_state(hub, "Failed"), "message") == {"east": "no room"}
+
+    fault.end()
+    await until_state(hub, OK)
+
+
+async def test_a_copy_is_repaired(hub, second, east):
+    await east.start()
+    await place(hub, "east")
+    copy = await until_state(second, OK)
+
+    await edit(second, data={"k": "tampered"})
+    await second.until(MCCM, REF, lambda it: it["spec"] == copy["spec"])
+    await second.delete(MCCM, REF)
+    await second.until(MCCM, REF, lambda it: uid(it) != uid(copy) and it["status"]["state"] == OK)
+
+    await until_value(second, "v1")
+
+
+@pytest.mark.parametrize("kind", [MCCM, MCS])
+async def test_a_wrapper_created_on_a_managed_cluster_is_kept(hub, second, east, kind):
+    await place(hub, "west", kind=kind, template={})
+    await east.start()
+
+    created = await place(second, "east", kind=kind, template={})
+    await until_state(second, OK, kind=kind)
+    await east.operator.idle()
+
+    assert uid(await second.get(kind, REF)) == uid(created)
+    assert not east.link.writes()
+
+
+async def test_a_pause_on_the_admin_holds_every_copy(hub, second, east):
+    await east.start()
+    await place(hub, "east")
+    await until_state(hub, OK)
+
+    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
+    await edit(hub, data={"k": "v2"})
+    await east.operator.idle()
+    assert (await second.get("ConfigMap", REF))["data"] == {"k": "v1"}
+
+    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": None})
+    await until_value(second, "v2")
+
+
+async def test_a_namespace_must_exist_and_be_selected(hub, third, west):
+    await west.start()
+    ref = "bar/settings"
+
+    await place(hub, "west", ref=ref)
+    assert reports(await until_message(hub, "west", "does not exist", ref=ref))["west"] == "Failed"
+    await third.create("Namespace", "bar")
+    waiting = await until_message(hub, "west", "labelled verrazzano-managed=true", ref=ref)
+    assert reports(waiting) == {"west": "Pending"}
+    await third.label("Namespace", "bar", MANAGED)
+    await until_state(hub, OK, ref=ref)
+
+    await third.label("Namespace", "bar", {"verrazzano-managed": None})
+    await until_state(hub, "Pending", ref=ref)
+    await hub.delete(MCCM, ref)
+    await west.operator.idle()
+    assert await third.get("ConfigMap", ref)
+
+
+async def test_with_rights_per_namespace_a_newly_labelled_one_is_followed(hub, second, east):
+    await east.start()
+    await east.access.bind("bar")
+    await place(hub, "east", ref="bar/settings")
+
+    await second.create("Namespace", "bar", labels=MANAGED)
+
+    await until_state(hub, OK, ref="bar/settings")
+
+
+async def test_a_list_of_namespaces_needs_no_labels_and_admits_no_other(hub, second, east):
+    await east.access.bind("bar")
+    await place(hub, "east", ref="bar/settings")
+    await place(hub, "east")
+
+    await east.start("--sync-namespaces=bar", "--create-namespaces")
+
+    await until_state(hub, OK, ref="bar/settings")
+    await east.operator.idle()
+    assert await second.get(MCCM, REF) is None
+
+
+@pytest.mark.parametrize("flag", ["--sync-namespaces=*", "--sync-namespace-selector=tier=web"])
+async def test_namespaces_are_created_on_request_but_kube_system_is_never_synced(
+    hub, third, west, flag
+):
+    await place(hub, "west", ref="kube-system/settings")
+    await place(hub, "west", ref="bar/settings")
+
+    await west.start(flag, "--create-namespaces")
+
+    await until_state(hub, OK, ref="bar/settings")
+    await west.operator.idle()
+    assert [each["metadata"]["namespace"] for each in await third.all(MCCM)] == ["bar"]

@@ -1,0 +1,166 @@
+"""Nothing is lost when the admin cluster, or the way to it, fails."""
+
+import pytest
+
+from ocm_async.sandbox.crds import read_definitions
+from ocm_async.sandbox.waiting import eventually
+from tests.envtest.multicluster.wrappers import (
+    DEPLOY,
+    MCCM,
+    ONLY,
+    REF,
+    Access,
+    edit,
+    enrol,
+    place,
+    until_event,
+    until_message,
+    until_state,
+    until_value,
+)
+
+
+async def synced(hub, member, *refs):
+    await member.start()
+    for ref in refs or [REF]:
+        await place(hub, member.name, ref=ref)
+        await until_state(hub, "Succeeded", ref=ref)
+    await member.operator.idle()
+    member.operator.proxy.requests.clear()
+
+
+async def test_an_admin_outage_and_a_restart_of_the_agent_during_it(
+    own_cluster, second, third, lab
+):
+    admin = await own_cluster(read_definitions(DEPLOY / "multicluster-crds"))
+    east = await enrol(lab, admin, second, "east")
+    west = await enrol(lab, admin, third, "west", bound_in="")
+    await lab.start(admin, ONLY)
+    await east.start()
+    await west.start()
+    await place(admin, "east", "west")
+    await until_state(admin, "Succeeded")
+
+    admin.plane.stop_api_server()
+    await east.until_link(up=False)
+    await west.operator.stop()
+    await west.start()
+    await west.until_link(up=False)
+    for cluster in (second, third):
+        await cluster.patch("ConfigMap", REF, {"data": {"k": "tampered"}})
+        await until_value(cluster, "v1")
+
+    await admin.plane.start_api_server()
+    await edit(admin, data={"k": "v2"})
+    for member in (east, west):
+        await until_value(member.cluster, "v2")
+        await until_message(admin, member.name, "ConfigMap updated")
+        await member.until_link(up=True)
+
+
+async def test_what_happened_during_an_outage_is_caught_up_with(hub, second, east):
+    await synced(hub, east, REF, "shop/deleted")
+
+    with east.link.outage():
+        await east.until_link(up=False)
+        await hub.delete(MCCM, "shop/deleted")
+        await place(hub, "east", ref="shop/new")
+        await second.patch("ConfigMap", REF, {"data": {"k": "tampered"}})
+        await until_message(second, "east", "ConfigMap updated")
+        assert await second.get("ConfigMap", "shop/deleted")
+
+    await second.until_gone("ConfigMap", "shop/deleted")
+    await until_state(hub, "Succeeded", ref="shop/new")
+    await until_message(hub, "east", "ConfigMap updated")
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+async def test_a_refusal_by_the_admin_deletes_nothing(hub, east, status):
+    await synced(hub, east)
+
+    east.link.fail("", status, message="not for you")
+    east.link.cut()
+    assert "not for you" in await east.until_link(up=False)
+    await east.operator.idle()
+    assert east.operator.proxy.writes() == []
+
+    await east.operator.stop()
+    await east.start()
+    await east.until_link(up=False)
+    assert east.operator.proxy.writes() == []
+
+
+async def test_a_namespace_without_rights_holds_up_no_other(hub, second, east):
+    await second.create("Namespace", "bar", labels={"verrazzano-managed": "true"})
+    await place(hub, "east", ref="bar/settings")
+
+    await synced(hub, east)
+    assert 'in the namespace "bar"' in await east.until_link(up=False)
+
+    await east.access.bind("bar")
+    await until_state(hub, "Succeeded", ref="bar/settings")
+    await east.until_link(up=True)
+
+
+async def test_rights_that_narrow_to_one_namespace_are_made_do_with(hub, third, west):
+    await synced(hub, west, REF, "shop/deleted")
+    await west.access.bind("shop")
+    refusal = west.link.fail("(LIST|WATCH) /apis/[^/]+/v1alpha1/multicluster", 403)
+    listing = west.link.hang("LIST .*/namespaces/shop/")
+    west.link.cut()
+    await eventually(lambda: refusal.hits and listing.hits)
+
+    await hub.delete(MCCM, "shop/deleted")  # no watch will ever tell of this
+    listing.end()
+
+    await third.until_gone("ConfigMap", "shop/deleted")
+    await edit(hub, data={"k": "v2"})
+    await until_value(third, "v2")
+
+
+async def test_a_lagging_watch_deletes_nothing(hub, second, east):
+    await east.start()
+
+    with east.link.delaying_watches():
+        original = await place(hub, "east")
+        labels = {"ocm-async.io/copy": "true"}
+        await second.create(MCCM, REF, spec=original["spec"], labels=labels)
+        await eventually(lambda: [it for it in east.link.seen("GET .*/settings$") if it.status])
+
+    await until_state(hub, "Succeeded")
+    assert not east.operator.proxy.seen("DELETE")
+
+
+async def test_a_report_is_pushed_until_it_holds(hub, east):
+    await east.start()
+    fault = east.link.fail("PUT", 500, times=3)
+
+    await place(hub, "east")
+
+    await until_state(hub, "Succeeded")
+    assert fault.hits == 3
+
+
+async def test_a_rewritten_kubeconfig_file_is_taken_up(hub, second, east):
+    await synced(hub, east)
+
+    east.kubeconfig.write_text("not: [a kubeconfig")
+    assert "--admin-kubeconfig" in await east.until_link(up=False)
+    await edit(hub, data={"k": "v2"})
+    access = await Access(hub).create()
+    await access.bind("shop")
+    east.kubeconfig.write_text(hub.plane.kubeconfig_text(access.token, east.link.url))
+
+    await until_value(second, "v2")
+    assert east.link.requests[-1].authorization == f"Bearer {access.token}"
+    assert not east.operator.proxy.seen("DELETE")
+
+
+async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, lab):
+    member = await enrol(lab, hub, hub, "east")
+    await place(hub, "east")
+
+    await member.start()
+
+    assert "this very cluster" in (await until_event(hub, "ReconcileFailed"))["message"]
+    assert "labels" not in (await hub.get(MCCM, REF))["metadata"]

@@ -1,0 +1,148 @@
+"""Write wrappers as a user does, and join clusters as the manual says."""
+
+import base64
+import uuid
+from pathlib import Path
+
+import yaml
+
+from ocm_async.apis.multicluster import MultiClusterConfigMap
+from ocm_async.runtime.rights import may
+from ocm_async.sandbox.waiting import eventually
+from tests.envtest.harness.access import until_allowed
+
+DEPLOY = Path(__file__).parents[3] / "deploy"
+ONLY = "--controllers=multicluster"
+MCCM, MCS = "MultiClusterConfigMap", "MultiClusterSecret"
+NAMESPACE, REF = "shop", "shop/settings"
+FINALIZER = "multiclusterconfigmap.verrazzano.io"
+MANAGED = {"verrazzano-managed": "true"}
+COPY = {"ocm-async.io/copy": "true"}
+LONG_AGO = "2023-01-01T00:00:00Z"
+
+
+def b64(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def placement(*clusters):
+    return {"placement": {"clusters": [{"name": name} for name in clusters]}}
+
+
+async def place(cluster, *names, kind=MCCM, ref=REF, template=None, **fields):
+    template = {"data": {"k": "v1"}} if template is None else template
+    await cluster.ensure_namespace(ref.partition("/")[0])
+    return await cluster.create(
+        kind, ref, spec=placement(*names) | {"template": template}, **fields
+    )
+
+
+async def move(cluster, *names, kind=MCCM, ref=REF):
+    await cluster.patch(kind, ref, {"spec": placement(*names)})
+
+
+async def edit(cluster, kind=MCCM, ref=REF, **template):
+    await cluster.patch(kind, ref, {"spec": {"template": template}})
+
+
+def reports(wrapper, field="state"):
+    return {each["name"]: each.get(field) for each in wrapper["status"].get("clusters", ())}
+
+
+def conditions(wrapper):
+    return [(each["type"], each["status"]) for each in wrapper["status"]["conditions"]]
+
+
+def uid(body):
+    return body["metadata"]["uid"]
+
+
+async def until_state(cluster, state, kind=MCCM, ref=REF, **by_cluster):
+    """With `by_cluster`, those must be the only entries."""
+
+    def reached(it):
+        return it["status"]["state"] == state and (not by_cluster or reports(it) == by_cluster)
+
+    return await cluster.until(kind, ref, reached)
+
+
+async def until_message(cluster, name, text, kind=MCCM, ref=REF):
+    return await cluster.until(kind, ref, lambda it: text in reports(it, "message")[name])
+
+
+async def until_value(cluster, value, ref=REF):
+    return await cluster.until("ConfigMap", ref, lambda it: it["data"]["k"] == value)
+
+
+async def until_event(cluster, reason):
+    async def found():
+        return [it for it in await cluster.all("Event") if it["reason"] == reason]
+
+    return (await eventually(found, f"an Event {reason}"))[0]
+
+
+async def verrazzano_secret(cluster, name, **values):
+    await cluster.ensure_namespace("verrazzano-system")
+    data = {key.replace("_", "-"): b64(value) for key, value in values.items()}
+    await cluster.create("Secret", f"verrazzano-system/verrazzano-{name}", data=data)
+
+
+class Access:
+    """A managed cluster's account on the admin cluster. It has the shipped role and no more."""
+
+    def __init__(self, admin):
+        self.admin = admin
+        self.name = f"agent-{uuid.uuid4().hex[:8]}"
+
+    async def create(self):
+        role = yaml.safe_load((DEPLOY / "multicluster-admin-role/clusterrole.yaml").read_text())
+        await self.admin.create("ClusterRole", self.name, rules=role["rules"])
+        await self.admin.create("ServiceAccount", f"default/{self.name}")
+        self.token = await self.admin.token_for(f"default/{self.name}")
+        return self
+
+    async def bind(self, namespace):
+        """An empty namespace stands for all of them."""
+        if namespace:
+            await self.admin.ensure_namespace(namespace)
+        await self.admin.create(
+            "RoleBinding" if namespace else "ClusterRoleBinding",
+            f"{namespace}/{self.name}",
+            roleRef={"kind": "ClusterRole", "name": self.name},
+            subjects=[{"kind": "ServiceAccount", "namespace": "default", "name": self.name}],
+        )
+        [right] = may(MultiClusterConfigMap, "watch", namespace=namespace)
+        await until_allowed(self.admin, f"default/{self.name}", right)
+
+
+class Member:
+    """A managed cluster. `link` is the proxy through which it reaches the admin cluster."""
+
+    def __init__(self, lab, cluster, name, access, link):
+        self.cluster, self.name, self.access, self.link = cluster, name, access, link
+        self.kubeconfig = lab.kubeconfig(link, access.token)
+        self.flags = [ONLY, f"--cluster-name={name}", f"--admin-kubeconfig={self.kubeconfig}"]
+        self._lab = lab
+
+    async def start(self, *flags):
+        self.operator = await self._lab.start(self.cluster, *self.flags, *flags)
+        return self
+
+    async def until_link(self, up):
+        """Both agents agree. Returns the text of /readyz."""
+
+        async def shown():
+            status, text = await self.operator.fetch("/readyz?verbose")
+            assert status == 200, "the admin cluster has no say in readiness"
+            gauges = self.operator.metric("ocm_async_admin_link_up")
+            return (gauges, text.count("admin link:")) == ((2, 0) if up else (0, 2)) and text
+
+        return await eventually(shown, f"the admin link to be {'up' if up else 'down'}")
+
+
+async def enrol(lab, admin, cluster, name, bound_in=NAMESPACE):
+    access = await Access(admin).create()
+    await access.bind(bound_in)
+    await cluster.ensure_namespace(NAMESPACE)
+    await cluster.label("Namespace", NAMESPACE, MANAGED)
+    return Member(lab, cluster, name, access, await lab.proxy(admin))

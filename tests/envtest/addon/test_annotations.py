@@ -1,7 +1,7 @@
 from ocm_async.apis.addon import GROUP, LIFECYCLE
 from ocm_async.sandbox.fleet import add_addon, add_cluster
 from ocm_async.sandbox.placements import define_addon, strategy
-from ocm_async.sandbox.waiting import eventually
+from tests.envtest.addon.helpers import until_put_off
 
 ONLY = "--controllers=addon-annotations"
 MCA, CMA, CLUSTER = "ManagedClusterAddOn", "ClusterManagementAddOn", "ManagedCluster"
@@ -9,7 +9,6 @@ ADDON, PLACEMENT = "c1/logs", "default/all"
 A, B, OWN, VALUES = (f"{GROUP}/{name}" for name in ("a", "b", "own", "values"))
 INSTALL_NAMESPACE = f"{GROUP}/v1alpha1-install-namespace"
 RECORD = "ocm-async.io/synced-annotations"
-RECONCILES = "controller_runtime_reconcile_total"
 
 
 async def fleet_of_one(hub, on_cluster, on_addon=None):
@@ -126,7 +125,7 @@ async def test_what_upstream_removed_first_is_not_restored_from_a_lagging_cache(
     with operator.proxy.delaying_watches("WATCH .*/managedclusters"):
         await hub.annotate(CLUSTER, "c1", {A: None})
         await hub.annotate(MCA, ADDON, {A: None})
-        await eventually(lambda: operator.metric(RECONCILES, result="requeue_after"))
+        await until_put_off(operator)
         assert operator.proxy.writes() == []
 
     await operator.idle()

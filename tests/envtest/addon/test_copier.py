@@ -4,10 +4,10 @@ import pytest
 
 from ocm_async.apis.core import to_base64
 from ocm_async.sandbox.waiting import eventually
+from tests.envtest.addon.helpers import until_events, until_put_off
 
 HOME = "open-cluster-management"
 LABEL = "addon.open-cluster-management.io/namespace"
-RECONCILES = "controller_runtime_reconcile_total"
 ONE, TWO = {"first": to_base64(b"hunter2-one")}, {"second": to_base64(b"hunter2-two")}
 
 
@@ -110,7 +110,7 @@ async def test_a_secret_of_another_type_is_replaced_and_never_shown(hub, lab, lo
     copy = await hub.get(*SECRET.at("a"))
     assert (copy["type"], copy["data"], copy["immutable"]) == ("example.com/t", ONE, True)
     assert copy["metadata"]["annotations"] == {"c": "d"}
-    told = str([logs, await eventually(lambda: hub.all("Event"))])
+    told = str([logs, await until_events(hub, "Replaced")])
     assert not any(text in told for text in ("hunter2", *ONE.values(), *TWO.values()))
 
 
@@ -123,7 +123,7 @@ async def test_a_token_secret_is_copied_once_filled_and_is_never_its_own_target(
     await hub.create(*SECRET.at("home"), type=token_type, annotations={account: "puller"})
     operator = await lab.start(hub, SECRET.flag, "--source-namespace=home")
     assert operator.proxy.writes() == []
-    assert "has no token yet" in (await eventually(lambda: hub.all("Event")))[0]["message"]
+    assert "has no token yet" in (await until_events(hub, "ReconcileFailed"))[0]["message"]
 
     source = await hub.patch(*SECRET.at("home"), {"data": {"token": to_base64(b"token")}})
 
@@ -153,7 +153,7 @@ async def test_a_source_that_goes_with_its_namespace_leaves_the_copies(hub, lab)
     with operator.proxy.delaying_watches("WATCH .*/namespaces$"):
         await hub.delete("Namespace", "home")
         await hub.delete(*PROFILE.at("home"))
-        await eventually(lambda: operator.metric(RECONCILES, result="requeue_after"))
+        await until_put_off(operator)
     await operator.idle()
 
     assert await copies(hub, PROFILE) == {"a": ONE}
@@ -170,7 +170,7 @@ async def test_no_copy_is_deleted_until_the_server_confirms_that_the_source_is_g
     with operator.proxy.delaying_watches():
         await hub.create(*PROFILE.at(HOME), data=ONE)
         fault.end()
-        await eventually(lambda: operator.metric(RECONCILES, result="requeue_after"))
+        await until_put_off(operator)
 
     assert operator.proxy.seen("DELETE") == []
 

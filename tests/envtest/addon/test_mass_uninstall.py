@@ -12,6 +12,7 @@ from ocm_async.sandbox.placements import (
     until_installed,
 )
 from ocm_async.sandbox.waiting import eventually
+from tests.envtest.addon.helpers import until_events
 
 FLAGS = ("--controllers=addon-install", "--uninstall-delay=0.01")
 CMA, PLACEMENT = "ClusterManagementAddOn", "default/all"
@@ -55,9 +56,8 @@ async def test_a_deleted_placement_uninstalls_nothing_and_installs_go_on(hub, la
     await decide(hub, PLACEMENT, [])
     await until_held(operator, 12)
     (command,) = commands(logs)
-    (event,) = await eventually(lambda: hub.all("Event"))
-    assert (event["type"], event["reason"]) == ("Warning", "UninstallHeld")
-    assert event["involvedObject"]["kind"] == CMA
+    (event,) = await until_events(hub, "UninstallHeld")
+    assert (event["type"], event["involvedObject"]["kind"]) == ("Warning", CMA)
     assert "12 of 12 clusters" in event["message"]
     assert event["message"].endswith(command)
 

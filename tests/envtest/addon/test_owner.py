@@ -1,7 +1,7 @@
 from ocm_async.apis.addon import LIFECYCLE
 from ocm_async.sandbox.fleet import add_addon, add_cluster
 from ocm_async.sandbox.placements import define_addon
-from ocm_async.sandbox.waiting import eventually
+from tests.envtest.addon.helpers import until_put_off
 
 ONLY = "--controllers=addon-owner"
 MCA, CMA, ADDON = "ManagedClusterAddOn", "ClusterManagementAddOn", "c1/logs"
@@ -77,9 +77,7 @@ async def test_an_addon_that_is_being_orphaned_is_not_owned_again(hub, lab):
     with operator.proxy.delaying_watches("WATCH .*/clustermanagementaddons"):
         await hub.delete(CMA, "logs", propagationPolicy="Orphan")
         await set_owners(hub)  # as the garbage collector does
-        await eventually(
-            lambda: operator.metric("controller_runtime_reconcile_total", result="requeue_after")
-        )
+        await until_put_off(operator)
     await operator.idle()
 
     assert operator.proxy.writes() == []

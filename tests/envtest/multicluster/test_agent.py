@@ -169,17 +169,20 @@ async def test_a_wrapper_created_on_a_managed_cluster_is_kept(hub, second, east,
     assert not east.link.writes()
 
 
-async def test_a_pause_on_the_admin_holds_every_copy(hub, second, east):
+@pytest.mark.parametrize("on_admin", [True, False], ids=["original", "copy"])
+async def test_a_pause_holds_edits_back(hub, second, east, on_admin):
+    cluster = hub if on_admin else second
     await east.start()
     await place(hub, "east")
     await until_state(hub, OK)
 
-    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
+    await cluster.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
+    await east.operator.idle()
     await edit(hub, data={"k": "v2"})
     await east.operator.idle()
     assert (await second.get("ConfigMap", REF))["data"] == {"k": "v1"}
 
-    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": None})
+    await cluster.annotate(MCCM, REF, {"ocm-async.io/paused": None})
     await until_value(second, "v2")
 
 

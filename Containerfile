@@ -13,6 +13,8 @@ RUN python3 -m venv /opt/ocm-async \
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/ocm-async /opt/ocm-async
 ENV PATH=/opt/ocm-async/bin:$PATH
+# kubernetes_asyncio cannot be imported without a home, and an arbitrary UID has none.
+ENV HOME=/tmp
 # A number, so that Kubernetes can tell that it is not root. Any other works too.
 USER 65532:65532
 EXPOSE 8080

@@ -1,5 +1,10 @@
 """Development tasks. `nox` alone runs the linters and the tests."""
 
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
 import nox
 
 nox.options.sessions = ["lint", "tests"]
@@ -16,6 +21,20 @@ def install(session: nox.Session, *groups: str) -> None:
     session.install(*pinned, "--editable", ".[sandbox]", *tools)
 
 
+def provide_promtool(session: nox.Session) -> None:
+    """conda-forge's Prometheus lacks it, so Debian's is unpacked, which needs no root."""
+    target = Path(session.bin, "promtool")
+    if target.exists() or shutil.which("promtool"):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        unpack = "apt-get download prometheus && dpkg --extract prometheus_*.deb ."
+        subprocess.run(unpack, shell=True, cwd=folder, capture_output=True, check=False)
+        if (found := Path(folder, "usr/bin/promtool")).exists():
+            shutil.copy(found, target)
+        else:
+            session.warn("promtool is not on PATH, so the alert rules will not be checked")
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """ruff on all code; mypy and import-linter on the source."""
@@ -30,6 +49,7 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Unit tests, and tests against real API servers. Arguments go to pytest."""
     install(session, "test", "tools")
+    provide_promtool(session)
     session.run("pytest", *(session.posargs or ["--numprocesses=3", "--dist=worksteal"]))
 
 

@@ -36,7 +36,8 @@ spec:
               value: ":8080"
           envFrom:
             - configMapRef:
-                name: ocm-async
+                # Not the Lease's name: kustomize would add its hash to that name in the Role.
+                name: ocm-async-settings
           ports:
             - name: http
               containerPort: 8080

@@ -32,10 +32,10 @@ async def find_binary(name: str) -> Path:
             f"control plane binaries are downloaded only for Linux x86-64, not for "
             f"{sys.platform} {platform.machine()}; {_SUPPLY_YOUR_OWN}"
         )
-    return await install(f"kubernetes-{KUBERNETES_VERSION}", _PACKAGES) / name
+    return await _install(f"kubernetes-{KUBERNETES_VERSION}", _PACKAGES) / name
 
 
-async def install(label: str, packages: Sequence[str]) -> Path:
+async def _install(label: str, packages: Sequence[str]) -> Path:
     """Install conda-forge packages in the user's cache, once, and return their `bin` folder."""
     try:
         import platformdirs

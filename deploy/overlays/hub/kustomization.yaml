@@ -6,7 +6,7 @@ resources:
   - ../../base
   - roles.yaml
 configMapGenerator:
-  - name: ocm-async
+  - name: ocm-async-settings
     envs: [settings.env]
 patches:
   # Sized for 35,000 add-ons; see docs/performance.md.

@@ -6,5 +6,5 @@ resources:
   - ../../base
   - roles.yaml
 configMapGenerator:
-  - name: ocm-async
+  - name: ocm-async-settings
     envs: [settings.env]

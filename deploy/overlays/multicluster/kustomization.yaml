@@ -7,5 +7,5 @@ resources:
   - ../../base
   - roles.yaml
 configMapGenerator:
-  - name: ocm-async
+  - name: ocm-async-settings
     envs: [settings.env]

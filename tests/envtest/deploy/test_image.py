@@ -1,5 +1,6 @@
 """No container engine is assumed, so the Containerfile's steps are run here, in a clean folder."""
 
+import json
 import os
 import re
 import shutil
@@ -38,7 +39,7 @@ async def build(folder):
     command = command.replace(PREFIX, f"{folder}{PREFIX}").replace("python3", sys.executable)
     done = await run("sh", "-c", command, cwd=folder / "src")
     assert done.status == 0, done.err
-    return f"{folder}{arguments_of('ENTRYPOINT')[0].strip('[]').strip(chr(34))}"
+    return f"{folder}{json.loads(arguments_of('ENTRYPOINT')[0])[0]}"
 
 
 def as_in_a_pod(secrets, installed, uid):
@@ -72,7 +73,7 @@ async def test_the_install_is_locked_and_runs_without_root_on_a_pods_credentials
     if not shutil.which("unshare") or (await run(*prefix, "id", "-u")).out != f"{uid}\n":
         pytest.skip("this machine offers no user namespaces")
     environ = {
-        "PATH": os.environ["PATH"],
+        **dict(os.path.expandvars(line).split("=", 1) for line in arguments_of("ENV")),
         "KUBERNETES_SERVICE_HOST": "127.0.0.1",
         "KUBERNETES_SERVICE_PORT": hub.plane.url.rpartition(":")[2],
         "OCM_ASYNC_CONTROLLERS": "addon-token",

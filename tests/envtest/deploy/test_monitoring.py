@@ -1,11 +1,11 @@
 import re
+import shutil
 from pathlib import Path
 
 import orjson
 import pytest
 import yaml
 
-from ocm_async.sandbox.binaries import install
 from tests.envtest.harness.command import run
 
 ROOT = Path(__file__).parents[3]
@@ -16,8 +16,9 @@ QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["
 
 
 @pytest.fixture
-async def promtool(tmp_path):
-    binary = await install("prometheus", ["prometheus"]) / "promtool"
+def promtool(tmp_path):
+    if not (binary := shutil.which("promtool")):
+        pytest.skip("promtool is not on PATH")
     (tmp_path / "alerts.yaml").write_text(yaml.safe_dump(RULES))
 
     async def check(*arguments, document):

@@ -120,6 +120,8 @@ class Runner:
         keys: dict[Key, None] = {}
         followed = self.background.followed() if self.background else []
         for watch, informer in self._watches() + followed:
+            if watch.changes_only:
+                continue
             async for entry in paced(list(informer.store.entries())):
                 for key in watch.route(None, entry, self._cluster):
                     keys[key] = None

@@ -33,6 +33,8 @@ class Watch(Generic[R]):
     keys: Callable[[R, Caches], Iterable[Key]] = own_key
     # Whether a change from old to new matters. None is absence; at start-up, old is None.
     when: Callable[[R | None, R | None], bool] | None = None
+    # Skip it at start-up and on a resync, where another watch leads to all of its keys.
+    changes_only: bool = False
 
     def route(
         self, old: R | Unreadable | None, new: R | Unreadable | None, caches: Caches

@@ -237,6 +237,16 @@ async def test_a_hosted_hub_waits_for_its_namespace(hub, lab, tmp_path):
     handshake(await pair(hub, ref), "cluster-manager-addon-webhook.tenant.svc", trusted, tmp_path)
 
 
+async def test_nothing_is_issued_into_a_namespace_that_is_being_deleted(hub, lab, manager):
+    await hub.delete("Namespace", HUB_NAMESPACE)
+
+    operator = await lab.start(hub, ONLY)
+
+    assert not operator.proxy.writes()
+    (remark,) = (await plan(hub, [certificates.controller(30)]))["unchanged"]
+    assert f"namespace {HUB_NAMESPACE} is being deleted" in remark.values()
+
+
 async def test_a_new_process_cleans_up_what_is_left_and_only_ours(hub, lab, manager):
     await (await lab.start(hub, ONLY)).stop()
     await hub.create("Secret", f"{HUB_NAMESPACE}/grpc-server-serving-cert")

@@ -224,9 +224,12 @@ async def test_cleanup_starts_with_the_deletion_and_leaves_the_status_alone(hub,
     assert token_condition(await hub.get(MCA, ADDON))["status"] == "True"
 
 
-async def test_an_addon_deleted_during_downtime_is_cleaned_up(hub, lab):
+@pytest.mark.parametrize("successor", [False, True], ids=["no add-on", "no condition"])
+async def test_leftovers_from_downtime_are_cleaned_up(hub, lab, successor):
     await (await converged(hub, lab)).stop()
     await hub.delete(MCA, ADDON)
+    if successor:
+        await add_addon(hub, ADDON, driver="csr")
 
     await lab.start(hub, ONLY)
 

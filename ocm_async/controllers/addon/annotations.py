@@ -168,12 +168,14 @@ def controller() -> Controller:
             ADDONS,
             lambda addon, caches: [addon.key] if _follows_cluster(addon, caches) else [],
             changes_in(lambda addon: (addon.annotations, addon.install_namespace)),
+            changes_only=True,
         ),
         watches=[
             Watch(
                 CLUSTERS,
                 lambda cluster, caches: [addon.key for addon in _followers(cluster, caches)],
                 changes_in(addon_annotations),
+                changes_only=True,
             ),
             Watch(
                 DEFINITIONS,

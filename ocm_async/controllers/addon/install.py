@@ -142,10 +142,14 @@ def controller(delay: float, threshold: Threshold | None, window: float) -> Cont
         name="addon-install",
         primary=Watch(DEFINITIONS),
         watches=[
-            Watch(ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting)),
+            Watch(
+                ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting), changes_only=True
+            ),
             Watch(PLACEMENTS, placements.users_of_placement, changes_in(lambda placement: None)),
             Watch(DECISIONS, placements.users_of_decision),
-            Watch(CLUSTERS, placements.wanted_on, changes_in(lambda cluster: None)),
+            Watch(
+                CLUSTERS, placements.wanted_on, changes_in(lambda cluster: None), changes_only=True
+            ),
         ],
         reconcile=installer.reconcile,
         background=installer.follow_term,

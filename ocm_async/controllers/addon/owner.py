@@ -83,7 +83,9 @@ def _if_managed(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
 def controller() -> Controller:
     return Controller(
         name="addon-owner",
-        primary=Watch(ADDONS, _if_managed, changes_in(lambda addon: addon.owners)),
+        primary=Watch(
+            ADDONS, _if_managed, changes_in(lambda addon: addon.owners), changes_only=True
+        ),
         watches=[
             Watch(
                 DEFINITIONS,

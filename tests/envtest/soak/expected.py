@@ -88,7 +88,7 @@ async def _health(hub, admin, wishes):
     for owner, name, wanted in (
         (klusterlet, "Available", up),
         (klusterlet, "HubConnectionDegraded", True),  # it has no kubeconfig
-        (manager, "HubRegistrationDegraded", not wishes.available[HUB_AGENT]),
+        (manager, "HubPlacementDegraded", not wishes.available[HUB_AGENT]),
     ):
         yield name, str(wanted), condition(owner, name).get("status")
 

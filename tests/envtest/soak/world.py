@@ -16,7 +16,7 @@ CLUSTERS = [f"c{number}" for number in range(6)]
 ADDON_NAMESPACES = [f"agents-{number}" for number in range(3)]
 COPIED = {"ConfigMap": "ocm-tls-profile", "Secret": f"{HOME}-image-pull-credentials"}
 AGENTS = ["klusterlet-registration-agent", "klusterlet-work-agent"]
-HUB_AGENT = f"{HUB_NAMESPACE}/cluster-manager-registration-controller"
+HUB_AGENT = f"{HUB_NAMESPACE}/cluster-manager-placement-controller"
 SERVING_SECRETS = [f"{it}-webhook-serving-cert" for it in ("registration", "work", "addon")]
 
 # They resemble ours, but no controller has a right to them.

@@ -25,16 +25,16 @@ def agent_namespace(name):
     return f"open-cluster-management-{name}"
 
 
-async def add_klusterlet(cluster, name, secrets=None, mode="Default", **spec):
+async def add_klusterlet(cluster, name, secrets=None, mode="Default", cluster_name="c1", **spec):
     """Each gets a namespace of its own. `secrets` maps a Secret's name to its kubeconfig."""
     namespace = agent_namespace(name) if mode in ("Default", "Singleton") else name
     await cluster.ensure_namespace(namespace)
     for secret, content in (secrets or {}).items():
         await put_secret(cluster, f"{namespace}/{secret}", content)
-    defaults = {"clusterName": "c1", "namespace": agent_namespace(name)}
-    await cluster.create(
-        "Klusterlet", name, spec=defaults | {"deployOption": {"mode": mode}} | spec
-    )
+    spec |= {"namespace": agent_namespace(name), "deployOption": {"mode": mode}}
+    if cluster_name:
+        spec["clusterName"] = cluster_name
+    await cluster.create("Klusterlet", name, spec=spec)
 
 
 async def put_secret(cluster, ref, content):

@@ -36,7 +36,7 @@ def as_admin(cluster, server=None):
 
 async def test_a_cluster_joins_step_by_step_as_an_agent_does(hub, second, lab):
     await lab.start(hub, controllers=checker(recheck_period=0.2))
-    await add_klusterlet(hub, "k", clusterName=None)
+    await add_klusterlet(hub, "k", cluster_name="")
     await until_reason(hub, "k", DEGRADED, NO_SECRETS)
 
     async def after(secret, content, hub_reason):

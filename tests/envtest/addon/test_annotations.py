@@ -22,10 +22,10 @@ async def annotations(hub, ref=ADDON):
     return {key: value for key, value in found.items() if key != RECORD}
 
 
-async def test_additions_changes_and_removals_cost_one_request_each(any_hub, lab):
+async def test_additions_changes_and_removals_cost_one_request_each(hub, lab):
     foreign = {"example.com/note": "kept"}
-    await fleet_of_one(any_hub, {"example.com/other": "not copied"}, foreign)
-    operator = await lab.start(any_hub, ONLY)
+    await fleet_of_one(hub, {"example.com/other": "not copied"}, foreign)
+    operator = await lab.start(hub, ONLY)
     assert operator.proxy.writes() == []
 
     for patch, expected in [
@@ -35,13 +35,13 @@ async def test_additions_changes_and_removals_cost_one_request_each(any_hub, lab
         ({A: None}, {}),
     ]:
         operator.proxy.requests.clear()
-        await any_hub.annotate(CLUSTER, "c1", patch)
+        await hub.annotate(CLUSTER, "c1", patch)
         await operator.idle()
-        assert await annotations(any_hub) == expected | foreign
+        assert await annotations(hub) == expected | foreign
         (request,) = operator.proxy.seen("(?!WATCH)")
         assert request.body["metadata"]["resourceVersion"]
 
-    assert (await any_hub.get(MCA, ADDON))["metadata"]["annotations"] == foreign
+    assert (await hub.get(MCA, ADDON))["metadata"]["annotations"] == foreign
 
 
 async def test_only_addons_that_are_installed_by_placement_follow(hub, lab):

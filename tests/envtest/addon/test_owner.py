@@ -31,27 +31,27 @@ async def set_owners(hub, *references):
     await hub.patch(MCA, ADDON, {"metadata": {"ownerReferences": references}})
 
 
-async def test_the_reference_is_added_restored_and_renewed(any_hub, lab):
-    await add_cluster(any_hub, "c1")
-    await add_owned(any_hub, ADDON, OTHER)
-    operator = await lab.start(any_hub, ONLY)
+async def test_the_reference_is_added_restored_and_renewed(second, lab):
+    await add_cluster(second, "c1")
+    await add_owned(second, ADDON, OTHER)
+    operator = await lab.start(second, ONLY)
     assert operator.proxy.writes() == []
 
-    first = reference_to(await define_addon(any_hub, "logs"))
+    first = reference_to(await define_addon(second, "logs"))
     await operator.idle()
-    assert await owners(any_hub) == [OTHER, first]
+    assert await owners(second) == [OTHER, first]
 
-    await set_owners(any_hub)
+    await set_owners(second)
     await operator.idle()
-    assert await owners(any_hub) == [first]
+    assert await owners(second) == [first]
 
-    await any_hub.delete(CMA, "logs")
+    await second.delete(CMA, "logs")
     await operator.idle()
-    assert await owners(any_hub) == [first]
+    assert await owners(second) == [first]
 
-    second = reference_to(await define_addon(any_hub, "logs"))
+    renewed = reference_to(await define_addon(second, "logs"))
     await operator.idle()
-    assert await owners(any_hub) == [second]
+    assert await owners(second) == [renewed]
 
 
 async def test_upstreams_api_version_and_unmanaged_addons_are_left_alone(hub, lab):

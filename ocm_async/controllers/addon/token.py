@@ -14,11 +14,20 @@ from ocm_async.apis.core import ServiceAccount
 from ocm_async.apis.meta import Condition, find_condition, with_condition, without_condition
 from ocm_async.apis.rbac import RBAC, Role, RoleBinding, RoleRef, Rule, Subject
 from ocm_async.apis.record import Key, Object, R
-from ocm_async.controllers.addon.sources import ADDONS, CLUSTERS
+from ocm_async.controllers.addon.sources import ADDONS, CLUSTERS, wait_for_watch
 from ocm_async.kube.errors import Conflict, Failure, ServerError, Throttled, Unavailable
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.intents import Absent, Occupied, Outcome, Present, Update, overlay
+from ocm_async.runtime.intents import (
+    Absent,
+    Occupied,
+    Outcome,
+    Paused,
+    Present,
+    Result,
+    Update,
+    overlay,
+)
 from ocm_async.runtime.rights import may
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.watches import Caches, Watch
@@ -75,11 +84,15 @@ def ready_message(account: ServiceAccount) -> str:
     return f"ServiceAccount {account.key} (UID: {account.uid}) is ready"
 
 
+def is_ready(stored: Condition | None) -> bool:
+    return stored is not None and stored.status == "True"
+
+
 def vouches_for(stored: Condition | None, account: ServiceAccount | None) -> bool:
     """Whether the add-on's condition shows that this very account was made for it."""
     if stored is None or account is None:
         return False
-    return stored.status == "True" and stored.message == ready_message(account)
+    return is_ready(stored) and stored.message == ready_message(account)
 
 
 def claim(existing: R, wanted: R, vouched: bool) -> R:
@@ -110,8 +123,12 @@ class TokenInfrastructure:
 
     async def _provide(self, addon: ManagedClusterAddOn, ctx: Context) -> None:
         stored = find_condition(addon.conditions, READY)
-        account, errors = await _apply_objects(stored, ctx)
-        if account is not None and not errors:
+        account, problems = await _apply_objects(stored, ctx)
+        errors = [problem for problem in problems if not isinstance(problem, Paused)]
+        if problems and not errors and not is_ready(stored):
+            ctx.note("a pause holds back its token objects, so its condition is left alone")
+        elif account is not None and not errors:
+            # Also past a paused repair: the agent learns of a new account from this message alone.
             self._wording.forget(ctx.key)
             message = ready_message(account)
             await _report(
@@ -126,8 +143,7 @@ class TokenInfrastructure:
 
 def is_blip(errors: list[Failure], stored: Condition | None, failures: int) -> bool:
     """Whether to retry without telling the add-on."""
-    was_ready = stored is not None and stored.status == "True"
-    passing = (Conflict, ServerError, Throttled, Unavailable) if was_ready else (Conflict,)
+    passing = (Conflict, ServerError, Throttled, Unavailable) if is_ready(stored) else (Conflict,)
     return failures < _BLIPS_TOLERATED and all(isinstance(error, passing) for error in errors)
 
 
@@ -141,7 +157,11 @@ async def _apply_objects(
         return claim(existing, wanted, vouches_for(stored, existing))
 
     made = await ctx.converge(Present(ACCOUNTS, account, reason, claim_account))
-    claim_rest = partial(claim, vouched=vouches_for(stored, made.object))
+    if made.error and is_blip([made.error], stored, ctx.failures):
+        # Without the account's UID, an object of ours that has lost its label looks foreign.
+        return None, [made.error]
+    live_account = made.object or (made.change.before if made.change else None)
+    claim_rest = partial(claim, vouched=vouches_for(stored, live_account))
     outcomes: list[Outcome[Any]] = [
         made,
         await ctx.converge(Present(ROLES, role, reason, claim_rest)),
@@ -150,10 +170,10 @@ async def _apply_objects(
     if any(isinstance(outcome.error, Occupied) for outcome in outcomes):
         foreign = "it would grant access to an object that is not ours"
         outcomes.append(await ctx.converge(Absent(BINDINGS, bound, foreign)))
-    elif bound or not any(outcome.error for outcome in outcomes):
+    elif bound or not any(outcome.result is Result.FAILED for outcome in outcomes):
         # A new binding waits until both of the objects that it opens up are known to be ours.
         outcomes.append(await ctx.converge(Present(BINDINGS, binding, reason, claim_rest)))
-    return made.object, [outcome.error for outcome in outcomes if outcome.error]
+    return live_account, [outcome.error for outcome in outcomes if outcome.error]
 
 
 async def _report(
@@ -167,7 +187,6 @@ async def _withdraw(addon: ManagedClusterAddOn | None, ctx: Context) -> None:
     reason = (
         "the add-on does not use tokens" if addon and not addon.deleting else "the add-on is gone"
     )
-    ctx.note(reason)
     account, role, binding = token_objects(ctx.key)
     removals: list[Absent[Any]] = [
         *_removal(BINDINGS, binding, reason, ctx),
@@ -176,7 +195,9 @@ async def _withdraw(addon: ManagedClusterAddOn | None, ctx: Context) -> None:
     ]
     # Deleting an account ends its tokens, and our watch of add-ons may lag behind the others.
     if removals and wants_tokens(await ctx.read(ManagedClusterAddOn, ctx.key)):
+        wait_for_watch(ctx, "the add-on")
         return
+    ctx.note(reason)
     outcomes = await ctx.converge_in_order(removals)
     if addon and not addon.deleting and not any(outcome.error for outcome in outcomes):
         after = replace(addon, conditions=without_condition(addon.conditions, READY))

@@ -1,5 +1,3 @@
-import pytest
-
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.errors import Forbidden
@@ -11,46 +9,22 @@ from ocm_async.sandbox.fleet import (
     until_token_ready,
 )
 from ocm_async.sandbox.waiting import eventually
-
-ONLY = "--controllers=addon-token"
-MCA, ADDON = "ManagedClusterAddOn", "c1/logs"
-ACCOUNT, ROLE = "c1/logs-agent", "c1/logs-token-role"
-OBJECTS = [("ServiceAccount", ACCOUNT), ("Role", ROLE), ("RoleBinding", ROLE)]
-MARK = "addon.open-cluster-management.io/token-infrastructure"
-LABELS = {"addon.open-cluster-management.io/name": "logs", MARK: "true"}
-RBAC = "rbac.authorization.k8s.io"
-TOKENS = {"apiGroups": [""], "resources": ["serviceaccounts/token"]}
-RULES = [
-    TOKENS | {"resourceNames": ["logs-agent"], "verbs": ["create"]},
-    TOKENS | {"verbs": ["subscribe"]},
-]
-SUBJECTS = [
-    {"kind": "Group", "apiGroup": RBAC, "name": "system:open-cluster-management:c1"},
-    {"kind": "Group", "apiGroup": RBAC, "name": "open-cluster-management:c1"},
-]
-ROLE_REF = {"apiGroup": RBAC, "kind": "Role", "name": "logs-token-role"}
-
-
-async def converged(hub, lab, *flags):
-    await add_cluster(hub, "c1")
-    await add_addon(hub, ADDON)
-    operator = await lab.start(hub, ONLY, *flags)
-    await until_token_ready(hub, ADDON)
-    await operator.idle()
-    operator.proxy.requests.clear()
-    return operator
-
-
-async def existing(hub):
-    return [kind for kind, ref in OBJECTS if await hub.get(kind, ref)]
-
-
-async def until_failed(hub, text=""):
-    def failed(addon):
-        found = token_condition(addon)
-        return found["status"] == "False" and text in found["message"]
-
-    return token_condition(await hub.until(MCA, ADDON, failed))
+from tests.envtest.addon.helpers import until_put_off
+from tests.envtest.addon.tokens import (
+    ACCOUNT,
+    ADDON,
+    LABELS,
+    MARK,
+    MCA,
+    OBJECTS,
+    ONLY,
+    ROLE,
+    ROLE_REF,
+    RULES,
+    SUBJECTS,
+    converged,
+    existing,
+)
 
 
 async def test_objects_and_condition_are_those_of_upstream(any_hub, lab):
@@ -110,8 +84,10 @@ async def test_a_new_addon_costs_four_requests_with_every_controller_on(any_hub,
     ]
 
 
-async def test_a_restart_only_lists_and_watches(any_hub, lab):
+async def test_a_restart_writes_nothing_for_settled_addons_or_those_without_tokens(any_hub, lab):
     await (await converged(any_hub, lab)).stop()
+    await add_addon(any_hub, "c1/on-certificates", driver="csr")
+    await add_addon(any_hub, "c1/unregistered", driver=None)
 
     operator = await lab.start(any_hub, ONLY)
 
@@ -120,24 +96,14 @@ async def test_a_restart_only_lists_and_watches(any_hub, lab):
     assert operator.proxy.seen("GET .*/namespaces/") == []
 
 
-async def test_an_addon_on_certificates_gets_nothing(any_hub, lab):
-    await add_cluster(any_hub, "c1")
-    await add_addon(any_hub, ADDON, driver="csr")
-    await add_addon(any_hub, "c1/unregistered", driver=None)
-
-    operator = await lab.start(any_hub, ONLY)
-
-    assert operator.proxy.writes() == []
-
-
-@pytest.mark.parametrize(("kind", "ref"), OBJECTS)
-async def test_a_deleted_object_comes_back(hub, lab, kind, ref):
+async def test_each_deleted_object_comes_back(hub, lab):
     operator = await converged(hub, lab)
     before = token_condition(await hub.get(MCA, ADDON))
 
-    await hub.delete(kind, ref)
-    await hub.until(kind, ref)
-    await operator.idle()
+    for kind, ref in OBJECTS:
+        await hub.delete(kind, ref)
+        await hub.until(kind, ref)
+        await operator.idle()
 
     after = token_condition(await hub.get(MCA, ADDON))
     assert (await hub.get("ServiceAccount", ACCOUNT))["metadata"]["uid"] in after["message"]
@@ -224,16 +190,17 @@ async def test_cleanup_starts_with_the_deletion_and_leaves_the_status_alone(hub,
     assert token_condition(await hub.get(MCA, ADDON))["status"] == "True"
 
 
-@pytest.mark.parametrize("successor", [False, True], ids=["no add-on", "no condition"])
-async def test_leftovers_from_downtime_are_cleaned_up(hub, lab, successor):
-    await (await converged(hub, lab)).stop()
-    await hub.delete(MCA, ADDON)
-    if successor:
-        await add_addon(hub, ADDON, driver="csr")
+async def test_leftovers_from_downtime_are_cleaned_up(hub, lab):
+    await add_cluster(hub, "c1")
+    await add_addon(hub, ADDON, driver="csr")  # it never got the condition
+    await hub.create("ServiceAccount", ACCOUNT, labels=LABELS)
+    await hub.ensure_namespace("no-addon")
+    await hub.create("Role", "no-addon/logs-token-role", labels=LABELS)
 
     await lab.start(hub, ONLY)
 
     assert await existing(hub) == []
+    assert await hub.get("Role", "no-addon/logs-token-role") is None
 
 
 async def test_a_lagging_watch_of_addons_deletes_nothing(hub, lab):
@@ -243,9 +210,8 @@ async def test_a_lagging_watch_of_addons_deletes_nothing(hub, lab):
     with operator.proxy.delaying_watches("WATCH .*managedclusteraddons"):
         await add_addon(hub, ADDON)
         account = await hub.create("ServiceAccount", ACCOUNT, labels=LABELS)
-        await eventually(lambda: operator.metric("controller_runtime_reconcile_total"))
+        await until_put_off(operator)
 
-    assert operator.proxy.seen("GET .*/managedclusteraddons/logs")
     ready = token_condition(await until_token_ready(hub, ADDON))
     assert account["metadata"]["uid"] in ready["message"]
 
@@ -260,90 +226,3 @@ async def test_a_failed_confirmation_deletes_nothing(hub, lab):
     assert len(await existing(hub)) == 3
     fault.end()
     await hub.until_gone("ServiceAccount", ACCOUNT)
-
-
-@pytest.mark.parametrize(("kind", "ref"), OBJECTS[:2])
-async def test_a_strangers_object_is_neither_taken_over_nor_deleted(hub, lab, kind, ref):
-    await add_cluster(hub, "c1")
-    stranger = await hub.create(kind, ref)
-    await hub.create("RoleBinding", ROLE, labels=LABELS, roleRef=ROLE_REF, subjects=SUBJECTS)
-    await add_addon(hub, ADDON)
-    operator = await lab.start(hub, ONLY)
-
-    failed = await until_failed(hub, f"{kind} {ref} exists and is not ours")
-    assert failed["reason"] == "TokenInfrastructureApplyFailed"
-    assert failed["message"].startswith("Failed to apply token infrastructure: ")
-    assert await existing(hub) == ["ServiceAccount", "Role"]
-
-    await hub.delete(MCA, ADDON)
-    await operator.idle()
-    assert await existing(hub) == [kind]
-    assert await hub.get(kind, ref) == stranger
-
-
-async def test_it_recovers_when_the_stranger_leaves_unseen(hub, lab):
-    await add_cluster(hub, "c1")
-    await hub.create("ServiceAccount", ACCOUNT)
-    await add_addon(hub, ADDON)
-    operator = await lab.start(hub, ONLY)
-    await until_failed(hub)
-    await operator.idle()
-
-    await hub.delete("ServiceAccount", ACCOUNT)
-
-    await until_token_ready(hub, ADDON)
-    assert len(await existing(hub)) == 3
-
-
-async def test_a_refusal_is_reported_and_the_other_objects_are_still_applied(hub, lab):
-    await add_cluster(hub, "c1")
-    operator = await lab.start(hub, ONLY)
-    fault = operator.proxy.fail("POST .*/serviceaccounts", 403, message="exceeded quota")
-
-    await add_addon(hub, ADDON)
-    await until_failed(hub, "exceeded quota")
-    assert await existing(hub) == ["Role"]
-
-    fault.end()
-    await until_token_ready(hub, ADDON)
-
-
-async def test_a_failed_read_of_the_account_is_reported(hub, lab):
-    await add_cluster(hub, "c1")
-    await hub.create("ServiceAccount", ACCOUNT)
-    operator = await lab.start(hub, ONLY)
-    operator.proxy.fail("GET .*/serviceaccounts/", 500, message="etcd is unwell")
-
-    await add_addon(hub, ADDON)
-
-    assert (await until_failed(hub))["message"].endswith("etcd is unwell")
-
-
-async def test_a_blip_does_not_flip_a_true_condition_but_an_outage_does(hub, lab):
-    operator = await converged(hub, lab)
-    operator.proxy.fail("POST .*/roles", 503, times=2)
-    await hub.delete("Role", ROLE)
-    await hub.until("Role", ROLE)
-    assert operator.proxy.seen("PATCH .*/status") == []
-
-    operator.proxy.fail("POST .*/roles", 503, message="still down")
-    await hub.delete("Role", ROLE)
-    await until_failed(hub, "still down")
-
-
-async def test_upstreams_wording_of_a_failure_stands_until_our_error_changes(hub, lab):
-    await add_cluster(hub, "c1")
-    operator = await lab.start(hub, ONLY)
-    fault = operator.proxy.fail("POST .*/roles", 403, message="first cause")
-    await add_addon(hub, ADDON)
-    theirs = await until_failed(hub, "first cause") | {"message": "as upstream puts it"}
-    await operator.idle()
-
-    await hub.patch_status(MCA, ADDON, {"conditions": [theirs]})
-    await operator.idle()
-    assert token_condition(await hub.get(MCA, ADDON)) == theirs
-
-    operator.proxy.fail("POST .*/roles", 403, message="second cause")
-    fault.end()
-    await hub.annotate(MCA, ADDON, {"addon.open-cluster-management.io/wake": "up"})
-    await until_failed(hub, "second cause")

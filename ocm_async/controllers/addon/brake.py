@@ -61,7 +61,7 @@ def rule(
 ) -> Ruling:
     """No threshold means that the brake is off."""
     if threshold is None:
-        return Ruling(_with_hold(definition, []), removals.ripe, set(), "")
+        return Ruling(without_hold(definition), removals.ripe, set(), "")
     approval = definition.annotations.get(APPROVAL)
     batches = [
         Batch(name, members & removals.pending)
@@ -82,6 +82,10 @@ def rule(
     held = _members(batches[approved:])
     after = _with_hold(definition, batches if _members(batches) else [])
     return Ruling(after, removals.ripe - held, held, batches[-1].name if held else "")
+
+
+def without_hold(definition: ClusterManagementAddOn) -> ClusterManagementAddOn:
+    return _with_hold(definition, [])
 
 
 def approval_command(addon: str, approval: str) -> str:

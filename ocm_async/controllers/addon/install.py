@@ -1,6 +1,6 @@
 """Keep an add-on on the clusters that its placements choose, and on no others."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 
 import anyio
 
@@ -24,12 +24,13 @@ from ocm_async.controllers.addon.uninstall import Uninstaller
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.intents import Intent, Present, Terminal
+from ocm_async.runtime.intents import Absent, Intent, Present, Terminal
 from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.rights import may
 from ocm_async.runtime.watches import Caches, Watch
 
 _CLUSTERS_NAMED = 5
+_REMOVALS_AT_ONCE = 100
 
 
 def new_addon(
@@ -52,7 +53,7 @@ class Installer:
         if definition is None or not installs(definition):
             ctx.note("it is not a managed add-on that is installed by placement")
             self._progress.pop(ctx.key, None)
-            self._uninstaller.held.remove(ctx.key.name)
+            await self._uninstaller.stand_down(definition, ctx)
             return
         progress = self._progress.setdefault(ctx.key, self._new_progress())
         try:
@@ -80,7 +81,7 @@ class Installer:
         if unreadable:
             raise UnreadableError(unreadable[0])
         removals = await self._uninstaller.removals(definition, installed, wanted, progress, ctx)
-        await _send(removals, progress, ctx)
+        await _remove(removals, progress, ctx)
         if unknown:  # the arrival of a cluster wakes us
             more = len(unknown) - _CLUSTERS_NAMED
             names = ", ".join(unknown[:_CLUSTERS_NAMED]) + (f" and {more} more" if more > 0 else "")
@@ -113,6 +114,21 @@ async def _creations(
             reason = "a placement chooses its cluster"
             creations.append(Present(ADDONS, addon, reason, lambda existing, wanted: existing))
     return creations, unknown
+
+
+async def _remove(addons: Sequence[ManagedClusterAddOn], progress: Progress, ctx: Context) -> None:
+    """Thousands take minutes, in which someone may restore a Placement or switch to Manual."""
+    reason = "no placement chooses its cluster"
+    for start in range(0, len(addons), _REMOVALS_AT_ONCE):
+        batch = [it for it in addons[start : start + _REMOVALS_AT_ONCE] if _is_unwanted(it, ctx)]
+        await _send([Absent(ADDONS, addon, reason) for addon in batch], progress, ctx)
+
+
+def _is_unwanted(addon: ManagedClusterAddOn, caches: Caches) -> bool:
+    definition = definition_of(addon, caches)
+    if definition is None or not installs(definition):
+        return False
+    return not placements.is_wanted(definition, addon.namespace, caches)
 
 
 async def _send(

@@ -17,7 +17,7 @@ _RECHECK = 5.0  # seconds
 
 
 def definition_of(addon: ManagedClusterAddOn, caches: Caches) -> ClusterManagementAddOn | None:
-    """For routing only: an unreadable definition gives None, and wakes its keys when mended."""
+    """An unreadable definition gives None too, and wakes its keys when it is mended."""
     found = caches.cached(DEFINITIONS).entry(Key("", addon.name))
     return found if isinstance(found, ClusterManagementAddOn) else None
 

@@ -10,9 +10,9 @@ from ocm_async.controllers.addon import brake
 from ocm_async.controllers.addon.brake import Removals, Ruling, Threshold, fingerprint
 from ocm_async.controllers.addon.placements import installs, live_wanted
 from ocm_async.controllers.addon.progress import Progress
-from ocm_async.controllers.addon.sources import ADDONS, DEFINITIONS, wait_for_watch
+from ocm_async.controllers.addon.sources import DEFINITIONS, wait_for_watch
 from ocm_async.runtime.context import Context
-from ocm_async.runtime.intents import Absent, Result, Update
+from ocm_async.runtime.intents import Result, Update
 
 log = structlog.get_logger()
 
@@ -34,8 +34,8 @@ class Uninstaller:
         wanted: Set[str],
         progress: Progress,
         ctx: Context,
-    ) -> list[Absent[ManagedClusterAddOn]]:
-        """Bring the hold up to date, and return the deletions that may be sent now."""
+    ) -> list[ManagedClusterAddOn]:
+        """Bring the hold up to date, and return the add-ons that may be deleted now."""
 
         def judge(
             definition: ClusterManagementAddOn, wanted: Set[str]
@@ -69,7 +69,14 @@ class Uninstaller:
             outcome = await ctx.converge(Update(DEFINITIONS, live, ruling.definition, reason))
             stored = outcome.result in (Result.APPLIED, Result.UNCHANGED)
         self._announce(ruling, len(installed), stored, progress, ctx)
-        return [Absent(ADDONS, addon, "no placement chooses its cluster") for addon in doomed]
+        return doomed
+
+    async def stand_down(self, definition: ClusterManagementAddOn | None, ctx: Context) -> None:
+        """Nothing is pending any more. A stored hold would let its approval cover a later one."""
+        self.held.remove(ctx.key.name)
+        if definition and not definition.deleting:
+            after = brake.without_hold(definition)
+            await ctx.converge(Update(DEFINITIONS, definition, after, "no uninstalls are pending"))
 
     def _announce(
         self, ruling: Ruling, installed: int, stored: bool, progress: Progress, ctx: Context

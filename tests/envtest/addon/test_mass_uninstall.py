@@ -3,21 +3,25 @@ import shlex
 import anyio
 import pytest
 
+from ocm_async.apis.record import Key
+from ocm_async.controllers.addon import install
+from ocm_async.controllers.addon.sources import DEFINITIONS
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.fleet import add_cluster
 from ocm_async.sandbox.placements import (
     add_placement,
     decide,
     define_addon,
+    strategy,
     until_installed,
 )
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.addon.helpers import until_events
 
-FLAGS = ("--controllers=addon-install", "--uninstall-delay=0.01")
+FLAGS = ("--controllers=addon-install", "--uninstall-delay=0.01", "--uninstall-brake-clusters=2")
 CMA, PLACEMENT = "ClusterManagementAddOn", "default/all"
 HOLD = "ocm-async.io/held-uninstalls"
-FLEET = [f"c{number:02}" for number in range(12)]
+FLEET = ["c0", "c1", "c2", "c3"]
 
 
 @pytest.fixture
@@ -49,22 +53,28 @@ async def run(hub, command):
     await anyio.run_process([await find_binary(program), *arguments, *private])
 
 
+async def approve(hub, command):
+    """As `run`, without the cost of starting kubectl."""
+    key, _, value = shlex.split(command)[4].partition("=")
+    await hub.annotate(CMA, "logs", {key: value})
+
+
 async def test_a_deleted_placement_uninstalls_nothing_and_installs_go_on(hub, lab, logs):
     operator = await lab.start(hub, *FLAGS)
     await add_cluster(hub, "new")
 
     await decide(hub, PLACEMENT, [])
-    await until_held(operator, 12)
+    await until_held(operator, 4)
     (command,) = commands(logs)
     (event,) = await until_events(hub, "UninstallHeld")
     assert (event["type"], event["involvedObject"]["kind"]) == ("Warning", CMA)
-    assert "12 of 12 clusters" in event["message"]
+    assert "4 of 4 clusters" in event["message"]
     assert event["message"].endswith(command)
 
     await decide(hub, PLACEMENT, ["new"])
     await until_installed(hub, "logs", [*FLEET, "new"])
     await hub.delete("Placement", PLACEMENT)
-    await until_held(operator, 13)
+    await until_held(operator, 5)
 
     await decide(hub, PLACEMENT, [*FLEET, "new"])
     await hub.create("Placement", PLACEMENT, spec={})
@@ -75,43 +85,43 @@ async def test_a_deleted_placement_uninstalls_nothing_and_installs_go_on(hub, la
 
 async def test_an_approval_covers_its_set_across_a_restart_and_no_later_one(hub, lab, logs):
     operator = await lab.start(hub, *FLAGS)
-    await decide(hub, PLACEMENT, FLEET[11:])
-    await until_held(operator, 11)
+    await decide(hub, PLACEMENT, FLEET[3:])
+    await until_held(operator, 3)
     await decide(hub, PLACEMENT, [])
-    await until_held(operator, 12)
+    await until_held(operator, 4)
     first, second = commands(logs)
 
-    operator.proxy.fail("DELETE .*/c0[0-4]/", 500)
+    operator.proxy.fail("DELETE .*/c0/", 500)
     await run(hub, first)
-    await until_installed(hub, "logs", [*FLEET[:5], "c11"])
+    await until_installed(hub, "logs", ["c0", "c3"])
     await operator.stop()
 
     operator = await lab.start(hub, *FLAGS)
-    await until_installed(hub, "logs", ["c11"])
+    await until_installed(hub, "logs", ["c3"])
     await until_held(operator, 1)
     assert commands(logs)[-1] == second
 
-    await run(hub, second)
+    await approve(hub, second)
     await until_installed(hub, "logs", [])
 
     await decide(hub, PLACEMENT, FLEET)
     await until_installed(hub, "logs", FLEET)
     await decide(hub, PLACEMENT, [])
-    await until_held(operator, 12)
+    await until_held(operator, 4)
     assert commands(logs)[-1] not in (first, second)
 
 
 async def test_small_steps_add_up_and_their_hold_outlasts_a_restart(hub, lab, logs):
     operator = await lab.start(hub, *FLAGS)
-    await decide(hub, PLACEMENT, FLEET[9:])
-    await until_installed(hub, "logs", FLEET[9:])
-    await decide(hub, PLACEMENT, FLEET[11:])
-    await until_held(operator, 2)
+    await decide(hub, PLACEMENT, FLEET[2:])
+    await until_installed(hub, "logs", FLEET[2:])
+    await decide(hub, PLACEMENT, FLEET[3:])
+    await until_held(operator, 1)
     await operator.stop()
 
-    operator = await lab.start(hub, *FLAGS)  # it knows nothing of the first nine
+    operator = await lab.start(hub, *FLAGS)  # it knows nothing of the first two
 
-    await until_held(operator, 2)
+    await until_held(operator, 1)
     assert operator.proxy.writes() == []
     before, after = commands(logs)
     assert before == after
@@ -138,15 +148,45 @@ async def test_a_dry_run_shows_the_hold_and_writes_nothing(hub, lab, logs):
     operator = await lab.start(hub, *FLAGS, "--dry-run")
 
     planned = {(it["event"], it["reason"]) for it in logs if it["event"].startswith("would")}
-    assert planned == {("would update", "12 uninstalls wait for approval")}
+    assert planned == {("would update", "4 uninstalls wait for approval")}
     assert operator.proxy.writes() == commands(logs) == []
 
 
-@pytest.mark.parametrize("flag", ["--no-uninstall-brake", "--uninstall-brake-clusters=12"])
-async def test_it_can_be_turned_off_or_loosened(hub, lab, flag):
-    operator = await lab.start(hub, *FLAGS, flag)
+async def test_it_can_be_turned_off(hub, lab):
+    operator = await lab.start(hub, *FLAGS, "--no-uninstall-brake")
 
     await hub.delete("Placement", PLACEMENT)
 
     await until_installed(hub, "logs", [])
     assert operator.proxy.seen("PATCH .*/clustermanagementaddons/") == []
+
+
+async def test_an_approval_does_not_outlive_a_switch_to_manual(hub, lab, logs):
+    operator = await lab.start(hub, *FLAGS)
+    await hub.delete("Placement", PLACEMENT)
+    await until_held(operator, 4)
+    await hub.patch(CMA, "logs", {"spec": strategy()})
+    await approve(hub, commands(logs)[-1])
+    await operator.idle()
+
+    await hub.patch(CMA, "logs", {"spec": strategy("default/misspelt")})
+
+    await eventually(lambda: len(set(commands(logs))) == 2 or operator.proxy.seen("DELETE"))
+    assert operator.proxy.seen("DELETE") == []
+
+
+@pytest.mark.parametrize("spec", [strategy(), strategy(PLACEMENT)], ids=["manual", "restored"])
+async def test_an_uninstall_stops_midway_when_it_is_called_off(hub, lab, monkeypatch, spec):
+    monkeypatch.setattr(install, "_REMOVALS_AT_ONCE", 1)
+    operator = await lab.start(hub, *FLAGS, "--no-uninstall-brake")
+    slow = operator.proxy.hang("DELETE")
+    await hub.patch(CMA, "logs", {"spec": strategy("default/misspelt")})
+    await eventually(lambda: slow.hits)
+
+    version = (await hub.patch(CMA, "logs", {"spec": spec}))["metadata"]["resourceVersion"]
+    (caches,) = operator.supervisor.metrics.caches.clusters
+    await eventually(lambda: caches.cached(DEFINITIONS).get(Key("", "logs")).version == version)
+    slow.end()
+    await operator.idle()
+
+    assert len(operator.proxy.seen("DELETE")) == 1

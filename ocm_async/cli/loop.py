@@ -37,7 +37,6 @@ def run_until_signal(main: Callable[[], Awaitable[T]]) -> T | None:
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    gc.freeze()
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     use_uvloop = importlib.util.find_spec("uvloop") is not None
     return anyio.run(guarded, backend_options={"use_uvloop": use_uvloop})

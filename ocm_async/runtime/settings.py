@@ -34,7 +34,7 @@ def _valid_address(address: str) -> str:
 
 
 class Flags(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class ClusterSettings(Flags):

@@ -1,6 +1,8 @@
 """The command line: `ocm-async` and `python -m ocm_async`."""
 
+import os
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import NoReturn
 
@@ -13,13 +15,14 @@ from ocm_async.cli.demo import demo
 from ocm_async.cli.output import ERROR, INTERRUPTED, printable
 from ocm_async.cli.plan import plan
 from ocm_async.cli.run import run
+from ocm_async.cli.variables import PREFIX, refuse_misspellings
 from ocm_async.kube.errors import Failure
 
 app = cyclopts.App(
     name="ocm-async",
     help="A Kubernetes operator for fleets of clusters. With no command, it runs.",
     version=__version__,
-    config=cyclopts.config.Env("OCM_ASYNC_", command=False),
+    config=cyclopts.config.Env(PREFIX, command=False),
     default_parameter=cyclopts.Parameter(negative_iterable=()),
 )
 app.default(run)
@@ -29,6 +32,7 @@ for command in (run, demo, plan, check):
 
 def main() -> NoReturn:
     try:
+        refuse_misspellings(app, os.environ)
         command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
         status = command(*arguments.args, **arguments.kwargs)
     except cyclopts.CycloptsError as error:
@@ -38,12 +42,15 @@ def main() -> NoReturn:
     except Exception as error:
         causes = list(_leaves(error))
         if not all(isinstance(cause, Failure) for cause in causes):
-            raise
+            traceback.print_exc()
+            sys.exit(ERROR)  # Python's own 1 would read as "there are changes"
         _fail(str(causes[0]))
     sys.exit(status or 0)
 
 
 def _explain(error: cyclopts.CycloptsError) -> str:
+    if isinstance(error, cyclopts.UnusedCliTokensError):
+        return f"unexpected {' '.join(error.unused_tokens or ())!r}: the command goes first"
     if not isinstance(error.__cause__, pydantic.ValidationError):
         return str(error).rstrip(".")
     first = error.__cause__.errors()[0]

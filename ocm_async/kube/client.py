@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import aiohttp
 import anyio
-import orjson
 
+from ocm_async.kube import wire
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.errors import Unavailable
 from ocm_async.kube.pool import Lane
@@ -61,24 +61,24 @@ class Client:
         fence: Fence | None = None,
     ) -> Json:
         parameters = {"dryRun": "All"} if dry_run else None
-        request = Request("POST", path, parameters, orjson.dumps(body), lane=lane, fence=fence)
+        request = Request("POST", path, parameters, wire.dump(body), lane=lane, fence=fence)
         return await self._json(request)
 
     async def put(
         self, path: str, body: Json, *, lane: Lane = Lane.REQUESTS, fence: Fence | None = None
     ) -> Json:
-        request = Request("PUT", path, body=orjson.dumps(body), lane=lane, fence=fence)
+        request = Request("PUT", path, body=wire.dump(body), lane=lane, fence=fence)
         return await self._json(request)
 
     async def patch(self, path: str, patch: Json, *, fence: Fence | None = None) -> Json:
         """Send a JSON merge patch, the one kind that built-in and custom resources both take."""
-        body = orjson.dumps(patch)
+        body = wire.dump(patch)
         return await self._json(Request("PATCH", path, None, body, _MERGE_PATCH, fence=fence))
 
     async def delete(
         self, path: str, options: Json | None = None, *, fence: Fence | None = None
     ) -> Json:
-        body = orjson.dumps({"kind": "DeleteOptions", "apiVersion": "v1", **(options or {})})
+        body = wire.dump({"kind": "DeleteOptions", "apiVersion": "v1", **(options or {})})
         return await self._json(Request("DELETE", path, body=body, fence=fence))
 
     async def list_page(
@@ -96,12 +96,13 @@ class Client:
         )
         reply = await self._transport.send(request, self._transport.read)
         body = self._parse(reply)
-        metadata = body.get("metadata") or {}
+        match body:
+            case {"items": list() | None as items, "metadata": {"resourceVersion": str(version)}}:
+                if version and all(map(wire.is_object, items or ())):
+                    token = str(body["metadata"].get("continue") or "")
+                    return Page(items or [], version, token, len(reply))
         # Taking anything else for an empty list would read as "every object is gone".
-        if "items" not in body or not metadata.get("resourceVersion"):
-            raise Unavailable(f"the reply from {self.server} is not a list of {resource}")
-        version, token = metadata["resourceVersion"], metadata.get("continue") or ""
-        return Page(body["items"] or [], version, token, len(reply))
+        raise Unavailable(f"the reply from {self.server} is not a list of {resource}")
 
     async def watch(
         self,
@@ -138,10 +139,7 @@ class Client:
         return self._parse(await self._transport.send(request, self._transport.read))
 
     def _parse(self, reply: bytes) -> Json:
-        try:
-            body = orjson.loads(reply)
-        except orjson.JSONDecodeError:
-            body = None
+        body = wire.load(reply)
         if not isinstance(body, dict):
             raise Unavailable(f"the reply from {self.server} is not a JSON object")
         return body

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
+from yarl import URL
+
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
 
@@ -81,6 +83,7 @@ def _covers(entry: str, host: str, port: int) -> bool:
 def _parse_url(text: str, what: str) -> SplitResult:
     try:
         url = urlsplit(text)
+        URL(text)  # aiohttp's parser is the stricter one
         if url.scheme in ("http", "https") and url.hostname and url.port != 0:
             return url
     except ValueError:

@@ -43,10 +43,11 @@ class Credentials:
         self._issued: ExecCredential | None = None
         self._issued_stale_at = -math.inf
 
-    async def current(self) -> Identity:
+    async def current(self, renew: bool = True) -> Identity:
+        """While one caller renews, the rest carry on, as does one that cannot wait to `renew`."""
         identity = self._identity
-        # While one caller renews, the rest carry on: the Lease must not wait for a slow plugin.
-        if identity is not None and (time.monotonic() < self._stale_at or self._lock.locked()):
+        due = renew and time.monotonic() >= self._stale_at and not self._lock.locked()
+        if identity is not None and not due:
             return identity
         return await self._replace(identity)
 

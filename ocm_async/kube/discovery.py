@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ocm_async.kube.client import Client
-from ocm_async.kube.errors import ApiError, Forbidden, NotFound
+from ocm_async.kube.errors import ApiError, Forbidden, NotFound, Unavailable
 from ocm_async.kube.resource import Resource
 
 CRDS = Resource(
@@ -33,6 +33,10 @@ async def discover(client: Client, resource: Resource, pinned: str | None) -> Re
         if error.status == 404:
             return None
         raise
+    except (KeyError, TypeError):
+        raise Unavailable(
+            f"{client.server} does not describe {resource.group} as Kubernetes does"
+        ) from None
     stored = await _storage_version(client, resource) if len(served) > 1 else None
     return min(served, key=lambda candidate: candidate.version != stored, default=None)
 

@@ -44,8 +44,9 @@ class ApiError(Failure):
         return self.message
 
     def conceal(self, secrets: Iterable[str]) -> None:
-        """Servers and webhooks quote the values that they refuse."""
-        for secret in sorted(secrets, key=len, reverse=True):
+        """Servers and webhooks quote the values that they refuse, with or without escapes."""
+        forms = {form for it in secrets for form in (it, orjson.dumps(it).decode()[1:-1])}
+        for secret in sorted(forms, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 self.message = self.message.replace(secret, "(hidden)")
         self.args = (self.message,)

@@ -83,7 +83,8 @@ class Transport:
         self, request: Request, consume: Callable[[aiohttp.ClientResponse], Awaitable[T]]
     ) -> T:
         """A request is repeated only after 401 and 429, which promise that nothing was done."""
-        identity = await self._credentials.current()
+        # The Lease has too short a deadline to wait for a slow plugin.
+        identity = await self._credentials.current(renew=request.lane is not Lane.LEASE)
         reloaded, throttled = False, 0
         while True:
             try:
@@ -126,13 +127,15 @@ class Transport:
         capacity = self._capacity if shared else contextlib.nullcontext()
         code = "<error>"
         try:
-            with anyio.fail_after(seconds):
+            # Every request pays for its deadline, and `fail_after` costs three times this.
+            with anyio.CancelScope(deadline=anyio.current_time() + seconds):
                 async with capacity, await self._open(request, identity) as response:
                     code = str(response.status)
                     if 200 <= response.status < 300:
                         return await consume(response)
                     wait = response.headers.get("Retry-After", "")
                     raise errors.from_response(response.status, await self.read(response), wait)
+            raise TimeoutError
         except TimeoutError:
             raise errors.Unavailable(f"{self._server} gave no answer in {seconds:g} s") from None
         except (aiohttp.ClientError, OSError) as error:

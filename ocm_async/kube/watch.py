@@ -3,9 +3,8 @@
 from collections.abc import AsyncIterable, Callable
 
 import anyio
-import orjson
 
-from ocm_async.kube import errors
+from ocm_async.kube import errors, wire
 from ocm_async.kube.resource import Json
 
 # Told the type of event, its object, and the size of its JSON in bytes.
@@ -35,14 +34,13 @@ async def read_events(chunks: AsyncIterable[bytes], on_event: OnEvent, longest_l
 
 
 def _parse(line: bytes) -> tuple[str, Json]:
-    try:
-        event = orjson.loads(line)
-        kind, body = event["type"], event["object"]
-        if kind == "ERROR":
-            raise errors.from_status(body)
-        if not body["metadata"]["resourceVersion"]:
-            raise KeyError("resourceVersion")
-    except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
-        # Resuming would meet the same line again, and skipping it could lose a change.
-        raise errors.Expired(410, "the watch sent a line that is not an event") from None
-    return kind, body
+    match wire.load(line):
+        case {"type": "ADDED" | "MODIFIED" | "DELETED" as kind, "object": body}:
+            if wire.is_object(body):
+                return kind, body
+        case {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": str()}} as body}:
+            return "BOOKMARK", body
+        case {"type": "ERROR", "object": dict(status)}:
+            raise errors.from_status(status)
+    # Resuming would meet the same line again, and skipping it could lose a change.
+    raise errors.Expired(410, "the watch sent a line that is not an event")

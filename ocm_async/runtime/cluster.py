@@ -1,7 +1,7 @@
 """One cluster: its client, the API versions chosen on it, and its shared informers."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from ocm_async.apis.record import EMPTY, Key, Object, R, Unreadable, UnreadableE
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.discovery import discover
-from ocm_async.kube.errors import Failure, NotFound
+from ocm_async.kube.errors import ConfigError, Failure, NotFound
 from ocm_async.kube.resource import Json, Resource
 from ocm_async.kube.transport import Limits, Observer
 from ocm_async.runtime.informer import Informer
@@ -51,6 +51,19 @@ class Cluster:
                     return False
                 self._resources[declared] = found
         return True
+
+    async def confirm_version(self, kind: type[Object]) -> None:
+        """Raises if another version has replaced ours. Records of two versions must not mix."""
+        found = None
+        with suppress(Failure):
+            found = await discover(
+                self.client, kind.resource, self._pinned.get(kind.resource.group)
+            )
+        if found not in (None, self.resource(kind)):
+            raise ConfigError(
+                f"{self.resource(kind).api_version} is no longer served; "
+                "start again, to use the version that is"
+            )
 
     def resource(self, kind: type[Object]) -> Resource:
         return self._resources.get(kind.resource, kind.resource)

@@ -3,15 +3,15 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Generic
 
 import anyio
-import orjson
 import structlog
 
 from ocm_async.apis import codec
 from ocm_async.apis.record import Key, R, Unreadable
+from ocm_async.kube import wire
 from ocm_async.kube.client import Client
 from ocm_async.kube.errors import Expired, Failure
 from ocm_async.kube.resource import Json, Resource
@@ -22,7 +22,7 @@ from ocm_async.runtime.source import Source
 
 log = structlog.get_logger()
 
-# Told an object's state before and after, as the watch gave both. None is absence.
+# Told an object's state before and after a change. None is absence.
 Listener = Callable[[R | Unreadable | None, R | Unreadable | None], None]
 
 _FIRST_RETRY = 0.1
@@ -45,6 +45,7 @@ class Informer(Generic[R]):
         self._listeners: list[Listener[R]] = []
         self._version: str | None = None  # None: we must list
         self._opened_at = math.inf
+        self._failing = False  # then a page or an open watch is no sign that the cache is current
 
     @contextmanager
     def listening(self, listener: Listener[R]) -> Iterator[None]:
@@ -80,9 +81,15 @@ class Informer(Generic[R]):
         except Failure as error:
             if str(error) != str(self.problem):
                 log.warning("cannot follow", source=str(self.source), error=str(error))
-            self.problem = error
+            self.problem, self._failing = error, True
             return error.retry_after
+        else:
+            self._heard(for_sure=True)
         return 0.0
+
+    def _heard(self, for_sure: bool) -> None:
+        if for_sure or not self._failing:
+            self.heard_at, self._failing = time.monotonic(), False
 
     async def _list(self) -> str:
         for _ in range(_PAGED_ATTEMPTS):
@@ -99,7 +106,7 @@ class Informer(Generic[R]):
         token = ""
         while True:
             page = await self._client.list_page(self._resource, self.source.selection, token, paged)
-            self.heard_at = time.monotonic()
+            self._heard(for_sure=not page.continue_token)
             async for body in paced(page.items):
                 key = codec.key_of(body)
                 missing.discard(key)
@@ -113,24 +120,28 @@ class Informer(Generic[R]):
                 break
         changed.update(dict.fromkeys(missing))
         before = {key: self.mirror.watched(key) for key in changed} if self.synced.is_set() else {}
-        self.mirror.observe_list(changed, began)
+        withdrawn = self.mirror.observe_list(changed, began)
         self._version, self.problem = page.version, None
         self.synced.set()
         async for key, old in paced(before.items()):
             self._notify(old, changed[key])
+        async for written, found in paced(withdrawn):
+            self._notify(written, found)
         return page.version
 
     def _on_open(self) -> None:
         if self.problem is not None:
             log.info("following again", source=str(self.source))
         self.problem = None
-        self._opened_at = self.heard_at = time.monotonic()
-        self.mirror.expire()
+        self._opened_at = time.monotonic()
+        self._heard(for_sure=False)
+        for written, found in self.mirror.expire():
+            self._notify(written, found)
 
     def _on_event(self, event: str, body: Json, size: int) -> None:
         metadata = body["metadata"]
         version = self._version = metadata["resourceVersion"]
-        self.heard_at = time.monotonic()
+        self._heard(for_sure=True)
         if event == "BOOKMARK":
             return
         key = codec.key_of(body)
@@ -145,7 +156,7 @@ class Informer(Generic[R]):
             return shown  # our own write, decoded from its reply
         kind, limit = self.source.kind, self._client.limits.max_object_bytes
         entry: R | Unreadable
-        if size_at_most > limit and len(orjson.dumps(body)) > limit:
+        if size_at_most > limit and _size(body) > limit:
             entry = codec.unreadable(kind, body, f"it is larger than {limit} bytes")
         else:
             entry = codec.decode(kind, body)
@@ -157,3 +168,9 @@ class Informer(Generic[R]):
         if old != new:  # a change to fields that we do not keep wakes nobody
             for listener in self._listeners:
                 listener(old, new)
+
+
+def _size(body: Json) -> int:
+    with suppress(Failure):
+        return len(wire.dump(body))
+    return 0  # too deep to measure, which is no reason to refuse it

@@ -38,11 +38,15 @@ class NotLeader(Failure):
 
 
 class Election:
-    def __init__(self, client: Client, settings: LeaseSettings) -> None:
+    def __init__(
+        self, client: Client, settings: LeaseSettings, is_ready: Callable[[], bool]
+    ) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
         self.holder = ""  # as last seen
         self._client = client
         self._settings = settings
+        self._is_ready = is_ready
+        self._has_rival = False
         self._namespace = settings.lease_namespace()
         self._path = LEASES.path(self._namespace, settings.lease_name)
         self._written: Json | None = None  # our last write, which saves the read before the next
@@ -126,9 +130,13 @@ class Election:
             self._seen, self.holder = spec, spec.get("holderIdentity") or ""
             duration = spec.get("leaseDurationSeconds") or self._settings.lease_duration
             taken = self.holder not in ("", self.identity)
-            self._free_at = time.monotonic() + duration if taken else -math.inf
-        # Even if the Lease was deleted, its last holder may go on writing until this time.
-        return time.monotonic() >= self._free_at and await self._write(lease)
+            self._free_at = time.monotonic() + (duration if taken else 0)
+            self._has_rival |= taken
+        # A replica that could not work yet lets one that can go first.
+        defers = self._has_rival and self.holder != self.identity and not self._is_ready()
+        # Even if the Lease was deleted, its last holder may go on writing until it is free.
+        our_turn = self._free_at + (self._settings.lease_duration if defers else 0)
+        return time.monotonic() >= our_turn and await self._write(lease)
 
     async def _read(self) -> Json | None:
         try:

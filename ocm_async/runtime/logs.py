@@ -51,9 +51,10 @@ class _Forward(logging.Handler):
     """Gives the warnings of libraries our format."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        structlog.get_logger().warning(
-            "library warning", logger=record.name, text=record.getMessage()
-        )
+        text = record.getMessage()
+        # uvloop says this of each handshake that is abandoned. A request reports its own failure.
+        if not text.startswith("Fatal error on SSL protocol"):
+            structlog.get_logger().warning("library warning", logger=record.name, text=text)
 
 
 def _dumps(event: Any, **options: Any) -> str:

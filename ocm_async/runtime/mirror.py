@@ -16,6 +16,9 @@ from ocm_async.runtime.store import Store
 # A write that the watch never confirms must not hide the truth for good.
 _LONGEST_OVERLAY = 300.0
 
+# What we wrote and what took its place. No watch event tells of a write that was undone in a gap.
+Withdrawn = list[tuple[R | Unreadable | None, R | Unreadable | None]]
+
 
 @dataclass(slots=True)
 class _Overlay(Generic[R]):
@@ -61,18 +64,20 @@ class Mirror(Generic[R]):
             del self._overlays[key]
         self.store.put(key, entry)
 
-    def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> None:
+    def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> Withdrawn[R]:
         """Take in, in one step, what a list that began at `began` found to be different."""
+        withdrawn: Withdrawn[R] = []
         for key, entry in changed.items():
             # The list may or may not hold our write. At worst, dropping it costs one conflict.
-            self._overlays.pop(key, None)
+            if self._overlays.pop(key, None):
+                withdrawn.append((self.store.entry(key), entry))
             for write in self._writes.get(key, ()):
                 write.relisted = True
             self.store.put(key, entry)
-        self._drop_overlays(before=began)
+        return withdrawn + self._drop_overlays(before=began)
 
-    def expire(self) -> None:
-        self._drop_overlays(before=time.monotonic() - _LONGEST_OVERLAY)
+    def expire(self) -> Withdrawn[R]:
+        return self._drop_overlays(before=time.monotonic() - _LONGEST_OVERLAY)
 
     @contextmanager
     def writing(self, key: Key) -> Iterator[Write]:
@@ -102,6 +107,10 @@ class Mirror(Generic[R]):
             self._overlays[key] = _Overlay(self.watched(key), uid, None, time.monotonic())
             self.store.put(key, None)
 
-    def _drop_overlays(self, before: float) -> None:
+    def _drop_overlays(self, before: float) -> Withdrawn[R]:
+        withdrawn: Withdrawn[R] = []
         for key in [key for key, each in self._overlays.items() if each.written_at < before]:
-            self.store.put(key, self._overlays.pop(key).watched)
+            watched = self._overlays.pop(key).watched
+            withdrawn.append((self.store.entry(key), watched))
+            self.store.put(key, watched)
+        return withdrawn

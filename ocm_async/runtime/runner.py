@@ -11,7 +11,7 @@ import structlog
 from anyio.abc import TaskGroup
 
 from ocm_async.apis.record import Key
-from ocm_async.kube.errors import Failure
+from ocm_async.kube.errors import ApiError, Failure
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.backoff import jittered
 from ocm_async.runtime.cluster import Cluster
@@ -75,7 +75,11 @@ class Runner:
                 await informer.synced.wait()
             log.info("caches synced", controller=self.controller.name)
             self.synced.set()
-            await anyio.sleep_forever()
+            while True:
+                await anyio.sleep(discovery_period)
+                for source, informer in self._informers.items():
+                    if isinstance(informer.problem, ApiError) and informer.problem.status == 404:
+                        await self._cluster.confirm_version(source.kind)
 
     async def work(self, environment: Environment, settings: RunSettings) -> None:
         """Runs for one term of leadership. The queue starts afresh; the caches do not."""

@@ -74,7 +74,7 @@ class Supervisor:
         async with reach_cluster(self._cluster_settings, self.metrics) as cluster:
             self.runners = [Runner(controller, cluster) for controller in self._controllers]
             if self._lease_settings.leader_elect and not self._settings.dry_run:
-                self._election = Election(cluster.client, self._lease_settings)
+                self._election = Election(cluster.client, self._lease_settings, self._is_ready)
             self._publish_state()
             endpoints = serving(self._settings.http_address, self._checks, self.metrics.registry)
             async with endpoints as address, anyio.create_task_group() as tasks:
@@ -115,6 +115,9 @@ class Supervisor:
         if election := self._election:
             gauge = self.metrics.leading.labels(self._lease_settings.lease_name)
             gauge.set_function(lambda: election.leading)
+
+    def _is_ready(self) -> bool:
+        return all(self._check(runner).ready for runner in self.runners)
 
     def _checks(self) -> list[Check]:
         checks = [self._check(runner) for runner in self.runners]

@@ -1,5 +1,7 @@
 """What follows a reconcile: retry or not, and the one place where its failures are reported."""
 
+import asyncio
+import math
 import time
 from typing import Any
 
@@ -27,6 +29,8 @@ class Verdicts:
         self._metrics = metrics
         self._paused: set[Key] = set()
         self._planned: set[Key] = set()
+        self._unpaused: set[str] = set()  # namespaces, until their keys are queued
+        self._unpaused_at = -math.inf
         self._terminal: dict[Key, str] = {}  # what was last reported
         by = (controller, controller)
         self.queue = queue = WorkQueue(on_add=metrics.adds.labels(*by).inc)
@@ -62,8 +66,16 @@ class Verdicts:
 
     def catch_up_after_pause(self, old: Any, new: Any) -> None:
         if getattr(old, "paused", False) and not getattr(new, "paused", False):
-            for key in self._paused:
+            if not self._unpaused:  # one scan serves a whole batch of events
+                asyncio.get_running_loop().call_soon(self._queue_unpaused)
+            self._unpaused.add(old.namespace or old.name)  # a cluster stands for its namespace
+            self._unpaused_at = time.monotonic()
+
+    def _queue_unpaused(self) -> None:
+        for key in self._paused:
+            if not key.namespace or key.namespace in self._unpaused:
                 self.queue.add(key)
+        self._unpaused.clear()
 
     def settle(self, work: Work, context: Context, errors: list[Exception], seconds: float) -> None:
         self._queue_time.observe(work.waited)
@@ -72,6 +84,8 @@ class Verdicts:
         results = {outcome.result for outcome in context.outcomes}
         for held, result in ((self._paused, Result.PAUSED), (self._planned, Result.PLANNED)):
             (held.add if result in results else held.discard)(work.key)
+        if Result.PAUSED in results and self._unpaused_at > time.monotonic() - seconds:
+            self.queue.add(work.key)  # the pause may have ended while it ran
         if context.due is not None:
             self.queue.add_after(work.key, max(0.0, context.due - time.monotonic()))
         # A terminating namespace takes its objects with it, and an unpause wakes the key.

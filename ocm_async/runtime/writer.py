@@ -88,6 +88,7 @@ class Writer(Generic[R]):
         body = await self._client.get(self._resource.path(*before.key))
         if body["metadata"]["resourceVersion"] != before.version:
             raise Conflict(409, f"{self._resource.kind} {before.key} has changed")
+        body["metadata"].pop("managedFields", None)  # the server keeps them if they are left out
         return body
 
     async def _record(

@@ -12,6 +12,7 @@ _CLUSTER = "cluster.open-cluster-management.io"
 _OPERATOR = "operator.open-cluster-management.io"
 _VERRAZZANO = "clusters.verrazzano.io"
 _BOTH = ("v1alpha1", "v1beta1")
+_STATE = {"name": "State", "type": "string", "jsonPath": ".status.state"}
 
 _KINDS: tuple[tuple[str, tuple[str, ...], str, str, list[str]], ...] = (
     (_ADDON, _BOTH, "ManagedClusterAddOn", "Namespaced", ["mca"]),
@@ -65,6 +66,7 @@ def _stand_in(
                     "name": version,
                     "served": True,
                     "storage": version == versions[0],
+                    "additionalPrinterColumns": [_STATE] if group == _VERRAZZANO else [],
                     "subresources": {"status": {}},
                     "schema": {"openAPIV3Schema": schema},
                 }

@@ -31,6 +31,7 @@ def assert_one_clear_line(done, *words):
         (["--renew-deadline=20"], ["--renew-deadline", "--lease-duration"]),
         (["--controllers=tokens"], ["'tokens'", "addon-token"]),
         (["plan", "--kubeconfig=/no/such/file"], ["/no/such/file"]),
+        (["--context=a", "plan"], ["'plan'", "the command goes first"]),
         ([], ["kubeconfig"]),
     ],
 )
@@ -41,6 +42,14 @@ async def test_a_bad_flag_or_no_cluster_is_one_line(flags, words):
 async def test_a_bad_variable_is_one_line():
     done = await ocm_async(environ={"OCM_ASYNC_HTTP_ADDRESS": "nowhere"})
     assert_one_clear_line(done, "--http-address", "HOST:PORT")
+
+
+async def test_a_misspelt_variable_is_refused_and_a_services_are_not():
+    done = await ocm_async(environ={"OCM_ASYNC_DRYRUN": "true"})
+    assert_one_clear_line(done, "did you mean OCM_ASYNC_DRY_RUN?")
+
+    others = {"OCM_ASYNC_SERVICE_HOST": "a", "OCM_ASYNC_PORT": "b", "OCM_ASYNC_CLUSTER": "c"}
+    assert_one_clear_line(await ocm_async(environ=others), "kubeconfig")
 
 
 async def test_a_broken_kubeconfig_is_named_and_not_quoted(tmp_path):

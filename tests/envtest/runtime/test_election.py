@@ -157,3 +157,22 @@ async def test_the_lease_and_the_endpoints_survive_a_starved_pool(hub, replica):
     assert stalled.hits == 64
     stalled.end()
     await until_copied(hub, "a79")
+
+
+async def test_a_standby_that_is_not_ready_leaves_a_free_lease_to_one_that_is(hub, lab, replica):
+    leader = await replica(PATIENT)
+    await eventually(lambda: leads(leader))
+    proxy = await lab.proxy(hub)
+    stuck = proxy.hang("LIST")
+    cold = await lab.start(
+        hub, *PATIENT, controllers=[copier()], proxy=proxy, elect=True, wait=False
+    )
+    await eventually(lambda: any(it.status for it in proxy.seen(".*/leases")))
+
+    await leader.stop()
+    attempts = len(proxy.seen(".*/leases"))
+    await eventually(lambda: len(proxy.seen(".*/leases")) > attempts + 2)
+
+    assert not leads(cold)
+    stuck.end()
+    await eventually(lambda: leads(cold))

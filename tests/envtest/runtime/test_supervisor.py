@@ -1,5 +1,6 @@
 import pytest
 
+from ocm_async.kube.errors import ConfigError
 from ocm_async.sandbox import crds as stand_ins
 from ocm_async.sandbox import fleet
 from ocm_async.sandbox.waiting import eventually
@@ -47,6 +48,19 @@ async def test_the_version_is_the_flags_else_the_stored_one_else_the_preferred(o
     assert await version_used() == {"v1alpha1"}
     assert await version_used("--addon-api-version=v1beta1") == {"v1beta1"}
     assert await version_used(forbid_crds=True) == {"v1beta1"}
+
+
+async def test_a_retired_version_ends_the_operator_with_its_name(own_cluster, lab):
+    cluster = await own_cluster(stand_ins.definitions(addon_version="neither, so both stay"))
+    operator = await lab.start(cluster, "--controllers=addon-token", "--discovery-period=0.1")
+    old, new = (await cluster.get("CustomResourceDefinition", ADDONS))["spec"]["versions"]
+    versions = [old | {"served": False, "storage": False}, new | {"storage": True}]
+
+    await cluster.patch("CustomResourceDefinition", ADDONS, {"spec": {"versions": versions}})
+
+    retired = pytest.RaisesExc(ConfigError, match="v1alpha1 is no longer served")
+    with pytest.RaisesGroup(retired, flatten_subgroups=True):
+        await operator.until_dead()
 
 
 async def test_readiness_names_a_missing_right(hub, lab):

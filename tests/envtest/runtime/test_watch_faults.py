@@ -1,6 +1,8 @@
+import time
 from dataclasses import replace
 from itertools import pairwise
 
+import aiohttp
 import orjson
 import pytest
 from aiohttp import web
@@ -264,3 +266,58 @@ async def test_an_object_over_the_limit_is_refused_by_name(hub, direct, logs):
         ("default/listed", "it is larger than 4000 bytes"),
         ("default/watched", "it is larger than 4000 bytes"),
     ]
+
+
+async def test_a_write_that_is_undone_during_a_gap_is_made_again(hub, operator):
+    def of_copies(seen):
+        return not of_originals(seen)
+
+    away = operator.proxy.hang("WATCH", when=of_copies)
+    operator.proxy.fail("WATCH", 410, times=1, when=of_copies)
+    operator.proxy.cut()
+    await eventually(lambda: away.hits)
+    await add_original(hub, "b")
+    await edit_original(hub, v="2")
+    await eventually(lambda: operator.metric("ocm_async_changes_total", result="applied") == 3)
+
+    await hub.delete("ConfigMap", "default/b-copy")
+    await edit_original(hub, "a-copy", v="1")
+    away.end()
+
+    await until_copied(hub, "b")
+    await until_copied(hub, v="2")
+
+
+async def test_an_object_too_deep_for_the_parser_stops_no_watch_or_list(hub, lab, operator):
+    fields = b'{"f:a":' * 1100 + b"{}" + b"}" * 1100
+    entry = (
+        b'{"manager":"m","operation":"Update","apiVersion":"v1","fieldsType":"FieldsV1","fieldsV1":%s}'
+        % fields
+    )
+    patch = b'{"metadata":{"managedFields":[%s]},"data":{"v":"2"}}' % entry
+    path = hub.plane.url + await hub.path("ConfigMap", "default/a")
+    headers = {
+        "Authorization": f"Bearer {hub.plane.token}",
+        "Content-Type": "application/merge-patch+json",
+    }
+    async with aiohttp.ClientSession() as session:
+        async with session.patch(path, data=patch, headers=headers, ssl=False) as response:
+            assert (await response.read()).count(b"f:a") == 1100
+
+    await until_copied(hub, v="2")
+    assert operator.proxy.seen("LIST") == []
+    restarted = await lab.start(hub, controllers=[copier()])
+    assert restarted.metric("ocm_async_cache_objects") == 2
+
+
+async def test_a_watch_that_opens_only_to_fail_keeps_ageing(hub, operator):
+    broken = b'{"type":"ERROR","object":{"kind":"Status","code":500}}\n'
+    fault = operator.proxy.inject("WATCH", streaming(broken), when=of_originals)
+    operator.proxy.cut()
+    await eventually(lambda: fault.hits >= 2)
+    since = time.monotonic()
+
+    await eventually(lambda: fault.hits >= 4)
+
+    waited = time.monotonic() - since
+    assert operator.metric("ocm_async_watch_age_seconds") >= waited

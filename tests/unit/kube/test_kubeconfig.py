@@ -179,3 +179,9 @@ def test_the_secrets_own_keys_replace_paths_but_not_inline_data():
 def test_the_proxy_is_chosen_as_go_chooses_it(server, no_proxy, proxied):
     chosen = choose_proxy(server, {"HTTPS_PROXY": "proxy:3128", "no_proxy": no_proxy})
     assert chosen == ("http://proxy:3128" if proxied else None)
+
+
+@pytest.mark.parametrize("server", ["https://hub\\x", "https://h\u200bub", "https://[::1]x:1"])
+def test_an_address_that_only_the_lenient_parser_takes_is_refused(server):
+    with pytest.raises(ConfigError, match="not a valid"):
+        from_secret(text(cluster={"server": server}).encode())

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocm_async.apis.core import ConfigMap
-from ocm_async.kube import errors
+from ocm_async.kube import errors, wire
 from ocm_async.kube.resource import Selection
 from ocm_async.kube.watch import read_events
 
@@ -17,7 +17,9 @@ def status(**fields):
 
 def event(version):
     return (
-        orjson.dumps({"type": "ADDED", "object": {"metadata": {"resourceVersion": version}}})
+        orjson.dumps(
+            {"type": "ADDED", "object": {"metadata": {"name": "a", "resourceVersion": version}}}
+        )
         + b"\n"
     )
 
@@ -94,3 +96,23 @@ def test_text_from_objects_stays_text_in_urls_and_selectors():
     for name in ("", "..", "a/../b"):
         with pytest.raises(errors.Failure, match="not a valid object name"):
             ConfigMap.resource.path("ns", name)
+
+
+def test_deep_values_are_dropped_and_brackets_in_strings_are_text():
+    deep = b"[" * 2000 + b"]" * 2000
+    found = wire.load(b'{"a":"]]\\"[{","deep":%s,"z":[1]}' % deep)
+
+    assert (found["a"], found["z"]) == (']]"[{', [1])
+    assert wire.load(b"[" * 2000) is None
+
+
+@pytest.mark.parametrize("body", [1, {}, {"metadata": []}, {"metadata": {"resourceVersion": "1"}}])
+async def test_an_event_without_a_named_object_brings_a_new_list(body):
+    with pytest.raises(errors.Expired):
+        await versions([orjson.dumps({"type": "ADDED", "object": body}) + b"\n"], [])
+
+
+def test_a_secret_is_concealed_where_it_is_quoted_with_escapes():
+    error = errors.Invalid(422, r'denied: "{\"auth\":\"abcd\"}\nnext"')
+    error.conceal(['{"auth":"abcd"}\nnext'])
+    assert str(error) == 'denied: "(hidden)"'

@@ -300,9 +300,12 @@ async def test_an_object_too_deep_for_the_parser_stops_no_watch_or_list(hub, lab
         "Authorization": f"Bearer {hub.plane.token}",
         "Content-Type": "application/merge-patch+json",
     }
-    async with aiohttp.ClientSession() as session:
-        async with session.patch(path, data=patch, headers=headers, ssl=False) as response:
-            assert (await response.read()).count(b"f:a") == 1100
+    unverified = aiohttp.TCPConnector(ssl=False)
+    async with (
+        unverified,
+        aiohttp.request("PATCH", path, data=patch, headers=headers, connector=unverified) as reply,
+    ):
+        assert (await reply.read()).count(b"f:a") == 1100
 
     await until_copied(hub, v="2")
     assert operator.proxy.seen("LIST") == []

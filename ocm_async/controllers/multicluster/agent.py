@@ -1,6 +1,7 @@
 """On a managed cluster: copy what the admin cluster places here, and report back how it went."""
 
 from dataclasses import replace
+from functools import partial
 
 from prometheus_client import Gauge
 
@@ -42,12 +43,18 @@ def copy_of(original: Wrapper) -> Wrapper:
     )
 
 
-def amend_copy(existing: Wrapper, wanted: Wrapper) -> Wrapper:
+def amend_copy(original: Wrapper, existing: Wrapper, wanted: Wrapper) -> Wrapper:
+    _must_differ(original, existing)  # the server can show us one that the cache did not
     if existing.deleting:
         return existing
     return replace(
         existing, labels=wanted.labels, placement=wanted.placement, template=wanted.template
     )
+
+
+def _must_differ(original: Wrapper | None, local: Wrapper | None) -> None:
+    if original and local and original.uid == local.uid:
+        raise Terminal("the admin kubeconfig leads to this very cluster")
 
 
 def is_collectable(local: Wrapper) -> bool:
@@ -84,8 +91,7 @@ class Agent:
         self, original: Wrapper | None, source: Source[Wrapper], session: Session, ctx: Context
     ) -> None:
         local = ctx.cached(self.copies).get(ctx.key)
-        if original and local and original.uid == local.uid:
-            raise Terminal("the admin kubeconfig leads to this very cluster")
+        _must_differ(original, local)
         if original and original.paused:
             ctx.note("it is paused on the admin cluster")
         elif original and is_wanted(original, session.name):
@@ -104,11 +110,12 @@ class Agent:
         error, copy = await self._ensure_namespace(here, ctx), None
         if error is None:
             reason = f"the admin cluster places it on {here}"
-            made = await ctx.converge(Present(self.copies, copy_of(original), reason, amend_copy))
+            amend = partial(amend_copy, original)
+            made = await ctx.converge(Present(self.copies, copy_of(original), reason, amend))
             error, copy = made.error, made.object
         if copy and copy.deleting:
             error = Waiting("the previous copy is being deleted")
-        if isinstance(error, Conflict):
+        if isinstance(error, Conflict | Terminal):
             return None
         if error is None:
             if not (report := copy.report_of(here) if copy else None):

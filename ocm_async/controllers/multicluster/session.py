@@ -150,8 +150,10 @@ class Session:
 
 
 def _as_seen_by(cluster: str, it: Wrapper | None) -> object:
-    if it is None or not it.is_placed_on(cluster):
+    if it is None:
         return None
+    if not it.is_placed_on(cluster):
+        return it.paused or None  # a copy outlives its placement until the pause ends
     return (
         it.uid,
         it.deleting,

@@ -1,20 +1,32 @@
 import pytest
 
-from tests.envtest.multicluster.wrappers import ONLY, enrol
+from ocm_async.controllers.multicluster import link
+from tests.envtest.multicluster.wrappers import CONFIGMAPS, enrol
+
+
+@pytest.fixture(autouse=True)
+def _quick_link(monkeypatch):
+    monkeypatch.setattr(link, "POLL_PERIOD", 0.2)
 
 
 @pytest.fixture
-async def admin_operator(hub, lab):
-    return await lab.start(hub, ONLY)
+def reconciler():
+    """Most of a test's cost is opening watches, so it runs the controllers of one kind alone."""
+    return CONFIGMAPS
 
 
 @pytest.fixture
-async def east(hub, second, lab, admin_operator):
+async def admin_operator(hub, lab, reconciler):
+    return await lab.start(hub, f"--controllers={reconciler}", "--cluster-name=local")
+
+
+@pytest.fixture
+async def east(hub, second, lab, admin_operator, reconciler):
     """Enrolled with rights in one namespace, and not started."""
-    return await enrol(lab, hub, second, "east")
+    return await enrol(lab, hub, second, "east", reconciler=reconciler)
 
 
 @pytest.fixture
-async def west(hub, third, lab, admin_operator):
+async def west(hub, third, lab, admin_operator, reconciler):
     """Enrolled with rights in every namespace, and not started."""
-    return await enrol(lab, hub, third, "west", bound_in="")
+    return await enrol(lab, hub, third, "west", bound_in="", reconciler=reconciler)

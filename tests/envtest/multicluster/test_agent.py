@@ -7,11 +7,13 @@ import pytest
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
+    CONFIGMAPS,
     COPY,
     MANAGED,
     MCCM,
     MCS,
     REF,
+    SECRETS,
     edit,
     move,
     place,
@@ -156,7 +158,7 @@ async def test_a_copy_is_repaired(hub, second, east):
     await until_value(second, "v1")
 
 
-@pytest.mark.parametrize("kind", [MCCM, MCS])
+@pytest.mark.parametrize(("kind", "reconciler"), [(MCCM, CONFIGMAPS), (MCS, SECRETS)])
 async def test_a_wrapper_created_on_a_managed_cluster_is_kept(hub, second, east, kind):
     await place(hub, "west", kind=kind, template={})
     await east.start()
@@ -184,6 +186,21 @@ async def test_a_pause_holds_edits_back(hub, second, east, on_admin):
 
     await cluster.annotate(MCCM, REF, {"ocm-async.io/paused": None})
     await until_value(second, "v2")
+
+
+async def test_an_unplacing_during_a_pause_is_acted_on_when_it_ends(hub, second, east):
+    await east.start()
+    await place(hub, "east")
+    await until_state(hub, OK)
+    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
+    await move(hub, "west")
+    await east.operator.idle()
+    assert await second.get("ConfigMap", REF)
+
+    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": None})
+
+    await east.operator.idle()
+    assert await second.get("ConfigMap", REF) is None
 
 
 async def test_a_namespace_must_exist_and_be_selected(hub, third, west):

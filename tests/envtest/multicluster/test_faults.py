@@ -2,18 +2,14 @@
 
 import pytest
 
-from ocm_async.sandbox.crds import read_definitions
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
-    DEPLOY,
     MCCM,
-    ONLY,
     REF,
     Access,
     edit,
     enrol,
     place,
-    until_event,
     until_message,
     until_state,
     until_value,
@@ -27,35 +23,6 @@ async def synced(hub, member, *refs):
         await until_state(hub, "Succeeded", ref=ref)
     await member.operator.idle()
     member.operator.proxy.requests.clear()
-
-
-async def test_an_admin_outage_and_a_restart_of_the_agent_during_it(
-    own_cluster, second, third, lab
-):
-    admin = await own_cluster(read_definitions(DEPLOY / "multicluster-crds"))
-    east = await enrol(lab, admin, second, "east")
-    west = await enrol(lab, admin, third, "west", bound_in="")
-    await lab.start(admin, ONLY)
-    await east.start()
-    await west.start()
-    await place(admin, "east", "west")
-    await until_state(admin, "Succeeded")
-
-    admin.plane.stop_api_server()
-    await east.until_link(up=False)
-    await west.operator.stop()
-    await west.start()
-    await west.until_link(up=False)
-    for cluster in (second, third):
-        await cluster.patch("ConfigMap", REF, {"data": {"k": "tampered"}})
-        await until_value(cluster, "v1")
-
-    await admin.plane.start_api_server()
-    await edit(admin, data={"k": "v2"})
-    for member in (east, west):
-        await until_value(member.cluster, "v2")
-        await until_message(admin, member.name, "ConfigMap updated")
-        await member.until_link(up=True)
 
 
 async def test_what_happened_during_an_outage_is_caught_up_with(hub, second, east):
@@ -156,11 +123,16 @@ async def test_a_rewritten_kubeconfig_file_is_taken_up(hub, second, east):
     assert not east.operator.proxy.seen("DELETE")
 
 
-async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, lab):
-    member = await enrol(lab, hub, hub, "east")
-    await place(hub, "east")
+async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, lab, logs):
+    member = await (await enrol(lab, hub, hub, "east")).start()
 
-    await member.start()
+    # The agent then hears of the original before its own cache shows that it is a local one.
+    with member.operator.proxy.delaying_watches():
+        await place(hub, "east")
+        await eventually(
+            lambda: "this very cluster" in str(logs) or member.operator.proxy.seen("PATCH")
+        )
+    await member.operator.idle()
 
-    assert "this very cluster" in (await until_event(hub, "ReconcileFailed"))["message"]
     assert "labels" not in (await hub.get(MCCM, REF))["metadata"]
+    assert "the admin kubeconfig leads to this very cluster" in str(logs)

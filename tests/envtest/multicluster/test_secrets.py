@@ -1,10 +1,12 @@
 """MultiClusterSecret shares its code with MultiClusterConfigMap. This is where they differ."""
 
+import pytest
+
 from tests.envtest.multicluster.wrappers import (
     COPY,
     MCS,
-    ONLY,
     REF,
+    SECRETS,
     b64,
     edit,
     place,
@@ -17,6 +19,11 @@ from tests.envtest.multicluster.wrappers import (
 
 PASSWORD, TOKEN = "correct-horse-battery", "staple-0123456789"
 TEMPLATE = {"data": {"password": b64(PASSWORD), "token": b64("x")}, "stringData": {"token": TOKEN}}
+
+
+@pytest.fixture
+def reconciler():
+    return SECRETS
 
 
 async def test_a_secret_reaches_a_managed_cluster_and_settles(hub, second, east, logs):
@@ -39,8 +46,7 @@ async def test_a_secret_reaches_a_managed_cluster_and_settles(hub, second, east,
     assert not any(text in str(logs) for text in (PASSWORD, b64(PASSWORD), TOKEN, b64(TOKEN)))
 
 
-async def test_a_new_type_replaces_the_secret_once_it_is_valid(hub, lab):
-    await lab.start(hub, ONLY)
+async def test_a_new_type_replaces_the_secret_once_it_is_valid(hub, admin_operator):
     await place(hub, "local", kind=MCS, template=TEMPLATE)
     first = await hub.until("Secret", REF)
 
@@ -58,7 +64,7 @@ async def test_a_payload_that_a_server_quotes_is_shown_nowhere(hub, second, east
     texts = (PASSWORD, b64(PASSWORD), TOKEN, b64(TOKEN))
     await east.start()
     faults = [
-        east.operator.proxy.fail(f"POST .*/{plural}$", 403, message=f"{plural} denied: {texts}")
+        east.operator.proxy.fail(f"POST .*/{plural}$", 500, message=f"{plural} denied: {texts}")
         for plural in ("multiclustersecrets", "secrets")
     ]
 

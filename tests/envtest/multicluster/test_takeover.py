@@ -5,6 +5,7 @@ import pytest
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
     COPY,
+    FAMILY,
     FINALIZER,
     LONG_AGO,
     MANAGED,
@@ -49,7 +50,7 @@ async def register(member):
     await verrazzano_secret(member.cluster, "local-registration", managed_cluster_name="local")
     await verrazzano_secret(member.cluster, "cluster-registration", **name)
     await verrazzano_secret(member.cluster, "cluster-agent", **name, admin_kubeconfig=kubeconfig)
-    member.flags = [ONLY]
+    member.controllers, member.flags = FAMILY, []
 
 
 async def test_a_managed_cluster_is_taken_over_with_no_flags(hub, second, east):
@@ -144,7 +145,7 @@ async def test_nothing_happens_while_the_name_may_not_be_read(hub, lab):
 @pytest.mark.parametrize("key", ["admin-kubeconfig", "config"])
 async def test_a_kubeconfig_secret_of_any_name_is_followed(hub, second, east, key):
     suffix = "/config" if key == "config" else ""
-    east.flags = [ONLY, "--cluster-name=east", f"--admin-kubeconfig-secret=shop/admin{suffix}"]
+    east.flags = ["--cluster-name=east", f"--admin-kubeconfig-secret=shop/admin{suffix}"]
     await place(hub, "east")
     await east.start()
     assert "there is no Secret shop/admin" in await east.until_link(up=False)

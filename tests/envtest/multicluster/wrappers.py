@@ -12,7 +12,8 @@ from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import until_allowed
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
-ONLY = "--controllers=multicluster"
+CONFIGMAPS, SECRETS = "multicluster-configmap", "multicluster-secret"
+FAMILY, ONLY = "--controllers=multicluster", f"--controllers={CONFIGMAPS}"
 MCCM, MCS = "MultiClusterConfigMap", "MultiClusterSecret"
 NAMESPACE, REF = "shop", "shop/settings"
 FINALIZER = "multiclusterconfigmap.verrazzano.io"
@@ -118,31 +119,39 @@ class Access:
 class Member:
     """A managed cluster. `link` is the proxy through which it reaches the admin cluster."""
 
-    def __init__(self, lab, cluster, name, access, link):
+    def __init__(self, lab, cluster, name, access, link, reconciler):
         self.cluster, self.name, self.access, self.link = cluster, name, access, link
-        self.kubeconfig = lab.kubeconfig(link, access.token)
-        self.flags = [ONLY, f"--cluster-name={name}", f"--admin-kubeconfig={self.kubeconfig}"]
+        # Under one path in every test, so that the lab parses these flags once.
+        written = lab.kubeconfig(link, access.token)
+        self.kubeconfig = written.replace(written.parent.with_name(f"{name}-to-admin"))
+        self.controllers = (
+            f"--controllers={reconciler},{reconciler}-agent" if reconciler else FAMILY
+        )
+        self.flags = [f"--cluster-name={name}", f"--admin-kubeconfig={self.kubeconfig}"]
         self._lab = lab
 
     async def start(self, *flags):
-        self.operator = await self._lab.start(self.cluster, *self.flags, *flags)
+        self.operator = await self._lab.start(self.cluster, self.controllers, *self.flags, *flags)
         return self
 
     async def until_link(self, up):
-        """Both agents agree. Returns the text of /readyz."""
+        """All its agents agree. Returns the text of /readyz."""
+        agents = sum(bool(it.controller.background) for it in self.operator.supervisor.runners)
 
         async def shown():
             status, text = await self.operator.fetch("/readyz?verbose")
             assert status == 200, "the admin cluster has no say in readiness"
             gauges = self.operator.metric("ocm_async_admin_link_up")
-            return (gauges, text.count("admin link:")) == ((2, 0) if up else (0, 2)) and text
+            down = text.count("admin link:")
+            return (gauges, down) == ((agents, 0) if up else (0, agents)) and text
 
         return await eventually(shown, f"the admin link to be {'up' if up else 'down'}")
 
 
-async def enrol(lab, admin, cluster, name, bound_in=NAMESPACE):
+async def enrol(lab, admin, cluster, name, bound_in=NAMESPACE, reconciler=None):
+    """It runs one reconciler and its agent, or else the whole family."""
     access = await Access(admin).create()
     await access.bind(bound_in)
     await cluster.ensure_namespace(NAMESPACE)
     await cluster.label("Namespace", NAMESPACE, MANAGED)
-    return Member(lab, cluster, name, access, await lab.proxy(admin))
+    return Member(lab, cluster, name, access, await lab.proxy(admin), reconciler)

@@ -13,6 +13,7 @@ from ocm_async.apis.multicluster import (
 )
 from ocm_async.controllers.multicluster.agent import amend_copy, copy_of, is_collectable
 from ocm_async.controllers.multicluster.children import Claim, amend_child, claim_on, desired_child
+from ocm_async.kube.errors import Invalid
 from ocm_async.runtime.intents import Occupied
 
 MANAGED, COPY = {"verrazzano-managed": "true"}, {"ocm-async.io/copy": "true"}
@@ -122,13 +123,22 @@ def test_a_secret_wrapper_prints_no_payload():
     assert "hunter2" not in repr(MultiClusterSecret(name="w", template=template))
 
 
+def test_a_payload_is_struck_out_of_an_error_that_escapes_it():
+    template = SecretTemplate(string_data={"key": 'first "line"\nsecond line\n'})
+    error = Invalid(422, r'Invalid value: "first \"line\"\nsecond line\n": too long')
+
+    error.conceal(MultiClusterSecret(name="w", template=template).secret_values())
+
+    assert "line" not in str(error)
+
+
 def test_a_copy_takes_the_spec_and_labels_and_keeps_the_rest():
     original = replace(WRAPPER, labels={"a": "1"}, finalizers=("admin",), state="Failed")
     local = MultiClusterConfigMap(
         namespace="n", name="w", uid="2", labels={"b": "1"}, finalizers=("here",), state="Pending"
     )
 
-    assert amend_copy(local, copy_of(original)) == replace(
+    assert amend_copy(original, local, copy_of(original)) == replace(
         local,
         labels={"a": "1"} | MANAGED | COPY,
         placement=WRAPPER.placement,

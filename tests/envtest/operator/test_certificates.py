@@ -1,4 +1,5 @@
 import base64
+import itertools
 import ssl
 import threading
 from contextlib import suppress
@@ -20,6 +21,15 @@ SERVING = {
 }
 REGISTRATION, WORK, ADDON = SERVING
 HOLD = {"finalizers": ["example.com/hold"]}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _recycled_keys():
+    """These tests issue over a hundred certificates, and an RSA key takes a tenth of a second."""
+    keys = itertools.cycle([pki._new_key() for _ in range(7)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pki, "_new_key", keys.__next__)
+        yield
 
 
 @pytest.fixture
@@ -64,8 +74,9 @@ def handshake(served, host, trusted, folder, now=None):
 
 
 async def all_serve(hub, folder, now=None):
+    trusted = await bundle(hub)
     for ref, host in SERVING.items():
-        handshake(await pair(hub, ref), host, await bundle(hub), folder, now)
+        handshake(await pair(hub, ref), host, trusted, folder, now)
 
 
 async def test_a_new_hub_gets_all_in_order_and_a_restart_changes_nothing(

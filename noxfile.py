@@ -60,6 +60,21 @@ def demo(session: nox.Session) -> None:
     session.run("ocm-async", "demo", *session.posargs)
 
 
+@nox.session(reuse_venv=False)
+@nox.parametrize("origin", ["wheel", "git"])
+def package(session: nox.Session, origin: str) -> None:
+    """Install it as a user would, and run the demo outside the checkout."""
+    with tempfile.TemporaryDirectory() as folder:
+        url = f"git+{Path.cwd().as_uri()}"
+        if origin == "wheel":
+            session.install("uv")
+            session.run("uv", "build", "--quiet", "--wheel", f"--out-dir={folder}")
+            url = next(Path(folder).glob("*.whl")).as_uri()
+        session.install("--quiet", f"ocm-async[sandbox] @ {url}")
+        with session.chdir(folder):
+            session.run("ocm-async", "demo")
+
+
 @nox.session
 def soak(session: nox.Session) -> None:
     """Random edits under random faults. Try `-- --seed 7 --seconds 600`."""

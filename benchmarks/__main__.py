@@ -38,6 +38,8 @@ class Options:
     """Folder with OCM's CRDs, to use in place of the stand-ins."""
     output: Path = Path("build/bench")
     """Folder for the table, the charts and the raw figures."""
+    hubs: Path | None = None
+    """Folder in which to keep the filled hubs, and find them next time."""
     patience: float = 1800
     """Seconds after which a subject is given up."""
 
@@ -57,9 +59,10 @@ async def _run_case(case: Case, clusters: int, options: Options) -> list[Result]
     measures = _measures(case, [Subject.parse(text) for text in options.peer])
     results = [Result(case, clusters, name) for name in measures]
     with tempfile.TemporaryDirectory(prefix="ocm-async-bench-") as folder:
-        saved = Path(folder, "etcd")
-        print(f"{case}, {clusters:,} clusters: filling the hub", file=sys.stderr)
-        await _PREPARE[case](clusters, options.crds, saved)
+        print(f"{case}, {clusters:,} clusters", file=sys.stderr)
+        saved = Path(options.hubs or folder, f"{case}-{clusters}")
+        if not saved.exists():
+            await _PREPARE[case](clusters, options.crds, saved)
         for result in results:
             with anyio.move_on_after(options.patience) as patience:
                 await measures[result.subject](clusters, saved, result)

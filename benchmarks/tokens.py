@@ -54,6 +54,7 @@ async def measure(subject: Subject, clusters: int, saved: Path, result: Result) 
             async with ready_addons(hub) as ready:
                 await _record_convergence(ready, clusters, started, result)
             figures["CPU time, s"] = running.cpu_seconds()
+            figures["Peak memory, MiB"] = running.peak_mebibytes()
             converged = await _until_at_rest(hub, running)
             sent = converged - besides_lists_and_watches(before)
             figures["Requests per add-on"] = sent / len(ready.at)
@@ -61,9 +62,9 @@ async def measure(subject: Subject, clusters: int, saved: Path, result: Result) 
             figures["Requests while idle"] = await _until_at_rest(hub, running) - converged
             repairs = await _time_repairs(hub, addon_refs(1))
             figures["Repair, median, ms"] = statistics.median(repairs) * 1000
-            await _force_relist(hub, running, clusters)
-            figures["Peak memory, MiB"] = running.peak_mebibytes()
             if subject is OURS:
+                await _force_relist(hub, running, clusters)
+                figures["Peak memory, MiB"] = running.peak_mebibytes()
                 lag = await running.metric("ocm_async_event_loop_lag_max_seconds")
                 figures["Longest event-loop stall, ms"] = lag * 1000
             await running.stop()

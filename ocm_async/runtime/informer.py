@@ -102,7 +102,7 @@ class Informer(Generic[R]):
     async def _list_once(self, paged: bool) -> str:
         began = time.monotonic()
         changed: dict[Key, R | Unreadable | None] = {}
-        missing = self.mirror.watched_keys()
+        missing = {key async for key in paced(self.mirror.watched_keys())}
         token = ""
         while True:
             page = await self._client.list_page(self._resource, self.source.selection, token, paged)

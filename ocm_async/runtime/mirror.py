@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Generic
 
 from ocm_async.apis.record import Key, R, Unreadable
@@ -48,9 +49,10 @@ class Mirror(Generic[R]):
         overlay = self._overlays.get(key)
         return overlay.watched if overlay else self.store.entry(key)
 
-    def watched_keys(self) -> set[Key]:
-        keys = {entry.key for entry in self.store.entries()} - self._overlays.keys()
-        return keys | {key for key, overlay in self._overlays.items() if overlay.watched}
+    def watched_keys(self) -> Iterator[Key]:
+        """Lazy, over a snapshot, so that a large cache can be walked in slices."""
+        keys = chain((entry.key for entry in list(self.store.entries())), list(self._overlays))
+        return filter(self.watched, keys)
 
     def observe(self, key: Key, entry: R | Unreadable | None, uid: str, version: str) -> None:
         """Take in a watch event. `entry` is None for a deletion."""

@@ -61,7 +61,7 @@ async def _run_case(case: Case, clusters: int, options: Options) -> list[Result]
     with tempfile.TemporaryDirectory(prefix="ocm-async-bench-") as folder:
         print(f"{case}, {clusters:,} clusters", file=sys.stderr)
         saved = Path(options.hubs or folder, f"{case}-{clusters}")
-        if not saved.exists():
+        if not await anyio.Path(saved).exists():
             await _PREPARE[case](clusters, options.crds, saved)
         for result in results:
             with anyio.move_on_after(options.patience) as patience:

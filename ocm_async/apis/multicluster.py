@@ -1,7 +1,6 @@
 """Verrazzano's wrappers: a template for a ConfigMap or Secret, and the clusters that get it."""
 
 import base64
-import json
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Annotated, ClassVar
@@ -143,9 +142,6 @@ class MultiClusterSecret(Wrapper):
         if self.template:
             yield from wire_and_plain(self.template.data)
             yield from wire_and_plain(_encoded(self.template.string_data))
-            # These travel as text, and a server that quotes text escapes it.
-            for text in self.template.string_data.values():
-                yield json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _encoded(texts: Mapping[str, str]) -> dict[str, str]:

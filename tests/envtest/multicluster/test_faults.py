@@ -47,7 +47,7 @@ async def test_a_refusal_by_the_admin_deletes_nothing(hub, east, status):
 
     east.link.fail("", status, message="not for you")
     east.link.cut()
-    assert "not for you" in await east.until_link(up=False)
+    await east.until_link(up=False, cause="not for you")
     await east.operator.idle()
     assert east.operator.proxy.writes() == []
 
@@ -62,7 +62,7 @@ async def test_a_namespace_without_rights_holds_up_no_other(hub, second, east):
     await place(hub, "east", ref="bar/settings")
 
     await synced(hub, east)
-    assert 'in the namespace "bar"' in await east.until_link(up=False)
+    await east.until_link(up=False, cause='in the namespace "bar"')
 
     await east.access.bind("bar")
     await until_state(hub, "Succeeded", ref="bar/settings")
@@ -112,7 +112,7 @@ async def test_a_rewritten_kubeconfig_file_is_taken_up(hub, second, east):
     await synced(hub, east)
 
     east.kubeconfig.write_text("not: [a kubeconfig")
-    assert "--admin-kubeconfig" in await east.until_link(up=False)
+    await east.until_link(up=False, cause="--admin-kubeconfig")
     await edit(hub, data={"k": "v2"})
     access = await Access(hub).create()
     await access.bind("shop")
@@ -121,6 +121,17 @@ async def test_a_rewritten_kubeconfig_file_is_taken_up(hub, second, east):
     await until_value(second, "v2")
     assert east.link.requests[-1].authorization == f"Bearer {access.token}"
     assert not east.operator.proxy.seen("DELETE")
+
+
+async def test_a_name_that_tls_refuses_takes_down_only_the_link(east):
+    await east.start()
+    sound = east.kubeconfig.read_text()
+
+    east.kubeconfig.write_text(sound.replace("server:", "tls-server-name: a..b\n    server:"))
+    await east.until_link(up=False, cause="tls-server-name")
+
+    east.kubeconfig.write_text(sound)
+    await east.until_link(up=True)
 
 
 async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, lab, logs):

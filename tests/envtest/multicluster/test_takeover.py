@@ -148,7 +148,7 @@ async def test_a_kubeconfig_secret_of_any_name_is_followed(hub, second, east, ke
     east.flags = ["--cluster-name=east", f"--admin-kubeconfig-secret=shop/admin{suffix}"]
     await place(hub, "east")
     await east.start()
-    assert "there is no Secret shop/admin" in await east.until_link(up=False)
+    await east.until_link(up=False, cause="there is no Secret shop/admin")
 
     expired = hub.plane.kubeconfig_text("expired", east.link.url)
     await second.create("Secret", "shop/admin", data={key: b64(expired)})
@@ -166,5 +166,5 @@ async def test_an_agent_does_not_pass_for_the_admin_cluster(hub, east):
 
     await east.start()
 
-    assert "cannot be called local; set --cluster-name" in await east.until_link(up=False)
+    await east.until_link(up=False, cause="cannot be called local; set --cluster-name")
     assert not east.link.requests

@@ -134,8 +134,8 @@ class Member:
         self.operator = await self._lab.start(self.cluster, self.controllers, *self.flags, *flags)
         return self
 
-    async def until_link(self, up):
-        """All its agents agree. Returns the text of /readyz."""
+    async def until_link(self, up, cause=""):
+        """All its agents agree, and /readyz names the cause."""
         agents = sum(bool(it.controller.background) for it in self.operator.supervisor.runners)
 
         async def shown():
@@ -143,9 +143,9 @@ class Member:
             assert status == 200, "the admin cluster has no say in readiness"
             gauges = self.operator.metric("ocm_async_admin_link_up")
             down = text.count("admin link:")
-            return (gauges, down) == ((agents, 0) if up else (0, agents)) and text
+            return (gauges, down) == ((agents, 0) if up else (0, agents)) and cause in text
 
-        return await eventually(shown, f"the admin link to be {'up' if up else 'down'}")
+        await eventually(shown, f"the admin link to be {'up' if up else 'down'} {cause}")
 
 
 async def enrol(lab, admin, cluster, name, bound_in=NAMESPACE, reconciler=None):

@@ -78,6 +78,7 @@ def test_without_a_kubeconfig_the_agent_is_off():
         (None, "east", "has no admin-kubeconfig"),
         ("{}", "east", "the kubeconfig in Secret verrazzano-system/verrazzano-cluster-agent"),
         (KUBECONFIG % "tokenFile: token", "east", "sets tokenFile, which is never honoured"),
+        (KUBECONFIG.replace("admin.", "admin..") % "token: t", "east", "host name in server"),
         (KUBECONFIG % "token: t", "local", "cannot be called local"),
     ],
 )

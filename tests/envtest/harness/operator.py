@@ -1,7 +1,10 @@
 """Run the operator inside the test's event loop, from its real flags, through a proxy."""
 
 import asyncio
+import os
 from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import cache
 
 import aiohttp
 import anyio
@@ -18,6 +21,12 @@ from tests.envtest.harness.proxy import Proxy
 def parse_options(*flags, command="run"):
     _, arguments, _ = app.parse_args([command, *flags], exit_on_error=False)
     return arguments.arguments["options"]
+
+
+@cache
+def _parsed_once(flags, variables):
+    """A parse takes a fifth of a second, and most tests give the same flags."""
+    return parse_options(*flags)
 
 
 class Operator:
@@ -141,13 +150,15 @@ class Lab:
         """
         proxy = proxy or await self.proxy(cluster)
         flags = [*flags, "--http-address=127.0.0.1:0", *([] if elect else ["--no-leader-elect"])]
-        options = parse_options(*flags)
+        variables = frozenset(it for it in os.environ.items() if it[0].startswith("OCM_ASYNC_"))
+        options = _parsed_once(tuple(flags), variables)
         chosen = controllers or options.chosen().controllers
         if not options.connection.kubeconfig:
             rights = [right for controller in chosen for right in controller.rights]
             lease = lease_rights(options.lease.lease_namespace(), options.lease.lease_name)
             token = token or await grant(cluster, [*rights, *EVENT_RIGHTS, *lease])
-            options = parse_options(*flags, f"--kubeconfig={self.kubeconfig(proxy, token)}")
+            path = {"kubeconfig": str(self.kubeconfig(proxy, token))}
+            options = replace(options, connection=options.connection.model_copy(update=path))
         supervisor = options.supervisor()
         if controllers:
             supervisor = Supervisor(controllers, options.connection, options.lease, options.running)

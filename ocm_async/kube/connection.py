@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
@@ -48,7 +49,9 @@ class Connection:
         if self.proxy is not None:
             if self.proxy.lower().startswith("socks"):
                 raise ConfigError("SOCKS proxies are not supported; use an HTTP(S) proxy")
-            _parse_url(self.proxy, "the proxy address")
+            _check_host(_parse_url(self.proxy, "the proxy address").hostname, "proxy-url")
+        _check_host(server.hostname, "server")
+        _check_host(self.server_name, "tls-server-name")
 
     @property
     def encrypted(self) -> bool:
@@ -78,6 +81,14 @@ def _covers(entry: str, host: str, port: int) -> bool:
     if name.startswith((".", "*.")):
         return host.endswith(name.removeprefix("*"))
     return name == "*" or (bool(name) and (host == name or host.endswith(f".{name}")))
+
+
+def _check_host(name: str | None, key: str) -> None:
+    """The resolver and TLS would refuse it later, with an error that no caller expects."""
+    with suppress(UnicodeError):
+        if not name or (name.isprintable() and name.encode("idna")):
+            return
+    raise ConfigError(f"the host name in {key} is malformed")
 
 
 def _parse_url(text: str, what: str) -> SplitResult:

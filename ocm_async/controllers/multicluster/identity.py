@@ -1,9 +1,7 @@
 """This cluster's name, and its way to the admin cluster. Reconciler and agent share the name."""
 
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from ocm_async.apis.core import Secret
 from ocm_async.apis.record import Key
@@ -81,25 +79,10 @@ def route_to_admin(settings: Settings, caches: Caches) -> Route | None:
     connection = _from_file(file) if file else _from_secret(*_credentials(settings), caches)
     if connection is None:
         return None
-    _check_host_names(connection)
     name = cluster_name(settings, caches).text
     if name == ADMIN_NAME:
         raise ConfigError(f"a managed cluster cannot be called {ADMIN_NAME}; set --cluster-name")
     return Route(name, connection)
-
-
-def _check_host_names(connection: Connection) -> None:
-    """The resolver and TLS refuse a malformed one with an error that would end the process."""
-    names = {
-        "server": urlsplit(connection.server).hostname,
-        "proxy-url": urlsplit(connection.proxy or "").hostname,
-        "tls-server-name": connection.server_name,
-    }
-    for field, name in names.items():
-        with suppress(UnicodeError):
-            if not name or (name.isprintable() and name.encode("idna")):
-                continue
-        raise ConfigError(f"the admin kubeconfig has a malformed host name in {field}")
 
 
 def _credentials(settings: Settings) -> tuple[_NamedSecret, str]:

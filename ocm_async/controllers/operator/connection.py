@@ -80,8 +80,6 @@ class _Pass:
             if isinstance(error, ApiError) and isinstance(connection.token, bytes):
                 error.conceal([connection.token.decode().strip()])
             return Obstacle(right, str(error))
-        except ValueError:  # how the URL, IDNA and TLS libraries each refuse a name
-            return Obstacle(right, "its server, proxy-url or tls-server-name is malformed")
         return None
 
     def _cached(self, key: Key) -> Secret | None:

@@ -50,6 +50,7 @@ def tests(session: nox.Session) -> None:
     """Unit tests, and tests against real API servers. Arguments go to pytest."""
     install(session, "test", "tools")
     provide_promtool(session)
+    session.run("python", "-m", "compileall", "-q", "ocm_async")  # tests start it many times
     session.run("pytest", *(session.posargs or ["--numprocesses=3", "--dist=worksteal"]))
 
 

@@ -62,14 +62,14 @@ async def test_every_flow_works_as_the_overlays_service_accounts(hub, second, la
     await world.create()
     admin = f"--admin-kubeconfig={second.plane.kubeconfig}"
     extra = (f"--cluster-name={HERE}", admin, "--sync-namespaces=default", "--uninstall-delay=0.01")
+    # The random edits would count as a fight, and add up to a mass uninstall.
+    extra += ("--fight-threshold=0", "--no-uninstall-brake")
     for overlay in OVERLAYS:
         environ, token = await install(hub, overlay)
         with monkeypatch.context() as patch:
             for name, value in environ.items():
                 patch.setenv(name, value)
-            operators.append(
-                await lab.start(hub, *extra, "--fight-threshold=0", token=token, elect=True)
-            )
+            operators.append(await lab.start(hub, *extra, token=token, elect=True))
     dice, wrong = random.Random(3), []
 
     async def as_expected():

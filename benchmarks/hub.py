@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,11 +11,13 @@ import anyio
 from prometheus_client.parser import text_string_to_metric_families
 
 from ocm_async.kube.client import Client
+from ocm_async.kube.errors import Throttled, Unavailable
 from ocm_async.kube.resource import Json, Selection
 from ocm_async.sandbox import fleet
 from ocm_async.sandbox.admin import Admin, sandbox_cluster
 from ocm_async.sandbox.control_plane import control_plane
 from ocm_async.sandbox.crds import definitions
+from ocm_async.sandbox.waiting import eventually
 
 T = TypeVar("T")
 
@@ -68,7 +70,13 @@ async def restored(saved: Path) -> AsyncIterator[Admin]:
 
 async def current_version(hub: Admin, kind: str) -> str:
     path = (await hub.resource(kind)).collection()
-    await hub.client.get(f"{path}?resourceVersion=0&fieldSelector=metadata.name%3Dnone")
+
+    async def is_cached() -> bool:
+        with suppress(Throttled, Unavailable):  # as a new server answers while it fills its cache
+            return bool(await hub.client.get(f"{path}?resourceVersion=0&labelSelector=none"))
+        return False
+
+    await eventually(is_cached, f"the server to cache {kind}", seconds=300)
     return str((await hub.client.get(f"{path}?limit=1"))["metadata"]["resourceVersion"])
 
 

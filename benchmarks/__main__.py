@@ -17,6 +17,7 @@ from benchmarks.results import Result, as_markdown, draw
 from benchmarks.subject import OURS, Subject
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.kube.errors import Failure
+from ocm_async.sandbox.processes import Exited
 
 Case = Literal["tokens", "fan-out", "failover"]
 Measure = Callable[[int, Path, Result], Awaitable[None]]
@@ -65,7 +66,10 @@ async def _run_case(case: Case, clusters: int, options: Options) -> list[Result]
             await _PREPARE[case](clusters, options.crds, saved)
         for result in results:
             with anyio.move_on_after(options.patience) as patience:
-                await measures[result.subject](clusters, saved, result)
+                try:
+                    await measures[result.subject](clusters, saved, result)
+                except* Exited as exits:  # the other subjects' figures still stand
+                    print(f"  {exits.exceptions[0]!r}", file=sys.stderr)
             figures = {name: round(value, 2) for name, value in result.figures.items()}
             ending = " (given up)" if patience.cancelled_caught else ""
             print(f"  {result.subject}{ending}: {figures}", file=sys.stderr)

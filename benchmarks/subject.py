@@ -1,11 +1,14 @@
 """A program under measurement, and what it costs."""
 
+import math
 import re
 import shlex
 import signal
 import sys
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import aiohttp
 import anyio
@@ -16,6 +19,8 @@ from ocm_async.kube.errors import ConfigError
 from ocm_async.sandbox.control_plane import ControlPlane
 from ocm_async.sandbox.processes import Process, free_port
 from ocm_async.sandbox.waiting import eventually
+
+T = TypeVar("T")
 
 _QUIET_SHARE = 0.05  # of one core
 _QUIET_WINDOW = 2.0  # seconds
@@ -48,6 +53,16 @@ class Running(Process):
         words = [word.format_map(values) for word in shlex.split(subject.command)]
         super().__init__(words, plane.folder / f"{subject.name}-{self._port}.log")
         self._process = psutil.Process(self.child.pid)
+
+    async def unless_it_exits(self, waiting: Awaitable[T]) -> T:
+        async def notice_exit() -> None:
+            await eventually(self.check, "the subject to exit", math.inf)
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(notice_exit)
+            result = await waiting
+            tasks.cancel_scope.cancel()
+        return result
 
     def cpu_seconds(self) -> float:
         times = self._process.cpu_times()

@@ -52,7 +52,7 @@ async def measure(subject: Subject, clusters: int, saved: Path, result: Result) 
         before, started = await requests_served(hub), time.monotonic()
         with Running(subject, hub.plane) as running:
             async with ready_addons(hub) as ready:
-                await _record_convergence(ready, clusters, started, result)
+                await running.unless_it_exits(_record_convergence(ready, clusters, started, result))
             figures["CPU time, s"] = running.cpu_seconds()
             figures["Peak memory, MiB"] = running.peak_mebibytes()
             converged = await _until_at_rest(hub, running)

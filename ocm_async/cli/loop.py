@@ -12,8 +12,9 @@ import anyio
 
 T = TypeVar("T")
 
-# The caches hold many long-lived records and no cycles, so frequent collections find nothing.
-_COLLECTION_THRESHOLDS = (20_000, 20, 100)
+# The caches hold many long-lived records and no cycles, so full collections are made rare. The
+# young ones stay small, since each stalls the event loop.
+_COLLECTION_THRESHOLDS = (5_000, 5, 100)
 
 
 def run_until_signal(main: Callable[[], Awaitable[T]]) -> T | None:

@@ -54,7 +54,7 @@ spec:
             timeoutSeconds: 5
           # No CPU limit: throttling would delay the renewal of the Lease.
           resources:
-            requests: {cpu: 20m, memory: 112Mi}
+            requests: {cpu: 20m, memory: 128Mi}
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -10,11 +10,10 @@ import yaml
 from deploy import roles
 from ocm_async.runtime.rights import EVENT_RIGHTS, lease_rights
 from ocm_async.sandbox.binaries import find_binary
-from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import until_allowed
 from tests.envtest.harness.command import ocm_async, run
 from tests.envtest.harness.operator import parse_options
-from tests.envtest.soak.expected import differences
+from tests.envtest.soak.expected import until_as_expected
 from tests.envtest.soak.world import HERE, World
 
 OVERLAYS = {folder.name: folder for folder in roles.OVERLAYS}
@@ -70,16 +69,12 @@ async def test_every_flow_works_as_the_overlays_service_accounts(hub, second, la
             for name, value in environ.items():
                 patch.setenv(name, value)
             operators.append(await lab.start(hub, *extra, token=token, elect=True))
-    dice, wrong = random.Random(3), []
-
-    async def as_expected():
-        wrong[:] = await differences(world)
-        return not wrong
+    dice = random.Random(3)
 
     for _ in range(6):
         for _ in range(20):
             await world.choose_edit(dice)()
-        await eventually(as_expected, lambda: f"the expected state: {wrong}")
+        await until_as_expected(world)
 
     for operator in operators:
         assert [str(it) for it in operator.proxy.requests if it.status == 403] == []

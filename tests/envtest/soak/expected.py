@@ -7,6 +7,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from ocm_async.sandbox.admin import condition
+from ocm_async.sandbox.waiting import eventually
 from tests.envtest.soak.world import (
     ADDON_NAMESPACES,
     AGENT_NAMESPACE,
@@ -27,6 +28,16 @@ async def differences(world):
             if wanted != actual:
                 found.append(f"{what}: wanted {wanted}, found {actual}")
     return found
+
+
+async def until_as_expected(world, **patience):
+    wrong = []
+
+    async def as_expected():
+        wrong[:] = await differences(world)
+        return not wrong
+
+    await eventually(as_expected, lambda: f"the expected state: {wrong}", **patience)
 
 
 async def _by_ref(cluster, kind, **labels):

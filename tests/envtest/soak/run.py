@@ -10,7 +10,7 @@ import anyio
 from ocm_async.kube.errors import Unavailable
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness import etcd
-from tests.envtest.soak.expected import differences
+from tests.envtest.soak.expected import differences, until_as_expected
 from tests.envtest.soak.replicas import FROZEN_MARK, Replica
 from tests.envtest.soak.world import World
 
@@ -130,15 +130,9 @@ class Soak:
         return await eventually(find, "a leader")
 
     async def _check_result(self):
-        wrong = []
-
-        async def as_expected():
-            wrong[:] = await differences(self.world)
-            return not wrong
-
-        await eventually(as_expected, lambda: f"the expected state: {wrong}", seconds=120)
+        await until_as_expected(self.world, seconds=120)
         await eventually(self._resyncs_write_nothing, "writes to stop")
-        assert await as_expected(), wrong
+        assert await differences(self.world) == []
         for replica in self._live + self._dead:
             assert replica.writes_past_the_deadline() == []
             assert "Traceback" not in replica.process.log.read_text()

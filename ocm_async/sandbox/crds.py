@@ -12,6 +12,7 @@ _CLUSTER = "cluster.open-cluster-management.io"
 _OPERATOR = "operator.open-cluster-management.io"
 _VERRAZZANO = "clusters.verrazzano.io"
 _BOTH = ("v1alpha1", "v1beta1")
+_CONVERTED = ("ManagedClusterAddOn", "ClusterManagementAddOn")
 _STATE = {"name": "State", "type": "string", "jsonPath": ".status.state"}
 
 _KINDS: tuple[tuple[str, tuple[str, ...], str, str, list[str]], ...] = (
@@ -35,7 +36,7 @@ def definitions(addon_version: str = "v1alpha1", folder: Path | None = None) -> 
         # Without OCM's conversion webhook, a second version would lose its fields in storage.
         spec = definition["spec"]
         kept = [version for version in spec["versions"] if version["name"] == addon_version]
-        if spec["group"] == _ADDON and kept:
+        if spec["names"]["kind"] in _CONVERTED and kept:
             spec["versions"] = [kept[0] | {"served": True, "storage": True}]
     return list(by_name.values())
 

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Annotated
 
-from ocm_async.apis.record import NULL_IS_EMPTY, SHARED, Part, Word, record
+from ocm_async.apis.record import NULL_IS_EMPTY, Part, Word, record
+from ocm_async.apis.sharing import SHARED
 
 
 @record
@@ -34,6 +36,8 @@ class Condition(Part):
 Owners = Annotated[tuple[OwnerReference, ...], NULL_IS_EMPTY, SHARED]
 Conditions = Annotated[tuple[Condition, ...], NULL_IS_EMPTY]
 
+_CONTENT = attrgetter("reason", "message", "observed_generation")
+
 
 def timestamp(moment: datetime | None = None) -> str:
     """RFC 3339 in UTC and whole seconds, as Kubernetes writes it. The default is now."""
@@ -48,9 +52,14 @@ def find_condition(conditions: Conditions, condition_type: str) -> Condition | N
 
 
 def with_condition(conditions: Conditions, wanted: Condition, now: str | None = None) -> Conditions:
-    """Update in place or append. The transition time moves only when the status does."""
+    """Update in place or append. The transition time moves only when the status does.
+
+    If nothing changes, the very same tuple comes back.
+    """
     stored = find_condition(conditions, wanted.type)
     since = stored.last_transition_time if stored and stored.status == wanted.status else None
+    if since and _CONTENT(stored) == _CONTENT(wanted):
+        return conditions
     wanted = replace(wanted, last_transition_time=since or now or timestamp())
     if stored is None:
         return (*conditions, wanted)

@@ -10,7 +10,6 @@ from ocm_async.apis.meta import Conditions
 from ocm_async.apis.record import (
     EMPTY,
     NULL_IS_EMPTY,
-    SHARED,
     Object,
     Part,
     SharedMap,
@@ -19,6 +18,7 @@ from ocm_async.apis.record import (
     at,
     record,
 )
+from ocm_async.apis.sharing import SHARED
 from ocm_async.kube.resource import Resource
 
 GROUP = "clusters.verrazzano.io"

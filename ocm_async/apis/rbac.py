@@ -2,7 +2,8 @@
 
 from typing import Annotated, ClassVar, Self
 
-from ocm_async.apis.record import NULL_IS_EMPTY, SHARED, Object, Part, Word, Words, at, record
+from ocm_async.apis.record import NULL_IS_EMPTY, Object, Part, Word, Words, at, record
+from ocm_async.apis.sharing import SHARED
 from ocm_async.kube.resource import Resource
 
 RBAC = "rbac.authorization.k8s.io"

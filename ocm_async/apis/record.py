@@ -5,13 +5,13 @@ thousand of them, so values that repeat are stored once.
 """
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 from pydantic import AfterValidator, AliasGenerator, AliasPath, BeforeValidator, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from ocm_async.apis.sharing import SHARED, share_text
 from ocm_async.kube.errors import Failure
 from ocm_async.kube.resource import Json, Resource
 
@@ -19,8 +19,6 @@ T = TypeVar("T")
 
 OUR_PREFIX = "ocm-async.io/"
 PAUSED = f"{OUR_PREFIX}paused"
-
-_LARGEST_SHARED_MAP = 2048  # characters; the pool outlives the objects, so it holds nothing big
 
 
 class FrozenMap(dict[str, str]):
@@ -34,27 +32,12 @@ class FrozenMap(dict[str, str]):
 
 EMPTY: Mapping[str, str] = FrozenMap()
 
-
-@lru_cache(maxsize=16384, typed=True)
-def _share(value: Hashable) -> Any:
-    return value
-
-
-def _share_map(value: dict[str, str]) -> Any:
-    if not value:
-        return EMPTY
-    small = sum(map(len, value.values())) < _LARGEST_SHARED_MAP
-    return _share(FrozenMap(value)) if small else FrozenMap(value)
-
-
-# For small hashable values that many objects have in common.
-SHARED = AfterValidator(_share)
 # Go writes an empty list as null.
 NULL_IS_EMPTY = BeforeValidator(lambda value: () if value is None else value)
 
-Word = Annotated[str, SHARED]
+Word = Annotated[str, AfterValidator(share_text)]
 Words = Annotated[tuple[Word, ...], NULL_IS_EMPTY]
-SharedMap = Annotated[Mapping[str, str], AfterValidator(_share_map)]
+SharedMap = Annotated[Mapping[str, str], AfterValidator(FrozenMap), SHARED]
 
 
 def at(*path: str, default: Any = dataclasses.MISSING, write: bool = True, **options: Any) -> Any:

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,7 @@ from ocm_async.apis import codec
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.core import ConfigMap, Secret
 from ocm_async.apis.meta import Condition, with_condition
-from ocm_async.apis.rbac import Role
+from ocm_async.apis.rbac import Role, RoleBinding, Rule, Subject
 from ocm_async.apis.record import PAUSED, Key, Unreadable
 
 
@@ -24,6 +25,27 @@ def test_what_repeats_is_stored_once():
     first, second = role("a"), role("b")
     assert first.rules is second.rules
     assert first.labels is second.labels
+
+
+def test_equal_json_in_two_fields_is_validated_for_each():
+    entries = [{"kind": "Group", "name": "g"}]
+    binding = body(subjects=entries, roleRef={"apiGroup": "", "kind": "Role", "name": "r"})
+    assert codec.decode(RoleBinding, binding).subjects == (Subject(kind="Group", name="g"),)
+    assert codec.decode(Role, body(rules=entries)).rules == (Rule(),)
+
+
+def test_an_invalid_shared_value_is_refused_every_time():
+    problems = [codec.decode(Role, body(rules=[{"verbs": [1]}])).problem for _ in range(2)]
+    assert problems == ["rules.0.verbs.0: Input should be a valid string"] * 2
+
+
+@pytest.mark.parametrize("unread", ["x" * 3000, json.loads("[" * 300 + "]" * 300)])
+def test_a_value_too_big_or_too_deep_to_share_is_still_read(unread):
+    first, second = (
+        codec.decode(Role, body(rules=[{"verbs": ["get"], "unread": unread}])) for _ in range(2)
+    )
+    assert first.rules == second.rules == (Rule(verbs=("get",)),)
+    assert first.rules is not second.rules
 
 
 def test_missing_null_and_empty_are_equal():

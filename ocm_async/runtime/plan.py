@@ -120,7 +120,7 @@ async def _decide(
 ) -> None:
     name = runner.controller.name
     plan.errors += [Remark(name, None, problem) for problem in runner.problems()]
-    keys = set(await runner.all_keys())
+    keys = {key async for key in runner.all_keys()}
     if focus.explain:  # objects that wake nothing still deserve an answer
         primaries = environment.cluster.cached(runner.controller.primary.source)
         keys |= {entry.key for entry in primaries.entries()}

@@ -1,7 +1,7 @@
 """Run one controller: keep its caches warm always, and work its queue while we lead."""
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from ocm_async.apis.record import Key
+from ocm_async.apis.record import Key, Object
 from ocm_async.kube.errors import ApiError, Failure
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.backoff import jittered
@@ -99,7 +99,7 @@ class Runner:
                 for _ in range(settings.workers):
                     tasks.start_soon(self._work_keys, environment, verdicts, tasks)
                 while True:
-                    async for key in paced(await self.all_keys()):
+                    async for key in self.all_keys():
                         queue.add(key, Priority.BACKLOG)
                     await anyio.sleep(jittered(period))
 
@@ -120,16 +120,23 @@ class Runner:
         tasks.start_soon(run_and_forget)
         return background
 
-    async def all_keys(self) -> list[Key]:
-        keys: dict[Key, None] = {}
+    async def all_keys(self) -> AsyncIterator[Key]:
+        """Each key once, as soon as it is found: on a large hub the whole walk takes seconds."""
+        seen: set[Key] = set()
         followed = self.background.followed() if self.background else []
         for watch, informer in self._watches() + followed:
             if watch.changes_only:
                 continue
-            async for entry in paced(list(informer.store.entries())):
-                for key in watch.route(None, entry, self._cluster):
-                    keys[key] = None
-        return list(keys)
+            entries = list(informer.store.entries())
+            if urgent := watch.urgent:
+                first = [it async for it in paced(entries) if isinstance(it, Object) and urgent(it)]
+                entries = first + entries
+            async for entry in paced(entries):
+                # A list, since the caller may let the caches change between two keys.
+                for key in list(watch.route(None, entry, self._cluster)):
+                    if key not in seen:
+                        seen.add(key)
+                        yield key
 
     def context(self, environment: Environment, key: Key, failures: int = 0) -> Context:
         controller = self.controller

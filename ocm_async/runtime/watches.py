@@ -35,6 +35,8 @@ class Watch(Generic[R]):
     when: Callable[[R | None, R | None], bool] | None = None
     # Skip it at start-up and on a resync, where another watch leads to all of its keys.
     changes_only: bool = False
+    # At start-up and on a resync, such objects go ahead of those that only need checking.
+    urgent: Callable[[R], bool] | None = None
 
     def route(
         self, old: R | Unreadable | None, new: R | Unreadable | None, caches: Caches

@@ -179,7 +179,8 @@ async def _apply_objects(
 async def _report(
     addon: ManagedClusterAddOn, condition: Condition, ctx: Context
 ) -> Outcome[ManagedClusterAddOn]:
-    after = replace(addon, conditions=with_condition(addon.conditions, condition))
+    conditions = with_condition(addon.conditions, condition)
+    after = addon if conditions is addon.conditions else replace(addon, conditions=conditions)
     return await ctx.converge(Update(ADDONS, addon, after, "reports on the token infrastructure"))
 
 
@@ -217,6 +218,10 @@ def concerns_tokens(old: ManagedClusterAddOn | None, new: ManagedClusterAddOn | 
     )
 
 
+def awaits_tokens(addon: ManagedClusterAddOn) -> bool:
+    return addon.uses_tokens and not is_ready(find_condition(addon.conditions, READY))
+
+
 def labelled_addon(changed: Object, caches: Caches) -> list[Key]:
     name = changed.labels.get(NAME_LABEL)
     return [Key(changed.namespace, name)] if name else []
@@ -226,7 +231,7 @@ def controller() -> Controller:
     made = (ACCOUNTS, ROLES, BINDINGS)
     return Controller(
         name="addon-token",
-        primary=Watch(ADDONS, when=concerns_tokens),
+        primary=Watch(ADDONS, when=concerns_tokens, urgent=awaits_tokens),
         watches=[Watch[Any](source, labelled_addon) for source in made],
         reconcile=TokenInfrastructure().reconcile,
         clusters=CLUSTERS,

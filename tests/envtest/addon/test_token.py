@@ -96,6 +96,19 @@ async def test_a_restart_writes_nothing_for_settled_addons_or_those_without_toke
     assert operator.proxy.seen("GET .*/namespaces/") == []
 
 
+async def test_after_a_restart_an_addon_without_tokens_goes_ahead_of_the_settled(hub, lab):
+    await (await converged(hub, lab)).stop()
+    await hub.delete("Role", ROLE)
+    await add_addon(hub, "c1/zz-listed-last")
+
+    operator = await lab.start(hub, ONLY, "--workers=1")
+
+    assert [it.body["metadata"]["name"] for it in operator.proxy.seen("POST .*/roles")] == [
+        "zz-listed-last-token-role",
+        "logs-token-role",
+    ]
+
+
 async def test_each_deleted_object_comes_back(hub, lab):
     operator = await converged(hub, lab)
     before = token_condition(await hub.get(MCA, ADDON))

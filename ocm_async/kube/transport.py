@@ -127,15 +127,14 @@ class Transport:
         capacity = self._capacity if shared else contextlib.nullcontext()
         code = "<error>"
         try:
-            # Every request pays for its deadline, and `fail_after` costs three times this.
-            with anyio.CancelScope(deadline=anyio.current_time() + seconds):
-                async with capacity, await self._open(request, identity) as response:
-                    code = str(response.status)
-                    if 200 <= response.status < 300:
-                        return await consume(response)
-                    wait = response.headers.get("Retry-After", "")
-                    raise errors.from_response(response.status, await self.read(response), wait)
-            raise TimeoutError
+            # Every request pays for its deadline, and anyio's costs several times this one.
+            deadline = asyncio.timeout(seconds)
+            async with deadline, capacity, await self._open(request, identity) as response:
+                code = str(response.status)
+                if 200 <= response.status < 300:
+                    return await consume(response)
+                wait = response.headers.get("Retry-After", "")
+                raise errors.from_response(response.status, await self.read(response), wait)
         except TimeoutError:
             raise errors.Unavailable(f"{self._server} gave no answer in {seconds:g} s") from None
         except (aiohttp.ClientError, OSError) as error:

@@ -169,9 +169,7 @@ class Converger:
     def _report(self, outcome: Outcome[R], change: Change[R]) -> None:
         action, target, reason = change.action, change.target, outcome.intent.reason
         kind = target.resource.kind
-        self._environment.metrics.changes.labels(
-            self._controller, kind, action, outcome.result
-        ).inc()
+        self._environment.metrics.changes(self._controller, kind, action, outcome.result).inc()
         if outcome.result is Result.FAILED:
             return  # the runner reports the failures of a reconcile together
         applied = outcome.result is Result.APPLIED

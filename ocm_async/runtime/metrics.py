@@ -3,6 +3,7 @@
 import time
 from collections import Counter as Tally
 from collections.abc import Iterator
+from functools import cache
 from urllib.parse import urlsplit
 
 import anyio
@@ -34,14 +35,16 @@ class Metrics:
         self.registry.register(self.caches)
         self._gauge("ocm_async_build_info", "Always 1.", "version").labels(__version__).set(1)
         self.leading = self._gauge("leader_election_master_status", "1 on the leader.", "name")
-        self.requests = self._counter(
+        requests = self._counter(
             "rest_client_requests_total", "Requests to API servers.", "code", "method", "host"
         )
-        self.changes = self._counter(
+        changes = self._counter(
             "ocm_async_changes_total",
             "Changes that controllers asked for, by what came of them.",
             *("controller", "kind", "action", "result"),
         )
+        # Every write is counted twice, and finding a series costs more than counting.
+        self.changes, self._requests = cache(changes.labels), cache(requests.labels)
         self.fights = self._counter(
             "ocm_async_write_fights_total",
             "Changes held back because another writer keeps undoing them.",
@@ -101,7 +104,7 @@ class Metrics:
     def request_observer(self, server: str | None) -> Observer:
         """Other clusters (None) share one label value, since there can be thousands."""
         host = urlsplit(server).netloc if server else "remote"
-        return lambda method, code: self.requests.labels(code, method, host).inc()
+        return lambda method, code: self._requests(code, method, host).inc()
 
     async def measure_loop_lag(self) -> None:
         longest = 0.0

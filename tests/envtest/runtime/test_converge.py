@@ -1,8 +1,9 @@
+import asyncio
 import gc
 
 import pytest
 
-from ocm_async.apis.core import Secret, to_base64
+from ocm_async.apis.core import Namespace, Secret, to_base64
 from ocm_async.apis.record import PAUSED, Key
 from ocm_async.runtime.events import BURST
 from ocm_async.runtime.intents import Present, Terminal
@@ -191,6 +192,29 @@ async def test_a_pause_stops_writes_for_that_object_and_is_caught_up(hub, lab, k
     await hub.until("Role", "c1/logs-token-role", lambda role: role["rules"])
     await operator.idle()
     assert operator.metric("ocm_async_held_keys") == 0
+
+
+async def test_a_pause_that_ends_during_a_reconcile_is_caught_up(hub, lab):
+    held, resume = asyncio.Event(), asyncio.Event()
+
+    async def slowly(ctx):
+        await copier().reconcile(ctx)
+        held.set()
+        await resume.wait()
+
+    await add_original(hub)
+    await hub.annotate("Namespace", "default", {PAUSED: "true"})
+    controller = copier(reconcile=slowly, clusters=Source(Namespace))
+    operator = await lab.start(hub, controllers=[controller], wait=False)
+    try:
+        await held.wait()
+    finally:
+        await hub.annotate("Namespace", "default", {PAUSED: None})
+    await eventually(lambda: operator.metric("ocm_async_paused_objects") == 0)
+    assert operator.proxy.writes() == []
+    resume.set()
+
+    await until_copied(hub, v="1")
 
 
 async def test_a_write_fight_ends_in_backing_off_and_naming_the_other_writer(hub, operator):

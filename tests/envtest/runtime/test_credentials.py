@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 from dataclasses import replace
 
 import psutil
@@ -11,6 +12,7 @@ from ocm_async.kube import kubeconfig
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection, ExecPlugin
 from ocm_async.kube.errors import ConfigError, Unauthorized, Unavailable
+from ocm_async.kube.pool import Lane
 from ocm_async.kube.transport import Limits
 from ocm_async.sandbox.pki import Authority
 from ocm_async.sandbox.waiting import eventually
@@ -88,6 +90,19 @@ async def test_a_plugin_is_run_again_before_expiry_and_one_failure_stops_nothing
 
     assert len(runs(tmp_path)) == 3
     assert json.loads(runs(tmp_path)[0])["spec"] == {"interactive": False}
+
+
+async def test_a_lease_request_does_not_wait_for_a_plugin_to_renew(hub, tmp_path):
+    steps = [{"token": hub.plane.token, "lasts": lasts} for lasts in (0, 3600)]
+
+    async with Client(with_plugin(hub, tmp_path, *steps)) as client:
+        await who_am_i(client)
+        due = time.monotonic() + 1  # a plugin is run at most once a second
+        await eventually(lambda: time.monotonic() > due)
+        await client.get("/api", lane=Lane.LEASE)
+        assert len(runs(tmp_path)) == 1
+        await who_am_i(client)
+        assert len(runs(tmp_path)) == 2
 
 
 async def test_concurrent_rejections_run_the_plugin_once(hub, tmp_path):

@@ -13,7 +13,8 @@ import cyclopts
 import orjson
 
 from benchmarks import failover, fan_out, limit, tokens
-from benchmarks.results import Result, as_markdown, draw
+from benchmarks.chart import draw
+from benchmarks.results import Result, as_markdown, median_of
 from benchmarks.subject import OURS, Subject
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.kube.errors import Failure
@@ -41,7 +42,9 @@ class Options:
     """Folder for the table, the charts and the raw figures."""
     hubs: Path | None = None
     """Folder in which to keep the filled hubs, and find them next time."""
-    patience: float = 1800
+    rounds: Annotated[int, cyclopts.Parameter(validator=cyclopts.validators.Number(gte=1))] = 1
+    """How often to measure each subject. Each figure is the median."""
+    patience: float = 3600
     """Seconds after which a subject is given up."""
 
 
@@ -58,22 +61,28 @@ def _measures(case: Case, peers: Sequence[Subject]) -> dict[str, Measure]:
 
 async def _run_case(case: Case, clusters: int, options: Options) -> list[Result]:
     measures = _measures(case, [Subject.parse(text) for text in options.peer])
-    results = [Result(case, clusters, name) for name in measures]
+    rounds = {name: list[Result]() for name in measures}
     with tempfile.TemporaryDirectory(prefix="ocm-async-bench-") as folder:
         print(f"{case}, {clusters:,} clusters", file=sys.stderr)
         saved = Path(options.hubs or folder, f"{case}-{clusters}")
         if not await anyio.Path(saved).exists():
             await _PREPARE[case](clusters, options.crds, saved)
-        for result in results:
-            with anyio.move_on_after(options.patience) as patience:
-                try:
-                    await measures[result.subject](clusters, saved, result)
-                except* Exited as exits:  # the other subjects' figures still stand
-                    print(f"  {exits.exceptions[0]!r}", file=sys.stderr)
-            figures = {name: round(value, 2) for name, value in result.figures.items()}
-            ending = " (given up)" if patience.cancelled_caught else ""
-            print(f"  {result.subject}{ending}: {figures}", file=sys.stderr)
-    return results
+        # In turns, so that a slow spell of the machine does not fall on one subject alone.
+        for name in [*measures] * options.rounds:
+            rounds[name].append(result := Result(case, clusters, name))
+            await _attempt(measures[name](clusters, saved, result), result, options.patience)
+    return [median_of(results) for results in rounds.values()]
+
+
+async def _attempt(measuring: Awaitable[None], result: Result, seconds: float) -> None:
+    with anyio.move_on_after(seconds) as patience:
+        try:
+            await measuring
+        except* Exited as exits:  # the other subjects' figures still stand
+            print(f"  {exits.exceptions[0]!r}", file=sys.stderr)
+    figures = {name: round(value, 2) for name, value in result.figures.items()}
+    ending = " (given up)" if patience.cancelled_caught else ""
+    print(f"  {result.subject}{ending}: {figures}", file=sys.stderr)
 
 
 def main(options: Options | None = None) -> None:

@@ -1,15 +1,10 @@
-"""What a run measured, as a table and as a chart."""
+"""What a run measured, and its table."""
 
 import math
+import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from pathlib import Path
-
-from matplotlib.figure import Figure
-
-_BARS = ("CPU time, s", "Peak memory, MiB", "Restart to new add-on, s")
-_COLOURS = ("#8c8c8c", "#0072b2", "#e69f00", "#d55e00", "#009e73")
 
 
 @dataclass
@@ -21,6 +16,18 @@ class Result:
     curve: list[tuple[float, int]] = field(default_factory=list)  # seconds, and add-ons ready
 
 
+def median_of(rounds: Sequence[Result]) -> Result:
+    """What a round did not reach is left out, since the others alone would flatter the subject."""
+    figures = {
+        name: statistics.median_high(it.figures[name] for it in rounds)
+        for name in rounds[0].figures
+        if all(name in it.figures for it in rounds)
+    }
+    curves = [it.curve for it in rounds]
+    middle = sorted(curves, key=lambda curve: curve[-1])[len(curves) // 2] if all(curves) else []
+    return replace(rounds[0], figures=figures, curve=middle)
+
+
 def as_markdown(results: Sequence[Result]) -> str:
     lines = []
     for (case, clusters), group in groupby(results, lambda it: (it.case, it.clusters)):
@@ -28,39 +35,16 @@ def as_markdown(results: Sequence[Result]) -> str:
         lines.append(_row(f"{case}, {clusters:,} clusters", *(it.subject for it in columns)))
         lines.append(_row("---", *["---:"] * len(columns)))
         for name in dict.fromkeys(name for it in columns for name in it.figures):
-            lines.append(_row(name, *(_shown(it.figures.get(name)) for it in columns)))
+            lines.append(_row(name, *(shown(it.figures.get(name)) for it in columns)))
         lines.append("")
     return "\n".join(lines)
-
-
-def draw(results: Sequence[Result], file: Path) -> None:
-    """The token case at one size."""
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    axes = figure.subplot_mosaic([["curves", name] for name in _BARS], width_ratios=[3, 2])
-    colours = {it.subject: _COLOURS[n % len(_COLOURS)] for n, it in enumerate(results)}
-    for result in results:
-        seconds, ready = zip(*result.curve, strict=True)
-        label = f"{result.subject}: {seconds[-1]:.0f} s"
-        axes["curves"].plot(seconds, ready, label=label, color=colours[result.subject], linewidth=2)
-    axes["curves"].set(xlabel="Seconds from start", ylabel="Add-ons ready", xlim=0, ylim=0)
-    axes["curves"].legend(frameon=False, loc="lower right")
-    axes["curves"].spines[["top", "right"]].set_visible(False)
-    for name in _BARS:
-        found = {it.subject: it.figures[name] for it in results[::-1] if name in it.figures}
-        bars = axes[name].barh(
-            list(found), list(found.values()), color=[colours[subject] for subject in found]
-        )
-        axes[name].bar_label(bars, [_shown(value) for value in found.values()], padding=3)
-        axes[name].set_title(name, loc="left", fontsize=10)
-        axes[name].set(xticks=[], frame_on=False, xmargin=0.15)
-    figure.savefig(file, dpi=130)
 
 
 def _row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _shown(value: float | None) -> str:
+def shown(value: float | None) -> str:
     if value is None:
         return ""
     if math.isinf(value):

@@ -206,10 +206,8 @@ async def test_a_pause_that_ends_during_a_reconcile_is_caught_up(hub, lab):
     await hub.annotate("Namespace", "default", {PAUSED: "true"})
     controller = copier(reconcile=slowly, clusters=Source(Namespace))
     operator = await lab.start(hub, controllers=[controller], wait=False)
-    try:
-        await held.wait()
-    finally:
-        await hub.annotate("Namespace", "default", {PAUSED: None})
+    await eventually(held.is_set)
+    await hub.annotate("Namespace", "default", {PAUSED: None})
     await eventually(lambda: operator.metric("ocm_async_paused_objects") == 0)
     assert operator.proxy.writes() == []
     resume.set()

@@ -34,6 +34,8 @@ class Controller:
     resync_period: float | None = None  # seconds, if shorter than the operator's
     # For a reconcile that waits on servers that may hang: each running key gets its own worker.
     worker_per_key: bool = False
+    # A reconcile that succeeds leaves nothing for the next, so its own writes need not wake it.
+    single_pass: bool = False
 
     @property
     def sources(self) -> list[Source[Any]]:

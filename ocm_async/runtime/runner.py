@@ -18,6 +18,7 @@ from ocm_async.runtime.cluster import Cluster
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.controller import Controller
 from ocm_async.runtime.converge import Converger
+from ocm_async.runtime.echoes import Echoes
 from ocm_async.runtime.environment import Environment
 from ocm_async.runtime.informer import Informer
 from ocm_async.runtime.pacing import paced
@@ -86,18 +87,19 @@ class Runner:
         await self.synced.wait()
         verdicts = Verdicts(self.controller.name, environment.metrics, settings.workers)
         queue = self.queue = verdicts.queue
+        echoes = Echoes(queue.add)
         period = min(settings.resync_period, self.controller.resync_period or float("inf"))
         with ExitStack() as stack:
             stack.callback(verdicts.close)
             stack.callback(setattr, self, "queue", None)
             for watch, informer in self._watches():
-                stack.enter_context(informer.listening(partial(self._route, watch, queue)))
+                stack.enter_context(informer.listening(partial(self._route, watch, echoes)))
             for informer in self._informers.values():
                 stack.enter_context(informer.listening(verdicts.catch_up_after_pause))
             async with anyio.create_task_group() as tasks:
                 self.start_background(tasks, environment, queue.add)
                 for _ in range(settings.workers):
-                    tasks.start_soon(self._work_keys, environment, verdicts, tasks)
+                    tasks.start_soon(self._work_keys, environment, verdicts, echoes, tasks)
                 while True:
                     async for key in self.all_keys():
                         queue.add(key, Priority.BACKLOG)
@@ -156,16 +158,18 @@ class Runner:
         return list(dict.fromkeys([*failed, *raised]))
 
     async def _work_keys(
-        self, environment: Environment, verdicts: Verdicts, tasks: TaskGroup
+        self, environment: Environment, verdicts: Verdicts, echoes: Echoes, tasks: TaskGroup
     ) -> None:
         relieved = False
         while not relieved:
             async with verdicts.queue.next() as work:
                 if relieved := self.controller.worker_per_key:
-                    tasks.start_soon(self._work_keys, environment, verdicts, tasks)
+                    tasks.start_soon(self._work_keys, environment, verdicts, echoes, tasks)
                 started = time.monotonic()
                 context = self.context(environment, work.key, work.failures)
+                echoes.started(work.key)
                 errors = await self.reconcile(context)
+                echoes.finished(work.key, context.outcomes if self.controller.single_pass else ())
                 verdicts.settle(work, context, errors, time.monotonic() - started)
 
     async def _wait_for_apis(self, period: float) -> None:
@@ -185,6 +189,6 @@ class Runner:
         watches = (self.controller.primary, *self.controller.watches)
         return [(watch, self._informers[watch.source]) for watch in watches]
 
-    def _route(self, watch: Watch[Any], queue: WorkQueue, old: Any, new: Any) -> None:
-        for key in watch.route(old, new, self._cluster):
-            queue.add(key)
+    def _route(self, watch: Watch[Any], echoes: Echoes, old: Any, new: Any) -> None:
+        for key in dict.fromkeys(watch.route(old, new, self._cluster)):
+            echoes.changed(key, new)

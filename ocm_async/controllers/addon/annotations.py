@@ -184,6 +184,7 @@ def controller() -> Controller:
             ),
         ],
         reconcile=sync.reconcile,
+        single_pass=True,
         background=sync.witness_changes,
         clusters=CLUSTERS,
         needs=[may(ADDONS, "patch")],

@@ -234,6 +234,7 @@ def controller() -> Controller:
         primary=Watch(ADDONS, when=concerns_tokens, urgent=awaits_tokens),
         watches=[Watch[Any](source, labelled_addon) for source in made],
         reconcile=TokenInfrastructure().reconcile,
+        single_pass=True,
         clusters=CLUSTERS,
         needs=[
             *(may(source, "create", "patch", "delete") for source in made),

@@ -84,6 +84,17 @@ async def test_a_new_addon_costs_four_requests_with_every_controller_on(any_hub,
     ]
 
 
+async def test_a_new_addon_is_reconciled_once(hub, lab):
+    await add_cluster(hub, "c1")
+    operator = await lab.start(hub, ONLY)
+
+    await add_addon(hub, ADDON)
+    await until_token_ready(hub, ADDON)
+    await operator.idle()
+
+    assert operator.metric("controller_runtime_reconcile_total") == 1
+
+
 async def test_a_restart_writes_nothing_for_settled_addons_or_those_without_tokens(any_hub, lab):
     await (await converged(any_hub, lab)).stop()
     await add_addon(any_hub, "c1/on-certificates", driver="csr")

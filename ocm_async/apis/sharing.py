@@ -32,7 +32,7 @@ class _Shared:
             if len(text) > _LARGEST:
                 return validate(value)
             if (found := _pool.get((field, text))) is None:
-                if len(_pool) == _POOL_SIZE:
+                if len(_pool) >= _POOL_SIZE:
                     _pool.clear()
                 found = _pool[field, text] = validate(value)
             return found

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ocm_async.apis.record import Key, Object
-from ocm_async.runtime.intents import Outcome, Result
+from ocm_async.runtime.intents import Action, Outcome, Result, overlay
 
 _State = tuple[str, str]  # an object's UID and version
 
@@ -17,7 +17,7 @@ class Echoes:
     def __init__(self, wake: Callable[[Key], None]) -> None:
         self._wake = wake
         self._heard: dict[Key, set[_State]] = {}  # of running keys, whose replies may be to come
-        self._expected: dict[Key, set[_State]] = {}  # until they arrive, or the key has run again
+        self._expected: dict[Key, set[_State]] = {}  # until they arrive, or the key runs again
 
     def changed(self, key: Key, new: object) -> None:
         if not isinstance(new, Object):
@@ -33,17 +33,24 @@ class Echoes:
 
     def started(self, key: Key) -> None:
         self._heard[key] = set()
+        # A relist can take a write out of the cache again, so this run may not see the last one's.
+        self._expected.pop(key, None)
 
     def finished(self, key: Key, outcomes: Iterable[Outcome[Any]]) -> None:
         """The writes among `outcomes` will not wake the key."""
-        written = {
-            (it.object.uid, it.object.version)
-            for it in outcomes
-            if it.result is Result.APPLIED and it.object
-        }
+        written = {state for outcome in outcomes if (state := _written_as_asked(outcome))}
         heard = self._heard.pop(key)
-        self._expected.pop(key, None)
         if expected := written - heard:
             self._expected[key] = expected
         if heard - written:
             self._wake(key)
+
+
+def _written_as_asked(outcome: Outcome[Any]) -> _State | None:
+    """A write that an admission webhook has altered is news to its own key."""
+    stored, change = outcome.object, outcome.change
+    if outcome.result is not Result.APPLIED or stored is None or change is None:
+        return None
+    created = change.action is Action.CREATE
+    as_asked = overlay(stored, change.target) is stored if created else stored == change.target
+    return (stored.uid, stored.version) if as_asked else None

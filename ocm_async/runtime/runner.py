@@ -134,10 +134,10 @@ class Runner:
                 first = [it async for it in paced(entries) if isinstance(it, Object) and urgent(it)]
                 entries = first + entries
             async for entry in paced(entries):
-                # A list, since the caller may let the caches change between two keys.
-                for key in list(watch.route(None, entry, self._cluster)):
-                    if key not in seen:
-                        seen.add(key)
+                keys = dict.fromkeys(watch.route(None, entry, self._cluster))
+                if unseen := [key for key in keys if key not in seen]:
+                    seen.update(unseen)
+                    async for key in paced(unseen):  # one object can stand for thousands
                         yield key
 
     def context(self, environment: Environment, key: Key, failures: int = 0) -> Context:

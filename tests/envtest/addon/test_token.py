@@ -107,7 +107,7 @@ async def test_a_restart_writes_nothing_for_settled_addons_or_those_without_toke
     assert operator.proxy.seen("GET .*/namespaces/") == []
 
 
-async def test_after_a_restart_an_addon_without_tokens_goes_ahead_of_the_settled(hub, lab):
+async def test_after_a_restart_an_addon_that_waits_for_tokens_goes_first(hub, lab):
     await (await converged(hub, lab)).stop()
     await hub.delete("Role", ROLE)
     await add_addon(hub, "c1/zz-listed-last")

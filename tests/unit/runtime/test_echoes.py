@@ -1,22 +1,28 @@
+from dataclasses import replace
+
 import pytest
 
-from ocm_async.apis.rbac import Role
+from ocm_async.apis.rbac import Role, Rule
 from ocm_async.apis.record import Key, Unreadable
 from ocm_async.runtime.echoes import Echoes
-from ocm_async.runtime.intents import Outcome, Result
+from ocm_async.runtime.intents import Action, Change, Outcome, Result
 
 KEY, OTHER = Key("ns", "a"), Key("ns", "b")
 OURS = Role(name="role", uid="u", version="1")
 
 
-def woken_by(early=(), late=(), *, key=KEY, result=Result.APPLIED):
+def outcome(result=Result.APPLIED, action=Action.CREATE, asked=OURS):
+    return Outcome(None, result, OURS, Change(action, None, asked, asked))
+
+
+def woken_by(early=(), late=(), *, key=KEY, **write):
     """KEY's reconcile writes OURS. Events for `key` come during it, or afterwards."""
     woken = []
     echoes = Echoes(woken.append)
     echoes.started(KEY)
     for new in early:
         echoes.changed(key, new)
-    echoes.finished(KEY, [Outcome(None, result, OURS)])
+    echoes.finished(KEY, [outcome(**write)])
     for new in late:
         echoes.changed(key, new)
     return woken
@@ -27,8 +33,13 @@ def when(request):
     return request.param
 
 
-def test_our_own_write_wakes_nothing(when):
-    assert woken_by(**{when: [OURS]}) == []
+@pytest.mark.parametrize(
+    ("action", "asked"), [(Action.CREATE, Role(name="role")), (Action.UPDATE, OURS)]
+)
+def test_only_a_write_that_was_stored_as_asked_wakes_nothing(when, action, asked):
+    assert woken_by(**{when: [OURS]}, action=action, asked=asked) == []
+    more = replace(asked, rules=(Rule(verbs=("get",)),))
+    assert woken_by(**{when: [OURS]}, action=action, asked=more) == [KEY]
 
 
 @pytest.mark.parametrize(
@@ -54,11 +65,12 @@ def test_an_object_that_was_only_read_has_no_echo(when):
     assert woken_by(**{when: [OURS]}, result=Result.UNCHANGED) == [KEY]
 
 
-def test_an_echo_that_never_came_is_forgotten_at_the_next_run():
+def test_an_echo_is_news_to_the_next_run():
     woken = []
     echoes = Echoes(woken.append)
-    for outcomes in ([Outcome(None, Result.APPLIED, OURS)], []):
-        echoes.started(KEY)
-        echoes.finished(KEY, outcomes)
+    echoes.started(KEY)
+    echoes.finished(KEY, [outcome()])
+    echoes.started(KEY)
     echoes.changed(KEY, OURS)
+    echoes.finished(KEY, [])
     assert woken == [KEY]

@@ -127,7 +127,7 @@ class Transport:
         capacity = self._capacity if shared else contextlib.nullcontext()
         code = "<error>"
         try:
-            # Every request pays for its deadline, and anyio's costs several times this one.
+            # Every request pays for its deadline, and this one costs less than anyio's.
             deadline = asyncio.timeout(seconds)
             async with deadline, capacity, await self._open(request, identity) as response:
                 code = str(response.status)

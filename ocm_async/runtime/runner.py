@@ -134,7 +134,7 @@ class Runner:
                 first = [it async for it in paced(entries) if isinstance(it, Object) and urgent(it)]
                 entries = first + entries
             async for entry in paced(entries):
-                keys = dict.fromkeys(watch.route(None, entry, self._cluster))
+                keys = watch.route(None, entry, self._cluster)
                 if unseen := [key for key in keys if key not in seen]:
                     seen.update(unseen)
                     async for key in paced(unseen):  # one object can stand for thousands
@@ -190,5 +190,5 @@ class Runner:
         return [(watch, self._informers[watch.source]) for watch in watches]
 
     def _route(self, watch: Watch[Any], echoes: Echoes, old: Any, new: Any) -> None:
-        for key in dict.fromkeys(watch.route(old, new, self._cluster)):
+        for key in watch.route(old, new, self._cluster):
             echoes.changed(key, new)

@@ -40,6 +40,12 @@ class Watch(Generic[R]):
 
     def route(
         self, old: R | Unreadable | None, new: R | Unreadable | None, caches: Caches
+    ) -> list[Key]:
+        """Each key once, although both states of the object usually lead to it."""
+        return list(dict.fromkeys(self._keys_of(old, new, caches)))
+
+    def _keys_of(
+        self, old: R | Unreadable | None, new: R | Unreadable | None, caches: Caches
     ) -> Iterator[Key]:
         before = None if isinstance(old, Unreadable) else old
         after = None if isinstance(new, Unreadable) else new

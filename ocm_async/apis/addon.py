@@ -1,12 +1,13 @@
-"""The add-on API of Open Cluster Management, in both of its versions."""
+"""The add-on API of Open Cluster Management. Records have the shape of v1beta1."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
-from ocm_async.apis.meta import Conditions, Owners
-from ocm_async.apis.record import (
+from ocm_async.apis.addon_v1alpha1 import GROUP as GROUP
+from ocm_async.apis.addon_v1alpha1 import MANAGED_CLUSTER_ADDON, V1ALPHA1
+from ocm_async.apis.base.record import (
     EMPTY,
     NULL_IS_EMPTY,
     OUR_PREFIX,
@@ -18,12 +19,10 @@ from ocm_async.apis.record import (
     at,
     record,
 )
+from ocm_async.apis.meta import HasConditions, Owners
 from ocm_async.kube.resource import Resource
 
-GROUP = "addon.open-cluster-management.io"
 LIFECYCLE = f"{GROUP}/lifecycle"
-
-_HUB_CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
 
 
 def _keep_relevant(annotations: Any) -> Any:
@@ -36,20 +35,18 @@ def _keep_relevant(annotations: Any) -> Any:
 AddOnAnnotations = Annotated[SharedMap, BeforeValidator(_keep_relevant)]
 
 
-def _uses_tokens(status: Any) -> bool:
+def _uses_tokens(registrations: Any) -> bool:
     try:
-        for entry in status.get("registrations") or ():
-            if entry.get("type") == "kubeClient" and entry.get("kubeClient") is not None:  # v1beta1
+        for entry in registrations or ():
+            if entry.get("type") == "kubeClient" and entry.get("kubeClient") is not None:
                 return bool(entry["kubeClient"].get("driver") == "token")
-            if entry.get("signerName") == _HUB_CLIENT_SIGNER:  # v1alpha1
-                return bool(status.get("kubeClientDriver") == "token")
     except (AttributeError, TypeError):
-        raise ValueError("registrations must be a list of objects") from None
+        raise ValueError("must be a list of objects") from None
     return False
 
 
 @record
-class ManagedClusterAddOn(Object):
+class ManagedClusterAddOn(HasConditions):
     """One add-on on one cluster. Its namespace is the cluster's name."""
 
     resource: ClassVar = Resource(
@@ -60,13 +57,12 @@ class ManagedClusterAddOn(Object):
         other_versions=("v1alpha1",),
     )
     required_on_create: ClassVar = {"spec": {}}
+    conversions: ClassVar = {V1ALPHA1: MANAGED_CLUSTER_ADDON}
 
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
     owners: Owners = at("metadata", "ownerReferences", default=())
-    install_namespace: Word = at("spec", "installNamespace", default="")  # v1alpha1 only
-    conditions: Conditions = at("status", "conditions", default=())
     uses_tokens: Annotated[bool, BeforeValidator(_uses_tokens)] = at(
-        "status", default=False, write=False
+        "status", "registrations", default=False, write=False
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from ocm_async.apis.record import Object, at, record
+from ocm_async.apis.base.record import Object, at, record
 from ocm_async.kube.resource import Resource
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from ocm_async.apis.addon import AddOnAnnotations
-from ocm_async.apis.record import EMPTY, Object, Words, at, record
+from ocm_async.apis.base.record import EMPTY, Object, Words, at, record
 from ocm_async.kube.resource import Resource
 
 GROUP = "cluster.open-cluster-management.io"

@@ -4,8 +4,8 @@ import base64
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, Self
 
+from ocm_async.apis.base.record import EMPTY, Object, SharedMap, Word, at, record
 from ocm_async.apis.meta import Owners
-from ocm_async.apis.record import EMPTY, Object, SharedMap, Word, at, record
 from ocm_async.kube.resource import Resource
 
 EVENTS = Resource("", "v1", "events", "Event")

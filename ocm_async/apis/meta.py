@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated
 
-from ocm_async.apis.record import NULL_IS_EMPTY, Part, Word, record
-from ocm_async.apis.sharing import SHARED
+from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, at, record
+from ocm_async.apis.base.sharing import SHARED
 
 
 @record
@@ -35,6 +35,12 @@ class Condition(Part):
 
 Owners = Annotated[tuple[OwnerReference, ...], NULL_IS_EMPTY, SHARED]
 Conditions = Annotated[tuple[Condition, ...], NULL_IS_EMPTY]
+
+
+@record
+class HasConditions(Object):
+    conditions: Conditions = at("status", "conditions", default=())
+
 
 _CONTENT = attrgetter("reason", "message", "observed_generation")
 

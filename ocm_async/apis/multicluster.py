@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Annotated, ClassVar
 
-from ocm_async.apis.core import ConfigMap, Secret, to_base64, wire_and_plain
-from ocm_async.apis.meta import Conditions
-from ocm_async.apis.record import (
+from ocm_async.apis.base.record import (
     EMPTY,
     NULL_IS_EMPTY,
     Object,
@@ -18,7 +16,9 @@ from ocm_async.apis.record import (
     at,
     record,
 )
-from ocm_async.apis.sharing import SHARED
+from ocm_async.apis.base.sharing import SHARED
+from ocm_async.apis.core import ConfigMap, Secret, to_base64, wire_and_plain
+from ocm_async.apis.meta import Conditions
 from ocm_async.kube.resource import Resource
 
 GROUP = "clusters.verrazzano.io"

@@ -2,8 +2,8 @@
 
 from typing import Annotated, ClassVar
 
-from ocm_async.apis.meta import Conditions
-from ocm_async.apis.record import NULL_IS_EMPTY, Object, Part, Word, at, record
+from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, Word, at, record
+from ocm_async.apis.meta import HasConditions
 from ocm_async.kube.resource import Resource
 
 GROUP = "operator.open-cluster-management.io"
@@ -16,12 +16,11 @@ class FeatureGate(Part):
 
 
 @record
-class Installation(Object):
+class Installation(HasConditions):
     """What a Klusterlet and a ClusterManager have in common."""
 
     generation: int = at("metadata", "generation", default=0, write=False)
     mode: Word = at("spec", "deployOption", "mode", default="", write=False)
-    conditions: Conditions = at("status", "conditions", default=())
 
 
 @record

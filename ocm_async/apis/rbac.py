@@ -2,8 +2,8 @@
 
 from typing import Annotated, ClassVar, Self
 
-from ocm_async.apis.record import NULL_IS_EMPTY, Object, Part, Word, Words, at, record
-from ocm_async.apis.sharing import SHARED
+from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, Words, at, record
+from ocm_async.apis.base.sharing import SHARED
 from ocm_async.kube.resource import Resource
 
 RBAC = "rbac.authorization.k8s.io"
@@ -19,7 +19,7 @@ class Rule(Part):
 
 
 @record
-class Subject(Part):
+class BindingSubject(Part):
     kind: str
     name: str
     api_group: str = ""
@@ -44,7 +44,7 @@ class Role(Object):
 class RoleBinding(Object):
     resource: ClassVar = Resource(RBAC, "v1", "rolebindings", "RoleBinding")
 
-    subjects: Annotated[tuple[Subject, ...], NULL_IS_EMPTY, SHARED] = ()
+    subjects: Annotated[tuple[BindingSubject, ...], NULL_IS_EMPTY, SHARED] = ()
     role_ref: Annotated[RoleRef, SHARED]
 
     def must_be_replaced_to_become(self, wanted: Self) -> bool:

@@ -1,4 +1,9 @@
-"""The command line: `ocm-async` and `python -m ocm_async`."""
+"""The command line: `ocm-async` and `python -m ocm_async`.
+
+Each command is one module, which parses flags into settings, calls the runtime or a report, and
+prints. `options` has the flags that commands share, and `output` the way to print. Here an expected
+failure becomes one line on standard error, and exit status 2.
+"""
 
 import os
 import sys

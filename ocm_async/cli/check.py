@@ -8,19 +8,19 @@ import yaml
 from cyclopts import Parameter
 
 from ocm_async.cli.loop import run_until_signal
-from ocm_async.cli.options import Scope, flags
+from ocm_async.cli.options import CommonOptions, flags
 from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show
-from ocm_async.runtime.logs import LogSettings, configure_logging
-from ocm_async.runtime.preflight import Finding, Report, inspect_cluster
+from ocm_async.reports.preflight import Finding, Preflight, inspect_cluster
+from ocm_async.runtime.process.logs import LogSettings, configure_logging
+from ocm_async.runtime.process.settings import LeaseSettings
 from ocm_async.runtime.rights import Right, as_rules
-from ocm_async.runtime.settings import LeaseSettings
 
 _INDENT = " " * 6
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class CheckOptions(Scope):
+class CheckOptions(CommonOptions):
     lease: Annotated[LeaseSettings, flags("Leader election")] = field(default_factory=LeaseSettings)
 
 
@@ -38,7 +38,7 @@ def check(options: CheckOptions | None = None) -> int:
     return PROBLEMS if any(finding.failed for finding in report.findings) else 0
 
 
-def as_text(report: Report) -> Iterator[Line]:
+def as_text(report: Preflight) -> Iterator[Line]:
     yield f"ok    {report.server} answers (Kubernetes {report.server_version})", "green"
     for finding in report.findings:
         versions = f" ({', '.join(finding.versions)})" if finding.versions else ""

@@ -1,7 +1,6 @@
 """Run a command's coroutine, and stop it in good order on SIGTERM or Ctrl-C."""
 
 import gc
-import importlib.util
 import resource
 import signal
 from collections.abc import Awaitable, Callable
@@ -39,5 +38,4 @@ def run_until_signal(main: Callable[[], Awaitable[T]]) -> T | None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
-    use_uvloop = importlib.util.find_spec("uvloop") is not None
-    return anyio.run(guarded, backend_options={"use_uvloop": use_uvloop})
+    return anyio.run(guarded, backend_options={"use_uvloop": True})

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from ocm_async.controllers import addon, multicluster, operator
 from ocm_async.controllers.catalog import Chosen, choose
-from ocm_async.runtime.settings import ClusterSettings
+from ocm_async.runtime.process.settings import ClusterSettings
 
 
 def flags(group: str) -> Parameter:
@@ -17,7 +17,7 @@ def flags(group: str) -> Parameter:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Scope:
+class CommonOptions:
     connection: Annotated[ClusterSettings, flags("Cluster")] = field(
         default_factory=ClusterSettings
     )

@@ -13,21 +13,21 @@ from rich.live import Live
 from rich.text import Text
 
 from ocm_async.cli.loop import run_until_signal
-from ocm_async.cli.options import Scope
+from ocm_async.cli.options import CommonOptions
 from ocm_async.cli.output import CHANGES, ERROR, INTERRUPTED, Line, show
 from ocm_async.kube.resource import Json
-from ocm_async.runtime.diff import both_sides, diff_lines
-from ocm_async.runtime.intents import Action
-from ocm_async.runtime.logs import LogSettings, configure_logging
-from ocm_async.runtime.plan import Focus, Plan, Remark, Step, make_plan
+from ocm_async.reports.diff import both_sides, diff_lines
+from ocm_async.reports.plan import Focus, Note, Plan, Step, make_plan
+from ocm_async.runtime import Action, Subject
+from ocm_async.runtime.process.logs import LogSettings, configure_logging
+from ocm_async.text import abridged
 
-_EXAMPLES = 3
 _SET_ASIDE = {"paused": "held by a pause", "errors": "failing"}
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class PlanOptions(Scope):
+class PlanOptions(CommonOptions):
     output: Annotated[Literal["text", "json"], Parameter(alias="-o", group="Plan")] = "text"
     """Format of the plan."""
     cluster: Annotated[str | None, Parameter(group="Plan")] = None
@@ -64,14 +64,14 @@ def plan(options: PlanOptions | None = None) -> int:
 def as_json(made: Plan) -> Json:
     def change(step: Step) -> Json:
         target = step.change.target
-        before, after = both_sides(step.change)
+        before, after = both_sides(step.change, step.api_version)
         return {
             "action": step.change.action,
             "kind": target.resource.kind,
             "namespace": target.namespace,
             "name": target.name,
             "controller": step.controller,
-            "key": str(step.key),
+            **_subject_fields(step.subject),
             "reason": step.reason,
             "paused": step.paused,
             "dependsOnEarlierChange": step.follows_earlier_step,
@@ -79,39 +79,48 @@ def as_json(made: Plan) -> Json:
             "after": after,
         }
 
-    def remarks(found: list[Remark]) -> list[Json]:
+    def notes(found: list[Note]) -> list[Json]:
         return [
-            {"controller": it.controller, "key": it.key and str(it.key), "message": it.text}
+            {"controller": it.controller, **_subject_fields(it.subject), "message": it.text}
             for it in found
         ]
 
     return {
         "changes": [change(step) for step in made.steps],
-        "errors": remarks(made.errors),
-        "skipped": remarks(made.skipped),
-        "unchanged": remarks(made.unchanged),
+        "errors": notes(made.errors),
+        "skipped": notes(made.skipped),
+        "unchanged": notes(made.unchanged),
         "summary": _counts(made),
     }
+
+
+def _subject_fields(subject: Subject | None) -> Json:
+    if subject is None:
+        return dict.fromkeys(("key", "cluster", "addon"))
+    names = {"cluster": subject.cluster or None, "addon": subject.addon or None}
+    return {"key": str(subject.primary.key), **names}
+
+
+def _subject_text(subject: Subject) -> str:
+    return f"{subject.cluster}/{subject.addon}" if subject.cluster else str(subject.primary.key)
 
 
 def as_text(made: Plan) -> Iterator[Line]:
     for step in made.steps:
         yield from _step_lines(step)
-    for heading, remarks, style in (
+    for heading, notes, style in (
         ("Nothing is needed for:", made.unchanged, None),
         ("Skipped:", made.skipped, None),
         ("Errors:", made.errors, "red"),
     ):
-        if remarks:
+        if notes:
             yield heading, "bold"
-            yield from ((f"  {text}", style) for text in _grouped(remarks))
+            yield from ((f"  {text}", style) for text in _grouped(notes))
             yield "", None
     counts = _counts(made)
     parts = [f"{counts[action]:,} to {action}" for action in Action if counts[action]]
     parts += [f"{counts[what]:,} {text}" for what, text in _SET_ASIDE.items() if counts[what]]
     yield f"Plan: {', '.join(parts) or 'no changes'}.", "bold"
-    if counts[Action.CREATE] or counts[Action.DELETE]:
-        yield "A new or deleted object can lead other controllers to further changes.", None
 
 
 def _step_lines(step: Step) -> Iterator[Line]:
@@ -120,20 +129,19 @@ def _step_lines(step: Step) -> Iterator[Line]:
     yield f"{held}{step.change.action} {target.resource.kind} {target.key}", "bold"
     yield f"  {step.controller}: {step.reason}", None
     if step.follows_earlier_step:
-        yield f"  depends on the earlier changes for {step.key}", None
-    for line in diff_lines(step.change):
+        yield f"  depends on the earlier changes for {_subject_text(step.subject)}", None
+    for line in diff_lines(step.change, step.api_version):
         yield f"  {line}", {"+": "green", "-": "red"}.get(line[0])
     yield "", None
 
 
-def _grouped(remarks: list[Remark]) -> Iterator[str]:
+def _grouped(notes: list[Note]) -> Iterator[str]:
     """One line for each distinct text, since a hub can have thousands that are alike."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for remark in remarks:
-        groups[remark.controller, remark.text] += [str(remark.key)] if remark.key else []
+    for note in notes:
+        groups[note.controller, note.text] += [_subject_text(note.subject)] if note.subject else []
     for (controller, text), keys in groups.items():
-        more = f" and {len(keys) - _EXAMPLES:,} more" if len(keys) > _EXAMPLES else ""
-        subject = f" {', '.join(sorted(keys)[:_EXAMPLES])}{more}" if keys else ""
+        subject = f" {abridged(sorted(keys))}" if keys else ""
         yield f"{controller}{subject}: {text}"
 
 

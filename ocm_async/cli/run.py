@@ -6,15 +6,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ocm_async.cli.loop import run_until_signal
-from ocm_async.cli.options import Scope, flags
-from ocm_async.runtime.logs import LogSettings, configure_logging
-from ocm_async.runtime.settings import LeaseSettings, RunSettings
-from ocm_async.runtime.supervisor import Supervisor
+from ocm_async.cli.options import CommonOptions, flags
+from ocm_async.runtime.process.logs import LogSettings, configure_logging
+from ocm_async.runtime.process.settings import LeaseSettings, RunSettings
+from ocm_async.runtime.process.supervisor import Supervisor
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(Scope):
+class RunOptions(CommonOptions):
     lease: Annotated[LeaseSettings, flags("Leader election")] = field(default_factory=LeaseSettings)
     running: Annotated[RunSettings, flags("Running")] = field(default_factory=RunSettings)
     logs: Annotated[LogSettings, flags("Logs")] = field(default_factory=LogSettings)

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ocm_async.kube.errors import ConfigError
-from ocm_async.runtime.controller import Controller
+from ocm_async.runtime import ConfigError, Controller
 
 
 class Chosen(NamedTuple):

@@ -75,12 +75,12 @@ class Credentials:
 
     async def _load(self) -> Identity:
         connection = self._connection
-        authority = _read(connection.authority)
+        authority = await _read(connection.authority)
         if not connection.encrypted:
             self._issued_stale_at = math.inf
             return Identity(None, Tls(authority, None, None))  # credentials never travel in clear
-        token = _read(connection.token)
-        certificate, key = _read(connection.certificate), _read(connection.key)
+        token = await _read(connection.token)
+        certificate, key = await _read(connection.certificate), await _read(connection.key)
         if issued := await self._from_plugin():
             token = issued.token.encode() if issued.token else token
             if issued.certificate and issued.key:
@@ -98,11 +98,11 @@ class Credentials:
         return self._issued
 
 
-def _read(material: Material) -> bytes | None:
+async def _read(material: Material) -> bytes | None:
     if not isinstance(material, Path):
         return material
     try:
-        return material.read_bytes()
+        return await anyio.Path(material).read_bytes()
     except OSError as error:
         raise ConfigError(f"cannot read {material}: {error.strerror}") from None
 

@@ -3,18 +3,28 @@
 import base64
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from ocm_async.kube.connection import Connection, ExecPlugin, Material, choose_proxy
 from ocm_async.kube.errors import ConfigError
-from ocm_async.kube.kubeconfig_format import MAX_BYTES, Cluster, Kubeconfig, User, parse
+from ocm_async.kube.kubeconfig_format import (
+    MAX_BYTES,
+    ClusterSection,
+    Kubeconfig,
+    UserSection,
+    parse,
+)
 from ocm_async.kube.resource import Json
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # More contexts than fit in a Secret with their CAs, yet cheap enough to parse at every check.
 _MAX_NODES_IN_SECRET = 25_000
+
+# The admin cluster's file is read once a second, and seldom changes.
+_parse_file = lru_cache(maxsize=4)(parse)
 
 
 class UnsafeKubeconfig(ConfigError):
@@ -26,8 +36,8 @@ class UnsafeKubeconfig(ConfigError):
 
 
 class _Selected(NamedTuple):
-    cluster: Cluster
-    user: User
+    cluster: ClusterSection
+    user: UserSection
     # A relative path is relative to the file that holds it.
     cluster_folder: Path
     user_folder: Path
@@ -110,7 +120,7 @@ def _in_cluster(environ: Mapping[str, str], folder: Path) -> Connection:
 def _read(file: Path) -> Kubeconfig:
     try:
         with file.open("rb") as stream:
-            return parse(stream.read(MAX_BYTES + 1))
+            return _parse_file(stream.read(MAX_BYTES + 1))
     except (OSError, ConfigError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ConfigError(
@@ -134,7 +144,7 @@ def _select(configs: Sequence[tuple[Kubeconfig, Path]], wanted: str | None) -> _
     if context.user and context.user not in users:
         raise ConfigError(f"context {name!r} names the missing user {context.user!r}")
     cluster, cluster_folder = clusters[context.cluster]
-    user, user_folder = users.get(context.user, (User.model_validate({}), Path()))
+    user, user_folder = users.get(context.user, (UserSection.model_validate({}), Path()))
     return _Selected(cluster, user, cluster_folder, user_folder)
 
 
@@ -164,7 +174,7 @@ def _material(inline: bytes | None, path: str | None, folder: Path) -> Material:
     return inline or (folder / path if path else None)
 
 
-def _inline_token(user: User) -> bytes | None:
+def _inline_token(user: UserSection) -> bytes | None:
     if user.token:
         return user.token.encode()
     if user.auth_provider:
@@ -190,7 +200,7 @@ def _plugin(selected: _Selected) -> ExecPlugin | None:
     )
 
 
-def _cluster_info(cluster: Cluster) -> Json:
+def _cluster_info(cluster: ClusterSection) -> Json:
     extensions = {entry.name: entry.extension for entry in cluster.extensions}
     authority = base64.b64encode(cluster.certificate_authority_data or b"").decode()
     info = {
@@ -204,7 +214,7 @@ def _cluster_info(cluster: Cluster) -> Json:
     return {key: value for key, value in info.items() if value}
 
 
-def _impersonation(user: User) -> tuple[tuple[str, str], ...]:
+def _impersonation(user: UserSection) -> tuple[tuple[str, str], ...]:
     headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
     headers += [("Impersonate-Group", group) for group in user.as_groups]
     for key, values in user.as_user_extra.items():

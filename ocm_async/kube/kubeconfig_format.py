@@ -2,10 +2,8 @@
 
 import base64
 import binascii
-from contextlib import suppress
 from typing import Annotated, Any
 
-import orjson
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -15,8 +13,6 @@ MAX_BYTES = 2 * 1024 * 1024  # twice what a Secret can hold
 MAX_DEPTH = 32
 MAX_NODES = 100_000
 MAX_ALIASES = 16
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def _decode(value: Any) -> bytes:
@@ -47,7 +43,7 @@ class Extension(_Section):
     extension: Any = None
 
 
-class Cluster(_Section):
+class ClusterSection(_Section):
     server: str = ""
     certificate_authority: str | None = None
     certificate_authority_data: _Data = None
@@ -76,7 +72,7 @@ class AuthProvider(_Section):
     config: dict[str, str] = {}
 
 
-class User(_Section):
+class UserSection(_Section):
     token: str | None = None
     token_file: str | None = Field(None, alias="tokenFile")
     client_certificate: str | None = None
@@ -92,24 +88,24 @@ class User(_Section):
     as_user_extra: dict[str, list[str]] = {}
 
 
-class Context(_Section):
+class ContextSection(_Section):
     cluster: str = ""
     user: str = ""
 
 
 class NamedCluster(_Section):
     name: str = ""
-    cluster: Cluster = Cluster()
+    cluster: ClusterSection = ClusterSection()
 
 
 class NamedUser(_Section):
     name: str = ""
-    user: User = User.model_validate({})
+    user: UserSection = UserSection.model_validate({})
 
 
 class NamedContext(_Section):
     name: str = ""
-    context: Context = Context()
+    context: ContextSection = ContextSection()
 
 
 class Kubeconfig(_Section):
@@ -122,7 +118,7 @@ class Kubeconfig(_Section):
 def parse(content: bytes, max_nodes: int = MAX_NODES) -> Kubeconfig:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"it is larger than {MAX_BYTES // 1024 // 1024} MiB")
-    document = _load(_text(content), max_nodes)
+    document = _load(content, max_nodes)
     if not isinstance(document, dict | None):
         raise ConfigError("it is not a kubeconfig: expected a mapping with clusters and contexts")
     try:
@@ -134,25 +130,13 @@ def parse(content: bytes, max_nodes: int = MAX_NODES) -> Kubeconfig:
         raise ConfigError("it holds a number that is too long") from None
 
 
-def _text(content: bytes) -> str:
-    # PowerShell's `>` saves UTF-16, and Notepad adds a byte-order mark.
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+def _load(content: bytes, max_nodes: int) -> Any:
     try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        raise ConfigError("it is not UTF-8 or UTF-16 text") from None
-
-
-def _load(text: str, max_nodes: int) -> Any:
-    with suppress(orjson.JSONDecodeError):
-        document = orjson.loads(text)  # JSON indented with tabs is not YAML
-        if sum(map(text.count, ",[{")) > max_nodes:
-            raise ConfigError(f"it has more than {max_nodes} JSON values")
-        return document
-    try:
-        _check_shape(text, max_nodes)
+        _check_shape(content, max_nodes)
         # As kubectl does, read the first document and ignore a trailing `---`.
-        return next(iter(yaml.load_all(text, Loader=_Loader)), None)
+        return next(iter(yaml.load_all(content, yaml.CSafeLoader)), None)
+    except yaml.reader.ReaderError:
+        raise ConfigError("it is not UTF-8 or UTF-16 text") from None
     # PyYAML raises the last three for a value that does not fit its tag, such as `!!bool x`.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -160,10 +144,10 @@ def _load(text: str, max_nodes: int) -> Any:
         raise ConfigError(f"it is not valid YAML{where}") from None
 
 
-def _check_shape(text: str, max_nodes: int) -> None:
+def _check_shape(content: bytes, max_nodes: int) -> None:
     """Refuse what would take long to build, before building it."""
     depth = aliases = 0
-    for count, event in enumerate(yaml.parse(text, Loader=_Loader)):
+    for count, event in enumerate(yaml.parse(content, yaml.CSafeLoader)):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         aliases += isinstance(event, yaml.AliasEvent)

@@ -1,5 +1,6 @@
 """HTTP sessions from kubernetes_asyncio, one for each lane, rebuilt when certificates change."""
 
+import asyncio
 import logging
 import ssl
 import tempfile
@@ -8,6 +9,8 @@ from enum import Enum
 from pathlib import Path
 
 import aiohttp
+import anyio
+import anyio.to_thread
 from kubernetes_asyncio.client import ApiClient, Configuration
 
 from ocm_async.kube.connection import Connection
@@ -27,6 +30,7 @@ class Pool:
     def __init__(self, connection: Connection, longest_request: float) -> None:
         self._connection = connection
         self._longest_request = longest_request
+        self._opening = anyio.Lock()
         self._tls: Tls | None = None
         self._clients: dict[Lane, ApiClient] = {}
         self._retired: list[tuple[float, ApiClient]] = []
@@ -34,21 +38,39 @@ class Pool:
     async def session(self, lane: Lane, tls: Tls) -> aiohttp.ClientSession:
         while self._retired and self._retired[0][0] < time.monotonic():
             await self._retired.pop(0)[1].close()
-        if tls is not self._tls:
+        if tls is not self._tls or lane not in self._clients:
+            async with self._opening:
+                await self._prepare(lane, tls)
+        session: aiohttp.ClientSession = self._clients[lane].rest_client.pool_manager
+        return session
+
+    async def _prepare(self, lane: Lane, tls: Tls) -> None:
+        if tls != self._tls or lane not in self._clients:
+            loop = asyncio.get_running_loop()
+            client = await anyio.to_thread.run_sync(_open_for, loop, self._connection, tls)
             if tls != self._tls:
                 # Requests under way finish on the old connections.
                 idle_at = time.monotonic() + self._longest_request
-                self._retired += [(idle_at, client) for client in self._clients.values()]
+                self._retired += [(idle_at, each) for each in self._clients.values()]
                 self._clients = {}
-            self._tls = tls
-        if lane not in self._clients:
-            self._clients[lane] = _open(self._connection, tls)
-        session: aiohttp.ClientSession = self._clients[lane].rest_client.pool_manager
-        return session
+            self._clients[lane] = client
+        self._tls = tls
 
     async def close(self) -> None:
         for client in [*self._clients.values(), *(client for _, client in self._retired)]:
             await client.close()
+
+
+def _open_for(loop: asyncio.AbstractEventLoop, connection: Connection, tls: Tls) -> ApiClient:
+    """Runs in a thread, since a TLS context with a large CA bundle takes long to build.
+
+    ApiClient builds it together with a session, which only notes the running loop for later.
+    """
+    asyncio._set_running_loop(loop)
+    try:
+        return _open(connection, tls)
+    finally:
+        asyncio._set_running_loop(None)
 
 
 def _open(connection: Connection, tls: Tls) -> ApiClient:

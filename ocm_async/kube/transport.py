@@ -17,6 +17,7 @@ from ocm_async.kube import errors
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.credentials import Credentials, Identity
 from ocm_async.kube.pool import Lane, Pool
+from ocm_async.kube.semaphore import KeyedSemaphore
 
 T = TypeVar("T")
 
@@ -24,6 +25,7 @@ FIELD_MANAGER = "ocm-async"  # the server takes it from the User-Agent
 JSON = "application/json"
 _MIB = 1024 * 1024
 _ATTEMPTS_WHEN_THROTTLED = 4
+_NAMESPACE_SHARE = 4
 _NO_TIMEOUT = aiohttp.ClientTimeout()  # ours also covers the wait for capacity
 
 # Called just before a request is sent; it raises to stop it.
@@ -60,6 +62,8 @@ class Request:
 
 
 class Transport:
+    """One namespace may hold only a part of the connections, so that it cannot stall the rest."""
+
     def __init__(self, connection: Connection, limits: Limits, observe: Observer | None) -> None:
         self._connection = connection
         self._limits = limits
@@ -68,6 +72,7 @@ class Transport:
         longest = max(limits.request_timeout, limits.watch_timeout + limits.watch_grace)
         self._pool = Pool(connection, longest)
         self._capacity = asyncio.Semaphore(limits.connections)
+        self._per_namespace = KeyedSemaphore(max(1, limits.connections // _NAMESPACE_SHARE))
         self._next_turn = 0.0
         self._server = str(URL(connection.server)).rstrip("/")
         self._headers = [
@@ -82,26 +87,30 @@ class Transport:
     async def send(
         self, request: Request, consume: Callable[[aiohttp.ClientResponse], Awaitable[T]]
     ) -> T:
-        """A request is repeated only after 401 and 429, which promise that nothing was done."""
+        """A request is repeated only after 401 and 429, which promise that nothing was done.
+
+        The same codes inside a stream are the caller's: only it knows how far the stream got.
+        """
         # The Lease has too short a deadline to wait for a slow plugin.
         identity = await self._credentials.current(renew=request.lane is not Lane.LEASE)
         reloaded, throttled = False, 0
         while True:
-            try:
-                return await self._attempt(request, identity, consume)
-            except errors.Unauthorized:
-                renewed = (
-                    identity if reloaded else await self._credentials.after_rejection(identity)
-                )
-                if renewed == identity:
-                    raise
-                identity, reloaded = renewed, True
-            except errors.Throttled as error:
-                throttled += 1
-                too_long = error.retry_after > self._limits.request_timeout
-                if too_long or throttled == _ATTEMPTS_WHEN_THROTTLED:
-                    raise
-                await anyio.sleep(error.retry_after)
+            match await self._attempt(request, identity, consume):
+                case errors.Unauthorized() as error if not reloaded:
+                    renewed = await self._credentials.after_rejection(identity)
+                    if renewed == identity:
+                        raise error
+                    identity, reloaded = renewed, True
+                case errors.Throttled() as error:
+                    throttled += 1
+                    too_long = error.retry_after > self._limits.request_timeout
+                    if too_long or throttled == _ATTEMPTS_WHEN_THROTTLED:
+                        raise error
+                    await anyio.sleep(error.retry_after)
+                case errors.ApiError() as error:
+                    raise error
+                case result:
+                    return result
 
     async def read(self, response: aiohttp.ClientResponse) -> bytes:
         chunks, size = [], 0
@@ -119,22 +128,30 @@ class Transport:
         request: Request,
         identity: Identity,
         consume: Callable[[aiohttp.ClientResponse], Awaitable[T]],
-    ) -> T:
+    ) -> T | errors.ApiError:
+        """Returns a refusal that came as the HTTP status, and raises any other failure."""
         shared = request.lane is Lane.REQUESTS
         if shared and self._limits.qps:
             await self._wait_for_turn()
         seconds = request.timeout or self._limits.request_timeout
         capacity = self._capacity if shared else contextlib.nullcontext()
+        namespace = request.path.partition("/namespaces/")[2].partition("/")[0] if shared else ""
+        share = self._per_namespace.holding(namespace) if namespace else contextlib.nullcontext()
+        session = await self._pool.session(request.lane, identity.tls)
         code = "<error>"
         try:
             # Every request pays for its deadline, and this one costs less than anyio's.
-            deadline = asyncio.timeout(seconds)
-            async with deadline, capacity, await self._open(request, identity) as response:
+            async with (
+                asyncio.timeout(seconds),
+                share,
+                capacity,
+                await self._open(session, request, identity) as response,
+            ):
                 code = str(response.status)
                 if 200 <= response.status < 300:
                     return await consume(response)
                 wait = response.headers.get("Retry-After", "")
-                raise errors.from_response(response.status, await self.read(response), wait)
+                return errors.from_response(response.status, await self.read(response), wait)
         except TimeoutError:
             raise errors.Unavailable(f"{self._server} gave no answer in {seconds:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
@@ -143,8 +160,9 @@ class Transport:
             if self._observe:
                 self._observe(request.method, code)
 
-    async def _open(self, request: Request, identity: Identity) -> aiohttp.ClientResponse:
-        session = await self._pool.session(request.lane, identity.tls)
+    async def _open(
+        self, session: aiohttp.ClientSession, request: Request, identity: Identity
+    ) -> aiohttp.ClientResponse:
         headers = [*self._headers, ("Accept", request.accept)]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))

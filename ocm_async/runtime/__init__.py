@@ -1,1 +1,100 @@
-"""Caches, queues, the converge step, leader election and health: what acts for controllers."""
+"""Everything that acts for a controller. A controller imports from here, and from nothing below.
+
+A `Controller` names the `Source`s that it watches and has one reconcile function. The runtime fills
+a cache for each source, turns changes into keys, and calls the function with a `Context` for each
+key. The function reads the caches and states what should be true, as intents: `Present`, `Edit`,
+`Update` and `Absent`. The runtime makes that so, and retries what fails.
+
+The folders are the runtime's own: `cache` reads, `loop` schedules, `write` writes, and `process`
+holds them together.
+"""
+
+from ocm_async.kube.errors import (
+    ApiError,
+    ConfigError,
+    Conflict,
+    Failure,
+    Forbidden,
+    NamespaceTerminating,
+    ServerError,
+    Throttled,
+    Unavailable,
+)
+from ocm_async.runtime.background import Background
+from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.cache.informer import Informer
+from ocm_async.runtime.cache.store import Listing, Store
+from ocm_async.runtime.conditions import FailureMessages, report_failure, set_conditions
+from ocm_async.runtime.context import Context
+from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.intents import (
+    Absent,
+    Action,
+    Edit,
+    Occupied,
+    Outcome,
+    Paused,
+    Present,
+    Result,
+    Terminal,
+    Update,
+    merged,
+)
+from ocm_async.runtime.loop.backoff import jittered, next_delay
+from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.loop.state import StateGauge
+from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
+from ocm_async.runtime.rights import Right, may
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.subject import Ref, Subject
+from ocm_async.runtime.watches import Caches, Watch, changes_in, no_keys
+
+__all__ = [
+    "DEFAULT_NAMESPACE",
+    "Absent",
+    "Action",
+    "ApiError",
+    "Background",
+    "Caches",
+    "Cluster",
+    "ConfigError",
+    "Conflict",
+    "Context",
+    "Controller",
+    "Edit",
+    "Failure",
+    "FailureMessages",
+    "Flags",
+    "Forbidden",
+    "Informer",
+    "Listing",
+    "NamespaceName",
+    "NamespaceTerminating",
+    "Occupied",
+    "Outcome",
+    "Paused",
+    "Present",
+    "Ref",
+    "Result",
+    "Right",
+    "Seconds",
+    "ServerError",
+    "Source",
+    "StateGauge",
+    "Store",
+    "Subject",
+    "Terminal",
+    "Throttled",
+    "Unavailable",
+    "Update",
+    "Watch",
+    "changes_in",
+    "jittered",
+    "may",
+    "merged",
+    "next_delay",
+    "no_keys",
+    "paced",
+    "report_failure",
+    "set_conditions",
+]

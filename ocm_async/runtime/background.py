@@ -2,34 +2,44 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
-from ocm_async.apis.record import Key, R
+from ocm_async.apis.base.record import Key, R
 from ocm_async.kube.connection import Connection
-from ocm_async.runtime.cluster import Cluster
-from ocm_async.runtime.environment import Environment
-from ocm_async.runtime.informer import Informer
-from ocm_async.runtime.pacing import paced
+from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.cache.informer import Informer
+from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.loop.state import States
+from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.watches import Watch
+
+S = TypeVar("S")
 
 
 class Background:
-    def __init__(self, environment: Environment, enqueue: Callable[[Key], None]) -> None:
-        self.cluster = environment.cluster
+    """Given to a task that starts with the term, and is cancelled at its end."""
+
+    def __init__(self, term: Term, states: States, enqueue: Callable[[Key], None]) -> None:
+        self.cluster = term.cluster
         self.enqueue = enqueue
         self.problem: str | None = None  # shown by /readyz?verbose; it never fails readiness
         self.settled = anyio.Event()
-        self._environment = environment
+        self._term = term
+        self._states = states
         self._following: list[tuple[Watch[Any], Informer[Any]]] = []
 
     def started(self) -> None:
         """Say that the first attempt to sync is over, well or badly. Only `plan` waits for it."""
         self.settled.set()
 
+    def state(self, key: Key, kind: type[S]) -> S:
+        """What `Context.state` gives that key."""
+        return self._states.get(key, kind)
+
     def connect(self, connection: Connection) -> AbstractAsyncContextManager[Cluster]:
-        return self._environment.connect(connection)
+        return self._term.connect(connection)
 
     @asynccontextmanager
     async def following(self, cluster: Cluster, watch: Watch[R]) -> AsyncIterator[Informer[R]]:

@@ -1,100 +1,134 @@
 """All that a reconcile can see and do."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import Any, TypeVar
 
-import anyio
-
-from ocm_async.apis.record import Key, Object, R
+from ocm_async.apis.base.record import Key, Object, R
+from ocm_async.apis.meta import OwnerReference
 from ocm_async.kube.connection import Connection
-from ocm_async.kube.resource import Resource
 from ocm_async.kube.transport import Limits
-from ocm_async.runtime.cluster import Cluster
-from ocm_async.runtime.converge import Converger
-from ocm_async.runtime.environment import Environment
+from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.intents import Intent, Outcome
-from ocm_async.runtime.pacing import paced
+from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.loop.state import States
+from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.source import Source
-from ocm_async.runtime.store import Store
+from ocm_async.runtime.write.converge import Converger
 
-_FAN_OUT = 32
+S = TypeVar("S")
+Enqueue = Callable[[Key, float], None]  # a key, and seconds to wait
+
+_WATCH_LAG = 5.0  # seconds
 
 
 class Context:
-    """A failed outcome is reported and retried by the runtime; a controller need not raise it."""
+    """One reconcile of one key.
+
+    Reads come from the caches, which show our own writes at once and others' a little later. Writes
+    go through `converge`. The runtime reports and retries a failed outcome, whether or not the
+    controller looks at it.
+    """
 
     def __init__(
-        self, environment: Environment, converger: Converger, key: Key, failures: int = 0
+        self,
+        term: Term,
+        converger: Converger,
+        states: States,
+        enqueue: Enqueue,
+        key: Key,
+        failures: int,
     ) -> None:
         self.key = key
         self.failures = failures  # of this key, in a row, before this reconcile
+        # What the runner collects afterwards.
+        self.converger = converger
         self.notes: list[str] = []
         self.due: float | None = None
-        self._environment = environment
-        self._converger = converger
+        self.consulted: set[Key] = set()
+        self._term = term
+        self._states = states
+        self._enqueue = enqueue
 
     @property
     def dry_run(self) -> bool:
         """Whether writes are only planned, because of a dry run or because this key is paused."""
-        return self._environment.fence is None or self._converger.paused
+        return self._term.fence is None or self.converger.paused
 
     @property
     def outcomes(self) -> list[Outcome[Any]]:
-        return self._converger.outcomes
+        return self.converger.outcomes
 
     def cached(self, source: Source[R]) -> Store[R]:
-        return self._environment.cluster.cached(source)
-
-    def resource(self, kind: type[Object]) -> Resource:
-        """The kind's resource in the API version that this cluster is spoken to in."""
-        return self._environment.cluster.resource(kind)
+        return self._term.cluster.cached(source)
 
     async def read(self, kind: type[R], key: Key) -> R | None:
         """Ask the server, as before a deletion that a lagging cache must not cause."""
-        return await self._environment.cluster.read(kind, key)
+        if found := await self._term.cluster.read(kind, key):
+            self.converger.live_versions.add(found.version)
+        return found
 
-    async def read_all(self, source: Source[R]) -> list[R]:
-        return await self._environment.cluster.read_all(source)
+    async def read_all(self, source: Source[R]) -> Listing[R]:
+        found = await self._term.cluster.read_all(source)
+        self.converger.live_versions.update(each.version for each in found.readable)
+        return found
+
+    def owner_reference(self, owner: Object) -> OwnerReference:
+        """It names an API version that this cluster serves, which garbage collection needs."""
+        resource = self._term.cluster.resource(type(owner))
+        return OwnerReference(
+            api_version=resource.api_version, kind=resource.kind, name=owner.name, uid=owner.uid
+        )
 
     async def converge(self, intent: Intent[R], *, on: Cluster | None = None) -> Outcome[R]:
-        return await self._converger.converge(on or self._environment.cluster, intent)
+        """A failure comes back in the outcome. `Outcome.unwrap` raises it."""
+        return await self.converger.converge(on or self._term.cluster, intent)
 
     async def converge_in_order(self, intents: Iterable[Intent[Any]]) -> list[Outcome[Any]]:
         """One after another, going on after a failure."""
         return [await self.converge(intent) async for intent in paced(intents)]
 
-    async def converge_concurrently(self, intents: Iterable[Intent[R]]) -> list[Outcome[R]]:
-        """For many independent intents. The outcomes come in no particular order."""
-        remaining = iter(list(intents))
-        outcomes: list[Outcome[R]] = []
-
-        async def drain() -> None:
-            for intent in remaining:
-                outcomes.append(outcome := await self.converge(intent))
-                outcome.independent = True
-                await anyio.lowlevel.checkpoint()
-
-        async with anyio.create_task_group() as tasks:
-            for _ in range(_FAN_OUT):
-                tasks.start_soon(drain)
-        return outcomes
-
     def connect(
         self, connection: Connection, limits: Limits | None = None
     ) -> AbstractAsyncContextManager[Cluster]:
-        return self._environment.connect(connection, limits)
+        return self._term.connect(connection, limits)
 
-    def event(self, reason: str, message: str, *, warning: bool = True) -> None:
-        """Record an Event on the primary object."""
-        self._converger.event(reason, message, warning)
+    def state(self, kind: type[S]) -> S:
+        """This key's instance of `kind`, made on first use.
 
-    def note(self, text: str) -> None:
-        """Say why nothing, or nothing more, is done. `plan` shows it."""
-        self.notes.append(text)
+        It lasts until the primary object goes or the term ends. So keep in it only what may be
+        lost: a successor must get by with the objects alone.
+        """
+        return self._states.get(self.key, kind)
+
+    def forget(self, kind: type) -> None:
+        self._states.forget(self.key, kind)
+
+    def state_of(self, key: Key, kind: type[S]) -> S | None:
+        """The state of another key of this controller, such as one that decides for many."""
+        self.consulted.add(key)
+        return self._states.find(key, kind)
+
+    def enqueue(self, key: Key, *, after: float = 0.0) -> None:
+        """Have another key of this controller run. One that is failing keeps its backoff."""
+        self._enqueue(key, after)
 
     def requeue_after(self, seconds: float) -> None:
         """Come back within this time, even if the reconcile fails."""
         due = time.monotonic() + seconds
         self.due = due if self.due is None else min(self.due, due)
+
+    def wait_for_watch(self, what: str) -> None:
+        """The server contradicts the cache. If the change is undone, our watch may never tell."""
+        self.note(f"{what} has just changed")
+        self.requeue_after(_WATCH_LAG)
+
+    def event(self, reason: str, message: str, *, warning: bool = True) -> None:
+        """Record an Event on the primary object."""
+        self.converger.event(reason, message, warning)
+
+    def note(self, text: str) -> None:
+        """Say why nothing, or nothing more, is done. `plan` shows it."""
+        self.notes.append(text)

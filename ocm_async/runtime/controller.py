@@ -6,41 +6,56 @@ from typing import Any
 
 from prometheus_client.registry import Collector
 
+from ocm_async.apis.base.record import Key
 from ocm_async.kube.discovery import CRDS
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.context import Context
+from ocm_async.runtime.loop.state import StateGauge
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.subject import Ref, Subject
 from ocm_async.runtime.watches import Watch
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Controller:
+    """A reconcile function, and all that the runtime must know to run it.
+
+    The runtime calls `reconcile` only while this replica leads and every watched source has synced.
+    It calls it for every key at the start of a term and at each resync, and whenever a watch leads
+    to a key. Changes that come together cause one call, and a key never runs twice at once.
+
+    If `reconcile` raises or one of its intents fails, the key is retried with backoff, unless the
+    error is `Terminal`. A `Conflict` is retried too, but counts as no failure. So `reconcile` must
+    be safe to repeat, and to cancel at any `await`.
+    """
+
     name: str
-    # Every key is the key of an object of this source, which need not exist any more.
-    # That object gets the controller's Events, and pausing it pauses the key.
+    # The objects that the keys are about. They need not exist any more.
     primary: Watch[Any]
     reconcile: Callable[[Context], Awaitable[None]]
     # Everything else that the reconcile reads from the cache.
     watches: Sequence[Watch[Any]] = ()
     # Rights beyond reading the watched sources, each made by `may`.
     needs: Sequence[Sequence[Right]] = ()
-    # Set where a namespace stands for the cluster of that name, so that clusters can be paused.
-    clusters: Source[Any] | None = None
+    # For keys that stand for a cluster or an add-on. By default a key is just its primary object's.
+    subject: Callable[[Key], Subject] | None = None
     # Runs beside the workers, for watches that come and go. It must call `started`.
     background: Callable[[Background], Awaitable[None]] | None = None
-    # Made with `registry=None`; the supervisor registers them.
-    metrics: Sequence[Collector] = ()
+    # Collectors are made with `registry=None`; the supervisor registers them.
+    metrics: Sequence[Collector | StateGauge[Any]] = ()
     resync_period: float | None = None  # seconds, if shorter than the operator's
     # For a reconcile that waits on servers that may hang: each running key gets its own worker.
     worker_per_key: bool = False
     # A reconcile that succeeds leaves nothing for the next, so its own writes need not wake it.
     single_pass: bool = False
 
+    def subject_of(self, key: Key) -> Subject:
+        return self.subject(key) if self.subject else Subject(Ref(self.primary.source, key))
+
     @property
     def sources(self) -> list[Source[Any]]:
-        watched = [watch.source for watch in (self.primary, *self.watches)]
-        return list(dict.fromkeys([*watched, self.clusters] if self.clusters else watched))
+        return list(dict.fromkeys(watch.source for watch in (self.primary, *self.watches)))
 
     @property
     def rights(self) -> list[Right]:

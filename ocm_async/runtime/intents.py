@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Generic
 
-from ocm_async.apis import codec
-from ocm_async.apis.record import EMPTY, R
-from ocm_async.kube.errors import Failure
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import EMPTY, R
+from ocm_async.kube.errors import Conflict, Failure
 from ocm_async.runtime.source import Source
 
 
@@ -22,10 +22,10 @@ class Occupied(Failure):
 
 
 class Paused(Failure):
-    """The target of a write, or its cluster, carries the pause annotation."""
+    """The target of a write carries the pause annotation."""
 
 
-def overlay(existing: R, wanted: R) -> R:
+def merged(existing: R, wanted: R) -> R:
     """Take `wanted`'s content whole, merge in its labels and annotations, and keep the rest."""
     changes: dict[str, Any] = {
         name: getattr(wanted, name)
@@ -43,28 +43,44 @@ def overlay(existing: R, wanted: R) -> R:
 class Present(Generic[R]):
     """The object must exist. If it does, `amend(existing, wanted)` says what it should become.
 
-    `amend` may be shown an object outside the source's selection, and may raise `Occupied`.
+    `amend` is applied as an `Edit` is. It may be shown an object outside the source's selection,
+    and may raise `Occupied`.
     A change to an immutable field deletes the object and creates it again.
     """
 
     source: Source[R]
     wanted: R
     reason: str
-    amend: Callable[[R, R], R] = overlay
+    amend: Callable[[R, R], R] = merged
+
+
+@dataclass(slots=True)
+class Edit(Generic[R]):
+    """An object that was read as `existing` must be changed as `edit` says.
+
+    `edit` is given the object's newest version, and again after a conflict, so it must be pure. It
+    returns its argument if nothing is needed, and changes either the status or the rest. Edits of
+    several controllers go in one request. `put` is for credentials without `patch`.
+    """
+
+    source: Source[R]
+    existing: R
+    edit: Callable[[R], R]
+    reason: str
+    put: bool = False
 
 
 @dataclass(slots=True)
 class Update(Generic[R]):
-    """An object that was read as `before` must become `after`, unless it has changed since.
+    """Exactly the version `before` must become `after`, in its status or in the rest.
 
-    One update changes either the status or the rest. `put` is for credentials without `patch`.
+    For a decision that must be taken again if the object has changed. That is a `Conflict`.
     """
 
     source: Source[R]
     before: R
     after: R
     reason: str
-    put: bool = False
 
 
 @dataclass(slots=True)
@@ -76,7 +92,7 @@ class Absent(Generic[R]):
     reason: str
 
 
-Intent = Present[R] | Update[R] | Absent[R]
+Intent = Present[R] | Edit[R] | Update[R] | Absent[R]
 
 
 class Action(StrEnum):
@@ -111,11 +127,18 @@ class Outcome(Generic[R]):
     object: R | None = None
     change: Change[R] | None = None
     error: Failure | None = None
-    independent: bool = False  # one of several that were sent side by side
 
     @property
     def action(self) -> Action | None:
         return self.change.action if self.change else None
+
+    def unwrap(self) -> R:
+        """The object, for a step that cannot go on without it. Otherwise this raises."""
+        if self.error:
+            raise self.error
+        if self.object is None:
+            raise Conflict(409, f"the {self.intent.source.kind.resource.kind} has gone")
+        return self.object
 
 
 def change_from(before: R, after: R) -> Change[R] | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from ocm_async.apis.base.record import Object
 from ocm_async.apis.core import EVENTS, LEASES
-from ocm_async.apis.record import Object
 from ocm_async.kube.resource import Json, Resource
 from ocm_async.runtime.source import Source
 

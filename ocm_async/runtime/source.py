@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Generic
 
-from ocm_async.apis.record import EMPTY, Object, R
+from ocm_async.apis.base.record import EMPTY, Object, R
 from ocm_async.kube.resource import Selection
 
 

@@ -6,9 +6,9 @@ from typing import Any, Generic, Protocol
 
 import structlog
 
-from ocm_async.apis.record import Key, Object, R, Unreadable, UnreadableError
+from ocm_async.apis.base.record import Key, Object, R, Unreadable, UnreadableError
+from ocm_async.runtime.cache.store import Store
 from ocm_async.runtime.source import Source
-from ocm_async.runtime.store import Store
 
 log = structlog.get_logger()
 
@@ -26,8 +26,22 @@ def no_keys(changed: Object, caches: Caches) -> Iterable[Key]:
     return ()
 
 
+def changes_in(view: Callable[[R], object]) -> Callable[[R | None, R | None], bool]:
+    """A watch's `when`: the object came, went or was replaced, or this view of it differs."""
+
+    def changed(old: R | None, new: R | None) -> bool:
+        return old is None or new is None or old.uid != new.uid or view(old) != view(new)
+
+    return changed
+
+
 @dataclass(frozen=True)
 class Watch(Generic[R]):
+    """A source that a controller reads, and the keys that a change in it makes run.
+
+    Its functions are called for every event, between awaits, so they must be quick and pure.
+    """
+
     source: Source[R]
     # Asked about the object both before and after a change.
     keys: Callable[[R, Caches], Iterable[Key]] = own_key

@@ -42,9 +42,8 @@ def definitions(addon_version: str = "v1alpha1", folder: Path | None = None) -> 
 
 
 def read_definitions(folder: Path) -> Iterator[Json]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     for file in sorted(folder.rglob("*.yaml")):
-        for document in yaml.load_all(file.read_text(), loader):
+        for document in yaml.load_all(file.read_bytes(), yaml.CSafeLoader):
             if document and document.get("kind") == "CustomResourceDefinition":
                 yield document
 

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocm_async.apis import codec
 from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER, INSTALL_NAMESPACE, V1ALPHA1
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import PAUSED, Key, Unreadable
 from ocm_async.apis.core import ConfigMap, Secret
 from ocm_async.apis.meta import Condition, with_condition
-from ocm_async.apis.rbac import Role, RoleBinding, Rule, Subject
-from ocm_async.apis.record import PAUSED, Key, Unreadable
+from ocm_async.apis.rbac import BindingSubject, Role, RoleBinding, Rule
 
 
 def body(name="a", metadata=None, **fields):
@@ -30,7 +31,7 @@ def test_what_repeats_is_stored_once():
 def test_equal_json_in_two_fields_is_validated_for_each():
     entries = [{"kind": "Group", "name": "g"}]
     binding = body(subjects=entries, roleRef={"apiGroup": "", "kind": "Role", "name": "r"})
-    assert codec.decode(RoleBinding, binding).subjects == (Subject(kind="Group", name="g"),)
+    assert codec.decode(RoleBinding, binding).subjects == (BindingSubject(kind="Group", name="g"),)
     assert codec.decode(Role, body(rules=entries)).rules == (Rule(),)
 
 
@@ -72,6 +73,31 @@ def test_lists_that_we_patch_survive_a_round_trip():
     condition = {"type": "T", "status": "True", "message": "", "observedGeneration": 0}
     stored = body(metadata={"ownerReferences": [owner]}, status={"conditions": [condition]})
     assert codec.encode(codec.decode(ManagedClusterAddOn, stored)) == stored
+
+
+def test_both_versions_of_an_addon_give_one_record_and_get_their_own_shape():
+    alpha = body(
+        apiVersion=V1ALPHA1,
+        spec={"installNamespace": "agents"},
+        status={"registrations": [{"signerName": HUB_CLIENT_SIGNER}], "kubeClientDriver": "token"},
+    )
+    beta = body(
+        metadata={"annotations": {INSTALL_NAMESPACE: "agents"}},
+        status={"registrations": [{"type": "kubeClient", "kubeClient": {"driver": "token"}}]},
+    )
+    addon = codec.decode(ManagedClusterAddOn, beta)
+    assert addon.uses_tokens
+    assert codec.decode(ManagedClusterAddOn, alpha) == addon
+
+    patch = codec.merge_patch(addon, replace(addon, annotations={INSTALL_NAMESPACE: "new"}))
+    assert patch == {"metadata": {"annotations": {INSTALL_NAMESPACE: "new"}}}
+    converted = codec.to_version(ManagedClusterAddOn, patch, V1ALPHA1)
+    assert converted == {"metadata": {}, "spec": {"installNamespace": "new"}}
+
+
+def test_an_object_that_cannot_be_converted_is_unreadable():
+    broken = body(apiVersion=V1ALPHA1, status={"registrations": ["text"]})
+    assert isinstance(codec.decode(ManagedClusterAddOn, broken), Unreadable)
 
 
 maps = st.dictionaries(st.sampled_from("abc"), st.sampled_from(["", "x", "y"]))

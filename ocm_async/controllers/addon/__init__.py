@@ -1,13 +1,18 @@
-"""The life cycle of Open Cluster Management add-ons."""
+"""The life cycle of Open Cluster Management add-ons.
+
+An add-on is an agent that a hub deploys to its managed clusters. `hub` has the controllers that
+decide where it runs and give it an identity. `managed` has those that run beside the agents.
+"""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from ocm_async.controllers.addon import annotations, copier, install, owner, token
-from ocm_async.controllers.addon.brake import Threshold
-from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
+from ocm_async.controllers.addon.hub import annotations, install, owner, token
+from ocm_async.controllers.addon.hub.install.brake import Threshold
+from ocm_async.controllers.addon.hub.install.state import Policy
+from ocm_async.controllers.addon.managed import copier
+from ocm_async.runtime import DEFAULT_NAMESPACE, Controller, Flags, NamespaceName, Seconds
 
 
 class Settings(Flags):
@@ -27,14 +32,13 @@ class Settings(Flags):
 
 def controllers(settings: Settings) -> list[Controller]:
     threshold = Threshold(settings.uninstall_brake_percent, settings.uninstall_brake_clusters)
+    brake = threshold if settings.uninstall_brake else None
     return [
         token.controller(),
         annotations.controller(),
         *copier.controllers(settings.source_namespace),
         install.controller(
-            settings.uninstall_delay,
-            threshold if settings.uninstall_brake else None,
-            settings.uninstall_brake_window,
+            Policy(settings.uninstall_delay, brake, settings.uninstall_brake_window)
         ),
         owner.controller(),
     ]

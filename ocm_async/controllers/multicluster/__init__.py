@@ -6,9 +6,10 @@ original that the admin cluster places there, and carries the copy's report back
 """
 
 from ocm_async.apis.multicluster import MultiClusterConfigMap, MultiClusterSecret
-from ocm_async.controllers.multicluster import agent, link, reconciler
+from ocm_async.controllers.multicluster import reconciler
+from ocm_async.controllers.multicluster.agent import copies, link
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.runtime.controller import Controller
+from ocm_async.runtime import Controller
 
 __all__ = ["Settings", "controllers"]
 
@@ -25,6 +26,6 @@ def controllers(settings: Settings) -> list[Controller]:
         for name, kind in _KINDS.items()
         for controller in (
             reconciler.controller(name, kind, settings),
-            agent.controller(f"{name}-agent", kind, settings, link_up),
+            copies.controller(f"{name}-agent", kind, settings, link_up),
         )
     ]

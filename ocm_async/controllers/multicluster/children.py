@@ -6,12 +6,12 @@ from enum import Enum, auto
 
 from pydantic import BaseModel, ValidationError
 
+from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.core import Secret
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.apis.multicluster import GROUP, Child, Template, Wrapper
-from ocm_async.apis.record import OUR_PREFIX
 from ocm_async.controllers.multicluster.marks import APPLIED_ANNOTATION, MANAGED_LABEL, OAM_LABEL
-from ocm_async.runtime.intents import Occupied, overlay
+from ocm_async.runtime import Occupied, merged
 
 
 class Claim(Enum):
@@ -94,7 +94,7 @@ def amend_child(wrapper: Wrapper, existing: Child, wanted: Child) -> Child:
         annotations=_without(existing.annotations, applied.annotations),
         owners=owners,
     )
-    return overlay(theirs, wanted)
+    return merged(theirs, wanted)
 
 
 def _controller_of(child: Child) -> OwnerReference | None:

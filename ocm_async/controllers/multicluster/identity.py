@@ -3,15 +3,15 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+import anyio.to_thread
+
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret
-from ocm_async.apis.record import Key
 from ocm_async.controllers.multicluster.marks import ADMIN_NAME, VERRAZZANO_NAMESPACE
 from ocm_async.controllers.multicluster.settings import Settings
 from ocm_async.kube import kubeconfig
 from ocm_async.kube.connection import Connection
-from ocm_async.kube.errors import ConfigError
-from ocm_async.runtime.source import Source
-from ocm_async.runtime.watches import Caches
+from ocm_async.runtime import Caches, ConfigError, Source
 
 NAME_KEY = "managed-cluster-name"
 KUBECONFIG_KEY = "admin-kubeconfig"
@@ -73,10 +73,10 @@ def route_sources(settings: Settings) -> list[Source[Secret]]:
     return list(dict.fromkeys(name_sources(settings) + secrets))
 
 
-def route_to_admin(settings: Settings, caches: Caches) -> Route | None:
+async def route_to_admin(settings: Settings, caches: Caches) -> Route | None:
     """None means that this is not a managed cluster."""
     file = settings.admin_kubeconfig
-    connection = _from_file(file) if file else _from_secret(*_credentials(settings), caches)
+    connection = await (_from_file(file) if file else _from_secret(*_credentials(settings), caches))
     if connection is None:
         return None
     name = cluster_name(settings, caches).text
@@ -90,15 +90,15 @@ def _credentials(settings: Settings) -> tuple[_NamedSecret, str]:
     return _NamedSecret(namespace, name), key[0] if key else KUBECONFIG_KEY
 
 
-def _from_file(path: str) -> Connection:
+async def _from_file(path: str) -> Connection:
     try:
-        return kubeconfig.load(path)
+        return await anyio.to_thread.run_sync(kubeconfig.load, path)
     except ConfigError as error:
         cause = str(error).rsplit("; ", 1)[0]  # the advice that follows is about other flags
         raise ConfigError(f"--admin-kubeconfig: {cause}") from None
 
 
-def _from_secret(place: _NamedSecret, key: str, caches: Caches) -> Connection | None:
+async def _from_secret(place: _NamedSecret, key: str, caches: Caches) -> Connection | None:
     secret = place.find(caches)
     if secret is None or secret.deleting:
         if place.key == _AGENT.key:
@@ -107,6 +107,6 @@ def _from_secret(place: _NamedSecret, key: str, caches: Caches) -> Connection | 
     if not (content := secret.value(key)):
         raise ConfigError(f"Secret {place.key} has no {key}")
     try:
-        return _parsed(content)
+        return await anyio.to_thread.run_sync(_parsed, content)
     except ConfigError as error:
         raise ConfigError(f"the kubeconfig in Secret {place.key}: {error}") from None

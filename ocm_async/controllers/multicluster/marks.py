@@ -1,7 +1,7 @@
 """The names, labels and annotations that say what an object is. They are stored formats."""
 
+from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.multicluster import Wrapper
-from ocm_async.apis.record import OUR_PREFIX
 
 ADMIN_NAME = "local"  # how placements name the admin cluster
 OFF_LIMITS = "kube-system"

@@ -1,13 +1,13 @@
 """Keep the child of each wrapper that is placed on this cluster, and each wrapper's status."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import structlog
 
+from ocm_async.apis.base.record import Key, Object
 from ocm_async.apis.multicluster import Child, Report, State, Wrapper
-from ocm_async.apis.record import Key, Object
 from ocm_async.controllers.multicluster.children import (
     Claim,
     amend_child,
@@ -25,14 +25,23 @@ from ocm_async.controllers.multicluster.marks import (
     is_copy,
 )
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.controllers.multicluster.status import Reporter, summed_up, with_report
-from ocm_async.kube.errors import Conflict
-from ocm_async.runtime.context import Context
-from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.intents import Absent, Action, Outcome, Paused, Present, Result, Update
-from ocm_async.runtime.rights import may
-from ocm_async.runtime.source import Source
-from ocm_async.runtime.watches import Caches, Watch
+from ocm_async.controllers.multicluster.status import Reporter, same_spec, summed_up, with_report
+from ocm_async.runtime import (
+    Absent,
+    Action,
+    Caches,
+    Conflict,
+    Context,
+    Controller,
+    Edit,
+    Outcome,
+    Paused,
+    Present,
+    Result,
+    Source,
+    Watch,
+    may,
+)
 
 log = structlog.get_logger()
 
@@ -40,20 +49,22 @@ _ORPHAN = "orphan"  # the finalizer of `kubectl delete --cascade=orphan`
 _DONE = {Action.CREATE: "created", Action.UPDATE: "updated", Action.REPLACE: "updated"}
 
 
+@dataclass
+class _Unreported:
+    """A key's state: what was done to the child, until the status says so. That write can fail."""
+
+    done: str | None = None
+
+
 class Reconciler:
     def __init__(self, kind: type[Wrapper], settings: Settings) -> None:
         self.wrappers = Source(kind)
         self.children: Source[Child] = Source(kind.child_kind, labels={MANAGED_LABEL: "true"})
         self._settings = settings
-        self._reporter = Reporter()
-        # What was done to each child, until the status says so: that write can lose a race.
-        self._untold: dict[Key, str] = {}
 
     async def reconcile(self, ctx: Context) -> None:
         wrapper = ctx.cached(self.wrappers).get(ctx.key)
         if wrapper is None:
-            self._reporter.forget(ctx.key)
-            self._untold.pop(ctx.key, None)
             ctx.note("it is gone")
         elif wrapper.deleting:
             await self._finalize(wrapper, ctx)
@@ -76,40 +87,42 @@ class Reconciler:
 
     async def _provide(self, wrapper: Wrapper, here: str, ctx: Context) -> None:
         # The finalizer comes first, so that no child exists without one to clean it up.
-        outcome: Outcome[Any] = await self._hold(wrapper, True, f"it is placed on {here}", ctx)
+        outcome: Outcome[Any] = await self._set_finalizer(
+            wrapper, True, f"it is placed on {here}", ctx
+        )
         if outcome.error is None and outcome.object:
             wrapper = outcome.object
             outcome = await self._apply_child(wrapper, here, ctx)
         if isinstance(outcome.error, Conflict):
             return
-        report = self._report(wrapper, here, outcome)
-        written = await self._set_status(wrapper, with_report(wrapper, report), here, ctx)
+        report = self._report(wrapper, here, outcome, ctx)
+        written = await self._set_status(wrapper, report, here, ctx)
         if written.result is Result.APPLIED:
-            self._reporter.wrote(wrapper, report)
+            ctx.state(Reporter).wrote(wrapper, report)
         if written.error is None:
-            self._untold.pop(wrapper.key, None)
+            ctx.forget(_Unreported)
 
     async def _apply_child(self, wrapper: Wrapper, here: str, ctx: Context) -> Outcome[Child]:
         reason = f"its {wrapper.resource.kind} is placed on {here}"
         wanted, amend = desired_child(wrapper, here), partial(amend_child, wrapper)
         outcome = await ctx.converge(Present(self.children, wanted, reason, amend))
         if outcome.action and outcome.error is None:
-            self._untold[wrapper.key] = _DONE[outcome.action]
+            ctx.state(_Unreported).done = _DONE[outcome.action]
         before = outcome.change and outcome.change.before
         if before and outcome.error is None and claim_on(before, wrapper) is not Claim.OWNED:
             message = f"Took over the existing {before.resource.kind} {before.key}"
             ctx.event("TookOver", message, warning=claim_on(before, wrapper) is Claim.UNOWNED)
         return outcome
 
-    def _report(self, wrapper: Wrapper, here: str, outcome: Outcome[Any]) -> Report:
+    def _report(self, wrapper: Wrapper, here: str, outcome: Outcome[Any], ctx: Context) -> Report:
         if outcome.error:
             state = State.PENDING if isinstance(outcome.error, Paused) else State.FAILED
-            return self._reporter.report(wrapper, here, state, str(outcome.error))
-        stored, done = wrapper.report_of(here), self._untold.get(wrapper.key)
+            return ctx.state(Reporter).report(wrapper, here, state, str(outcome.error))
+        stored, done = wrapper.report_of(here), ctx.state(_Unreported).done
         if done is None and stored and stored.state == State.SUCCEEDED:
             return stored
         message = f"{wrapper.child_kind.resource.kind} {done or 'unchanged'}"
-        return self._reporter.report(wrapper, here, State.SUCCEEDED, message)
+        return ctx.state(Reporter).report(wrapper, here, State.SUCCEEDED, message)
 
     async def _withdraw(self, wrapper: Wrapper, name: Name, ctx: Context) -> None:
         fact = f"is not placed on {name.text}"
@@ -120,7 +133,7 @@ class Reconciler:
         else:
             ctx.note(f"it {fact}")
             wrapper = await self._release(wrapper, child, fact, ctx)
-        await self._set_status(wrapper, wrapper, name.text, ctx)
+        await self._set_status(wrapper, None, name.text, ctx)
 
     async def _finalize(self, wrapper: Wrapper, ctx: Context) -> None:
         keep = wrapper.namespace == OFF_LIMITS or _ORPHAN in wrapper.finalizers
@@ -143,22 +156,30 @@ class Reconciler:
         removal = Absent(self.children, child, f"its {wrapper.resource.kind} {fact}")
         if (await ctx.converge(removal)).error:
             return wrapper
-        return (await self._hold(wrapper, False, f"it {fact}", ctx)).object or wrapper
+        return (await self._set_finalizer(wrapper, False, f"it {fact}", ctx)).object or wrapper
 
-    async def _hold(
-        self, wrapper: Wrapper, held: bool, reason: str, ctx: Context
+    async def _set_finalizer(
+        self, wrapper: Wrapper, wanted: bool, reason: str, ctx: Context
     ) -> Outcome[Wrapper]:
-        after = wrapper
-        if held != (wrapper.finalizer in wrapper.finalizers):
-            others = tuple(each for each in wrapper.finalizers if each != wrapper.finalizer)
-            after = replace(wrapper, finalizers=(*others, wrapper.finalizer) if held else others)
-        return await ctx.converge(Update(self.wrappers, wrapper, after, reason))
+        def edit(current: Wrapper) -> Wrapper:
+            ours = current.finalizer
+            if wanted == (ours in current.finalizers):
+                return current
+            others = tuple(each for each in current.finalizers if each != ours)
+            finalizers = (*others, ours) if wanted else others
+            return replace(same_spec(current, wrapper), finalizers=finalizers)
+
+        return await ctx.converge(Edit(self.wrappers, wrapper, edit, reason))
 
     async def _set_status(
-        self, before: Wrapper, reported: Wrapper, here: str, ctx: Context
+        self, wrapper: Wrapper, report: Report | None, here: str, ctx: Context
     ) -> Outcome[Wrapper]:
-        after = summed_up(reported, here)
-        return await ctx.converge(Update(self.wrappers, before, after, f"it is {after.state}"))
+        def edit(current: Wrapper) -> Wrapper:
+            current = same_spec(current, wrapper)
+            return summed_up(with_report(current, report) if report else current, here)
+
+        reason = f"it is {edit(wrapper).state}"
+        return await ctx.converge(Edit(self.wrappers, wrapper, edit, reason))
 
     def wrapper_of(self, child: Object, caches: Caches) -> list[Key]:
         """Verrazzano puts the same label on many objects that have no wrapper."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ocm_async.apis.base.record import EMPTY
 from ocm_async.apis.core import Namespace
-from ocm_async.apis.record import EMPTY
 from ocm_async.controllers.multicluster.marks import MANAGED_LABEL, OFF_LIMITS
-from ocm_async.runtime.source import Source
+from ocm_async.runtime import Source
 
 NAMESPACES = Source(Namespace)
 DEFAULT_SELECTOR = f"{MANAGED_LABEL}=true"

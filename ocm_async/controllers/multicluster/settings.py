@@ -12,7 +12,7 @@ from ocm_async.controllers.multicluster.scope import (
     parse_names,
     parse_selector,
 )
-from ocm_async.runtime.settings import Flags
+from ocm_async.runtime import Flags
 
 DEFAULT_SECRET = f"{VERRAZZANO_NAMESPACE}/verrazzano-cluster-agent"
 

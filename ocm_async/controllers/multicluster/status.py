@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from ocm_async.apis.meta import Condition, Conditions, find_condition, timestamp, with_condition
 from ocm_async.apis.multicluster import Report, State, Template, Wrapper
-from ocm_async.apis.record import Key
 from ocm_async.controllers.multicluster.marks import is_copy
+from ocm_async.runtime import Conflict
+from ocm_async.text import abridged
 
 NO_TARGETS = "One or more target clusters must be provided"
 CONDITION_TYPES = {
@@ -14,8 +15,6 @@ CONDITION_TYPES = {
     State.FAILED: "DeployFailed",
     State.PENDING: "DeployPending",
 }
-
-_CLUSTERS_SHOWN = 3
 
 
 def with_report(wrapper: Wrapper, report: Report) -> Wrapper:
@@ -26,13 +25,22 @@ def with_report(wrapper: Wrapper, report: Report) -> Wrapper:
     return replace(wrapper, reports=reports)
 
 
+def same_spec(current: Wrapper, seen: Wrapper) -> Wrapper:
+    """For an edit, which must not land on a wrapper that now asks for something else."""
+    if any(
+        getattr(current, it) != getattr(seen, it) for it in ("template", "placement", "deleting")
+    ):
+        raise Conflict(409, f"{current.resource.kind} {current.key} has changed")
+    return current
+
+
 def summed_up(wrapper: Wrapper, here: str, now: str | None = None) -> Wrapper:
     """Drop the entries that do not count, and derive the state and conditions from the rest."""
     # A copy never hears of the other clusters.
     counted = [here] if is_copy(wrapper) else [placed.name for placed in wrapper.placement]
     clusters = dict.fromkeys(counted)
     reports = {each.name: each for each in wrapper.reports if each.name in clusters}
-    state, message = _verdict(list(clusters), reports)
+    state, message = _overall_state(list(clusters), reports)
     return replace(
         wrapper,
         state=state.value,
@@ -41,16 +49,18 @@ def summed_up(wrapper: Wrapper, here: str, now: str | None = None) -> Wrapper:
     )
 
 
-def _verdict(clusters: Sequence[str], reports: dict[str, Report]) -> tuple[State, str | None]:
+def _overall_state(clusters: Sequence[str], reports: dict[str, Report]) -> tuple[State, str | None]:
     if not clusters:
         return State.FAILED, NO_TARGETS
     if failed := [each for each in reports.values() if each.state == State.FAILED]:
         if len(clusters) == 1:
             return State.FAILED, failed[0].message
-        return State.FAILED, abridged([f"{it.name}: {it.message or it.state}" for it in failed])
+        return State.FAILED, abridged(
+            [f"{it.name}: {it.message or it.state}" for it in failed], "; "
+        )
     done = {name for name, report in reports.items() if report.state == State.SUCCEEDED}
     if waiting := [name for name in clusters if name not in done]:
-        return State.PENDING, f"Waiting for {abridged(waiting, ', ')}"
+        return State.PENDING, f"Waiting for {abridged(waiting)}"
     return State.SUCCEEDED, reports[clusters[0]].message
 
 
@@ -63,25 +73,22 @@ def _conditions(stored: Conditions, holds: str, message: str | None, now: str | 
     return with_condition(conditions, Condition(type=holds, status="True", message=message), now)
 
 
-def abridged(texts: Sequence[str], separator: str = "; ") -> str:
-    more = len(texts) - _CLUSTERS_SHOWN
-    return separator.join([*texts[:_CLUSTERS_SHOWN], *([f"and {more} more"] if more > 0 else [])])
-
-
 class Reporter:
-    """Words this cluster's entry so that it changes only when there is news.
+    """A key's state. It words this cluster's entry so that it changes only when there is news.
 
     Writing a failure wakes the key, which then fails again. Servers may word one failure
     differently each time, so that pass must not write, or the two would spin with no backoff.
     """
 
     def __init__(self) -> None:
-        self._just_failed: dict[Key, Template | None] = {}
+        self._just_failed = False
+        self._template: Template | None = None
 
     def report(self, wrapper: Wrapper, cluster: str, state: State, message: str) -> Report:
-        key, stored = wrapper.key, wrapper.report_of(cluster)
-        echo = key in self._just_failed and self._just_failed.pop(key) == wrapper.template
-        reworded = echo and state is State.FAILED
+        stored = wrapper.report_of(cluster)
+        woken_by_own_write = self._just_failed and self._template == wrapper.template
+        reworded = woken_by_own_write and state is State.FAILED
+        self._just_failed, self._template = False, None
         if stored and stored.state == state and (reworded or stored.message == message):
             return stored
         return Report(
@@ -91,7 +98,4 @@ class Reporter:
     def wrote(self, wrapper: Wrapper, report: Report) -> None:
         """Say that `report` has been stored on `wrapper`, which is as it was before."""
         if report.state == State.FAILED and report != wrapper.report_of(report.name):
-            self._just_failed[wrapper.key] = wrapper.template
-
-    def forget(self, key: Key) -> None:
-        self._just_failed.pop(key, None)
+            self._just_failed, self._template = True, wrapper.template

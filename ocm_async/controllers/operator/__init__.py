@@ -1,13 +1,15 @@
-"""Health, hub connection and certificates of Klusterlets and ClusterManagers."""
+"""Health, hub connection and certificates of Klusterlets and ClusterManagers.
 
-from ocm_async.controllers.operator import (
-    certificates,
-    clustermanager_status,
-    connection,
-    klusterlet_status,
-)
-from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.settings import Flags, Seconds
+A Klusterlet describes the agents on a managed cluster, and a ClusterManager the components of a
+hub. Upstream's operator deploys both. `klusterlet` and `clustermanager` report on them, and share
+the `sources` that they read and the `routing` from a changed object to its owner.
+"""
+
+from ocm_async.controllers.operator.clustermanager import certificates
+from ocm_async.controllers.operator.clustermanager import status as clustermanager_status
+from ocm_async.controllers.operator.klusterlet import connection
+from ocm_async.controllers.operator.klusterlet import status as klusterlet_status
+from ocm_async.runtime import Controller, Flags, Seconds
 
 
 class Settings(Flags):

@@ -6,15 +6,15 @@ happens to list; we wake all that match.
 
 from dataclasses import replace
 
+from ocm_async.apis.base.record import Key, Object
 from ocm_async.apis.operator import ClusterManager, Installation, Klusterlet
-from ocm_async.apis.record import Key, Object
 from ocm_async.controllers.operator.sources import (
     CERTIFICATE_SECRETS,
     CLUSTER_MANAGERS,
     KLUSTERLETS,
     KUBECONFIG_SECRETS,
 )
-from ocm_async.runtime.watches import Caches
+from ocm_async.runtime import Caches
 
 DEFAULT_AGENT_NAMESPACE = "open-cluster-management-agent"
 DEFAULT_HUB_NAMESPACE = "open-cluster-management-hub"

@@ -3,7 +3,7 @@
 from ocm_async.apis.apps import Deployment
 from ocm_async.apis.core import ConfigMap, Secret
 from ocm_async.apis.operator import ClusterManager, Klusterlet
-from ocm_async.runtime.source import Source
+from ocm_async.runtime import Source
 
 BOOTSTRAP_SECRET = "bootstrap-hub-kubeconfig"
 HUB_SECRET = "hub-kubeconfig-secret"

@@ -1,3 +1,4 @@
+import pytest
 from aiohttp import web
 
 from ocm_async.apis.addon import GROUP, LIFECYCLE
@@ -134,6 +135,23 @@ async def test_nothing_is_removed_unless_a_live_read_agrees(hub, lab):
         await until_installed(hub, "logs", ["c1"])
     await operator.idle()
     assert len(operator.proxy.writes()) == 1
+
+
+@pytest.mark.parametrize("count", [1, 12, 120])
+async def test_a_removal_takes_the_same_few_requests_with_any_number_of_placements(hub, lab, count):
+    operator = await installed_on(hub, lab, ["c1", "c2"], SOON)
+    more = [f"{('default', 'c1')[number % 2]}/more-{number}" for number in range(count - 1)]
+    for ref in more:
+        await add_placement(hub, ref, ["c2"])
+    await hub.patch(CMA, "logs", {"spec": strategy(PLACEMENT, *more)})
+    await operator.idle()
+
+    await decide(hub, PLACEMENT, ["c2"])
+    await until_installed(hub, "logs", ["c2"])
+    await operator.idle()
+
+    sent = operator.proxy.seen("(?!WATCH|POST .*/events)")
+    assert [it.verb for it in sent] == ["GET", "LIST", "LIST", "DELETE"]
 
 
 async def test_a_switch_to_manual_that_the_watch_has_not_shown_stops_a_removal(hub, lab):

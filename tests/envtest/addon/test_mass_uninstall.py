@@ -3,9 +3,8 @@ import shlex
 import anyio
 import pytest
 
-from ocm_async.apis.record import Key
-from ocm_async.controllers.addon import install
-from ocm_async.controllers.addon.sources import DEFINITIONS
+from ocm_async.apis.base.record import Key
+from ocm_async.controllers.addon.hub.sources import CMAS
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.fleet import add_cluster
 from ocm_async.sandbox.placements import (
@@ -176,16 +175,15 @@ async def test_an_approval_does_not_outlive_a_switch_to_manual(hub, lab, logs):
 
 
 @pytest.mark.parametrize("spec", [strategy(), strategy(PLACEMENT)], ids=["manual", "restored"])
-async def test_an_uninstall_stops_midway_when_it_is_called_off(hub, lab, monkeypatch, spec):
-    monkeypatch.setattr(install, "_REMOVALS_AT_ONCE", 1)
-    operator = await lab.start(hub, *FLAGS, "--no-uninstall-brake")
+async def test_an_uninstall_stops_midway_when_it_is_called_off(hub, lab, spec):
+    operator = await lab.start(hub, *FLAGS, "--no-uninstall-brake", "--workers=1")
     slow = operator.proxy.hang("DELETE")
     await hub.patch(CMA, "logs", {"spec": strategy("default/misspelt")})
     await eventually(lambda: slow.hits)
 
     version = (await hub.patch(CMA, "logs", {"spec": spec}))["metadata"]["resourceVersion"]
     (caches,) = operator.supervisor.metrics.caches.clusters
-    await eventually(lambda: caches.cached(DEFINITIONS).get(Key("", "logs")).version == version)
+    await eventually(lambda: caches.cached(CMAS).get(Key("", "logs")).version == version)
     slow.end()
     await operator.idle()
 

@@ -1,12 +1,13 @@
 import pytest
 
-from ocm_async.apis.record import PAUSED
+from ocm_async.apis.base.record import PAUSED
 from ocm_async.sandbox.fleet import (
     add_addon,
     add_cluster,
     token_condition,
     until_token_ready,
 )
+from ocm_async.sandbox.waiting import eventually
 from tests.envtest.addon.tokens import (
     ACCOUNT,
     ADDON,
@@ -101,6 +102,36 @@ async def test_a_blip_does_not_flip_a_true_condition_but_an_outage_does(hub, lab
     operator.proxy.fail("POST .*/roles", 503, message="still down")
     await hub.delete("Role", ROLE)
     await until_failed(hub, "still down")
+
+
+@pytest.mark.parametrize("verb", ["POST", "PATCH"])
+async def test_conflicts_use_up_none_of_the_patience_with_server_errors(hub, lab, verb):
+    operator = await converged(hub, lab)
+    faults = [
+        operator.proxy.fail(f"{verb} .*/roles", status, times=times)
+        for status, times in ((409, 4 if verb == "POST" else 25), (503, 1))
+    ]
+
+    await (hub.delete("Role", ROLE) if verb == "POST" else hub.patch("Role", ROLE, {"rules": []}))
+    await hub.until("Role", ROLE, lambda it: it["rules"] == RULES)
+
+    assert all(fault.hits == fault.times for fault in faults)
+    assert operator.proxy.seen("PATCH .*/status") == []
+
+
+@pytest.mark.parametrize(("kind", "ref"), OBJECTS)
+async def test_the_end_of_a_pause_is_seen_on_an_object_without_our_label(hub, lab, kind, ref):
+    operator = await converged(hub, lab)
+    await hub.patch(kind, ref, {"metadata": PAUSE | {"labels": {MARK: None}}})
+    await eventually(lambda: operator.metric("ocm_async_held_keys", cause="paused"))
+    await operator.idle()
+    watches = len(operator.supervisor.runners[0].controller.sources)
+
+    await hub.annotate(kind, ref, {PAUSED: None})
+
+    await hub.until(kind, ref, lambda it: it["metadata"]["labels"] == LABELS)
+    (cluster,) = operator.supervisor.metrics.caches.clusters
+    await eventually(lambda: len(cluster.informers()) == watches, "its own watch to end")
 
 
 async def test_upstreams_wording_of_a_failure_stands_until_our_error_changes(hub, lab):

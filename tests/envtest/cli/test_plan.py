@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 import pytest
 
+from ocm_async.apis.base.record import PAUSED
 from ocm_async.apis.core import to_base64
-from ocm_async.apis.record import PAUSED
+from ocm_async.reports.plan import Focus, make_plan
+from ocm_async.runtime import Update
+from ocm_async.runtime.process.settings import ClusterSettings
 from ocm_async.sandbox import fleet, placements
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.command import ocm_async
+from tests.envtest.harness.copier import ORIGINALS, add_original, copier
 from tests.envtest.harness.operator import parse_options
 
 GROUP = "addon.open-cluster-management.io"
@@ -117,6 +123,72 @@ async def test_a_reconcile_that_would_fail_is_an_error(hub, plan):
 
     assert done.status == 2
     assert "ServiceAccount c1/logs-agent exists and is not ours" in done.out
+
+
+async def test_only_the_named_cluster_decides_a_narrowed_plan(hub, plan):
+    for cluster in ("c1", "c2"):
+        await fleet.add_cluster(hub, cluster)
+    await placements.add_placement(hub, "default/all", ["c1", "unregistered"])
+    await placements.define_addon(hub, "policy", "default/all")
+    await fleet.add_addon(hub, "c2/logs")
+    await hub.create("ServiceAccount", "c2/logs-agent")
+
+    whole, narrowed = await plan("-o", "json"), await plan("--cluster=c1", "-o", "json")
+
+    assert whole.status == 2
+    assert {it["cluster"] for it in whole.json()["errors"]} == {"c2", "unregistered"}
+    assert (narrowed.status, narrowed.json()["errors"]) == (1, [])
+    shown = [*narrowed.json()["changes"], *narrowed.json()["unchanged"]]
+    assert {(it["cluster"], it["addon"]) for it in shown} == {("c1", "policy")}
+
+
+async def test_a_cluster_shares_the_error_that_keeps_its_uninstall_undecided(hub, plan):
+    await placements.add_placement(hub, "default/all", ["c1"])
+    await placements.define_addon(
+        hub, "policy", "default/all", annotations={"ocm-async.io/held-uninstalls": "?"}
+    )
+    for cluster in ("c1", "c2"):
+        await fleet.add_cluster(hub, cluster)
+        await fleet.add_addon(hub, f"{cluster}/policy", driver=None)
+
+    kept, leaving = [await plan("--controllers=addon-install", f"--cluster=c{n}") for n in (1, 2)]
+
+    assert (kept.status, leaving.status) == (0, 2)
+    assert "is damaged" in leaving.out
+
+
+async def test_each_controller_sees_what_the_others_have_planned(hub, lab, plan):
+    await fleet.add_cluster(hub, "c1")
+    await fleet.add_addon(hub, "c1/logs")
+    await (await lab.start(hub, "--controllers=addon-token")).stop()
+    await placements.add_placement(hub, "default/none")
+    await placements.define_addon(hub, "logs", "default/none")
+
+    changes = (await plan("--controllers=addon-token,addon-install", "-o", "json")).json()[
+        "changes"
+    ]
+
+    assert [(it["action"], it["kind"], it["dependsOnEarlierChange"]) for it in changes] == [
+        ("delete", "ManagedClusterAddOn", False),
+        *(("delete", kind, True) for kind in ("RoleBinding", "Role", "ServiceAccount")),
+    ]
+
+
+async def test_controllers_that_undo_each_other_end_the_plan_with_an_error(hub):
+    def insisting_on(value):
+        async def reconcile(ctx):
+            original = ctx.cached(ORIGINALS).get(ctx.key)
+            await ctx.converge(Update(ORIGINALS, original, replace(original, data=value), "mine"))
+
+        return copier(name=value["v"], reconcile=reconcile)
+
+    await add_original(hub)
+    rivals = [insisting_on({"v": name}) for name in "ab"]
+    settings = ClusterSettings(kubeconfig=str(hub.plane.kubeconfig))
+
+    made = await make_plan(rivals, (), settings, Focus(), lambda _: None)
+
+    assert "do not settle" in made.errors[0].text
 
 
 async def test_a_forbidden_list_is_an_error_and_never_an_empty_plan(reader, plan):

@@ -1,12 +1,8 @@
 """A small controller for tests of the runtime: each labelled ConfigMap gets a copy beside it."""
 
+from ocm_async.apis.base.record import Key, at, record
 from ocm_async.apis.core import ConfigMap
-from ocm_async.apis.record import Key, at, record
-from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.intents import Absent, Present
-from ocm_async.runtime.rights import may
-from ocm_async.runtime.source import Source
-from ocm_async.runtime.watches import Watch
+from ocm_async.runtime import Absent, Controller, Present, Source, Watch, may
 
 
 @record

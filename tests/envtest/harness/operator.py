@@ -9,10 +9,10 @@ from functools import cache
 import aiohttp
 import anyio
 
-from ocm_async.apis.codec import key_of
+from ocm_async.apis.base.codec import key_of
 from ocm_async.cli import app
+from ocm_async.runtime.process.supervisor import Supervisor
 from ocm_async.runtime.rights import EVENT_RIGHTS, lease_rights
-from ocm_async.runtime.supervisor import Supervisor
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.proxy import Proxy
@@ -76,7 +76,7 @@ class Operator:
 
         async def settled():
             self._raise_if_dead()
-            return self._quiet() and await self._caught_up() and self._quiet()
+            return self._quiet() and await self.caught_up() and self._quiet()
 
         await eventually(settled, "the operator to be idle")
 
@@ -89,7 +89,7 @@ class Operator:
         busy = [queue for queue in queues if queue is None or len(queue) or queue.running_times()]
         return runners and not starting and not busy
 
-    async def _caught_up(self):
+    async def caught_up(self):
         writes = len(self.proxy.writes())
         for cluster in list(self.supervisor.metrics.caches.clusters):
             admin = self._clusters.get(cluster.client.server)
@@ -101,8 +101,8 @@ class Operator:
                     resource, informer.source.selection, paged=False
                 )
                 live = {key_of(body): body["metadata"]["resourceVersion"] for body in page.items}
-                mirror = informer.mirror
-                seen = {key: mirror.watched(key).version for key in mirror.watched_keys()}
+                overlay = informer.overlay
+                seen = {key: overlay.watched(key).version for key in overlay.watched_keys()}
                 if not informer.synced.is_set() or seen != live:
                     return False
         return writes == len(self.proxy.writes())

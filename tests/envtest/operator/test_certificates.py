@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ocm_async.apis.core import to_base64
-from ocm_async.controllers.operator import certificates, pem, pki
+from ocm_async.controllers.operator.clustermanager import certificates, rotation
+from ocm_async.pki import pem, signing
 from ocm_async.sandbox.scenes.operator import HUB_NAMESPACE
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.operator.helpers import PAUSED, events, plan
@@ -26,9 +27,9 @@ HOLD = {"finalizers": ["example.com/hold"]}
 @pytest.fixture(autouse=True, scope="module")
 def _recycled_keys():
     """These tests issue over a hundred certificates, and an RSA key takes a tenth of a second."""
-    keys = itertools.cycle([pki._new_key() for _ in range(7)])
+    keys = itertools.cycle([signing.new_key() for _ in range(7)])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pki, "_new_key", keys.__next__)
+        patch.setattr(signing, "new_key", keys.__next__)
         yield
 
 
@@ -40,7 +41,7 @@ async def manager(hub):
 
 async def pair(hub, ref):
     data = (await hub.get("Secret", ref))["data"]
-    return pki.Pair(base64.b64decode(data["tls.crt"]), base64.b64decode(data["tls.key"]))
+    return rotation.Pair(base64.b64decode(data["tls.crt"]), base64.b64decode(data["tls.key"]))
 
 
 async def bundle(hub):
@@ -82,9 +83,9 @@ async def all_serve(hub, folder, now=None):
 async def test_a_new_hub_gets_all_in_order_and_a_restart_changes_nothing(
     hub, lab, manager, tmp_path, monkeypatch
 ):
-    threads, generate = [], pki._new_key
+    threads, generate = [], signing.new_key
     monkeypatch.setattr(
-        pki, "_new_key", lambda: threads.append(threading.get_ident()) or generate()
+        signing, "new_key", lambda: threads.append(threading.get_ident()) or generate()
     )
 
     operator = await lab.start(hub, ONLY)
@@ -204,7 +205,7 @@ async def test_a_signer_made_a_moment_earlier_survives(hub, lab, manager, tmp_pa
     held = proxy.hang(f"{verb} .*/secrets", times=1)
     await lab.start(hub, ONLY, proxy=proxy, wait=False)
     await eventually(lambda: held.hits)
-    theirs = pki.new_signer(datetime.now(UTC))
+    theirs = rotation.new_signer(datetime.now(UTC))
     if verb == "POST":
         await hub.create("Secret", SIGNER, **empty)
     data = {"tls.crt": to_base64(theirs.certificates), "tls.key": to_base64(theirs.key)}

@@ -3,16 +3,23 @@ import gc
 
 import pytest
 
+from ocm_async.apis.base.record import PAUSED, Key
 from ocm_async.apis.core import Namespace, Secret, to_base64
-from ocm_async.apis.record import PAUSED, Key
-from ocm_async.runtime.events import BURST
+from ocm_async.runtime import Ref, Subject
 from ocm_async.runtime.intents import Present, Terminal
 from ocm_async.runtime.rights import may
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.watches import Watch, no_keys
+from ocm_async.runtime.write.events import BURST
 from ocm_async.sandbox import fleet
 from ocm_async.sandbox.waiting import eventually
-from tests.envtest.harness.copier import add_original, copier, edit_original, until_copied
+from tests.envtest.harness.copier import (
+    ORIGINALS,
+    add_original,
+    copier,
+    edit_original,
+    until_copied,
+)
 
 COPY = "default/a-copy"
 
@@ -197,6 +204,8 @@ async def test_a_pause_stops_writes_for_that_object_and_is_caught_up(hub, lab, k
 async def test_a_pause_that_ends_during_a_reconcile_is_caught_up(hub, lab):
     held, resume = asyncio.Event(), asyncio.Event()
 
+    namespaces = Source(Namespace)
+
     async def slowly(ctx):
         await copier().reconcile(ctx)
         held.set()
@@ -204,7 +213,13 @@ async def test_a_pause_that_ends_during_a_reconcile_is_caught_up(hub, lab):
 
     await add_original(hub)
     await hub.annotate("Namespace", "default", {PAUSED: "true"})
-    controller = copier(reconcile=slowly, clusters=Source(Namespace))
+    controller = copier(
+        reconcile=slowly,
+        subject=lambda key: Subject(
+            Ref(ORIGINALS, key), (Ref(namespaces, Key("", key.namespace)),)
+        ),
+        watches=[*copier().watches, Watch(namespaces, no_keys)],
+    )
     operator = await lab.start(hub, controllers=[controller], wait=False)
     await eventually(held.is_set)
     await hub.annotate("Namespace", "default", {PAUSED: None})

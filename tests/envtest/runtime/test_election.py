@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -141,11 +142,50 @@ async def test_an_outage_longer_than_the_lease_ends_in_recovery(hub, replica):
     await until_copied(hub)
 
 
+async def test_a_new_term_starts_from_the_objects_alone(hub, lab):
+    seen = []
+
+    async def count(ctx):
+        ctx.state(Counter)["runs"] += 1
+        seen.append(ctx.state(Counter)["runs"])
+
+    await add_original(hub)
+    operator = await lab.start(hub, *QUICK, controllers=[copier(reconcile=count)], elect=True)
+    await edit_original(hub, v="2")
+    await operator.idle()
+    assert seen[:2] == [1, 2]
+
+    with operator.proxy.outage():
+        await eventually(
+            lambda: not leads(operator) and operator.supervisor.runners[0].queue is None
+        )
+        seen.clear()
+
+    assert (await eventually(lambda: seen))[0] == 1
+
+
+async def test_a_failure_in_an_earlier_term_shapes_no_message_of_the_next(hub, lab):
+    spec = {"placement": {"clusters": [{"name": "local"}]}, "template": {"data": {"k": "v"}}}
+    flags = ("--controllers=multicluster-configmap", *QUICK)
+    operator = await lab.start(hub, *flags, elect=True)
+    refused = operator.proxy.fail("PATCH .*/status", 503, headers={"Retry-After": "300"})
+    await hub.create("MultiClusterConfigMap", "default/a", spec=spec)
+    await eventually(lambda: refused.hits)
+
+    with operator.proxy.outage():
+        await eventually(lambda: not leads(operator))
+        refused.end()
+
+    wrapper = await hub.until("MultiClusterConfigMap", "default/a", lambda it: it["status"])
+    assert wrapper["status"]["clusters"][0]["message"] == "ConfigMap unchanged"
+
+
 async def test_the_lease_and_the_endpoints_survive_a_starved_pool(hub, replica):
     operator = await replica(PATIENT, "--workers=100")
     stalled = operator.proxy.hang("POST .*/configmaps")
     for number in range(80):
-        await add_original(hub, f"a{number}")
+        await hub.ensure_namespace(f"n{number % 8}")
+        await add_original(hub, f"a{number}", f"n{number % 8}")
     await eventually(lambda: stalled.hits == 64)
     operator.proxy.requests.clear()
 
@@ -156,7 +196,7 @@ async def test_the_lease_and_the_endpoints_survive_a_starved_pool(hub, replica):
     assert (await operator.fetch("/healthz"))[0] == (await operator.fetch("/readyz"))[0] == 200
     assert stalled.hits == 64
     stalled.end()
-    await until_copied(hub, "a79")
+    await until_copied(hub, "a79", "n7")
 
 
 async def test_a_standby_that_is_not_ready_leaves_a_free_lease_to_one_that_is(hub, lab, replica):

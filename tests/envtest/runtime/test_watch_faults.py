@@ -7,9 +7,9 @@ import orjson
 import pytest
 from aiohttp import web
 
-from ocm_async.apis.record import Key
+from ocm_async.apis.base.record import Key
 from ocm_async.kube.transport import Limits
-from ocm_async.runtime.cluster import NotSynced, open_cluster
+from ocm_async.runtime.cache.cluster import NotSynced, open_cluster
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness import etcd
 from tests.envtest.harness.copier import (
@@ -131,6 +131,25 @@ async def test_a_throttled_watch_waits_as_told_and_recovers(hub, operator):
     attempts = [it for it in operator.proxy.seen("WATCH") if of_originals(it)]
     assert [it.status for it in attempts] == [429, 429, 429, 200]
     assert all(later.at - earlier.at >= 0.99 for earlier, later in pairwise(attempts))
+
+
+@pytest.mark.parametrize("code", [429, 401, 500])
+async def test_an_error_inside_a_stream_waits_and_resumes_from_the_last_event(hub, operator, code):
+    version = (await hub.create("ConfigMap", "default/unrelated"))["metadata"]["resourceVersion"]
+    events = [
+        {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": version}}},
+        {"type": "ERROR", "object": {"code": code, "details": {"retryAfterSeconds": 1}}},
+    ]
+    stream = streaming(b"".join(orjson.dumps(event) + b"\n" for event in events))
+    operator.proxy.inject("WATCH", stream, 1, of_originals)
+
+    operator.proxy.cut()
+    await edit_original(hub, v="2")
+    await until_copied(hub, v="2")
+
+    refused, resumed = [it for it in operator.proxy.seen("WATCH") if of_originals(it)]
+    assert refused.query["resourceVersion"] != version == resumed.query["resourceVersion"]
+    assert resumed.at - refused.at >= 0.99
 
 
 async def test_a_bookmark_moves_the_version_and_wakes_nobody(hub, operator):

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocm_async.apis import codec
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.base import codec
 from ocm_async.apis.cluster import ManagedCluster
-from ocm_async.controllers.addon.annotations import (
+from ocm_async.controllers.addon.hub.annotations import (
     INSTALL_NAMESPACE,
-    RECORD,
+    LAST_SYNC,
     VALUES,
     addon_annotations,
     synced,
@@ -18,17 +18,17 @@ from ocm_async.controllers.addon.annotations import (
 A, B = f"{GROUP}/a", f"{GROUP}/b"
 HOSTING = f"{GROUP}/hosting-cluster-name"
 NO_INSTALL = f"{GROUP}/disable-automatic-installation"
-VERSIONS = ("v1alpha1", "v1beta1")
+VERSIONS = "v1alpha1"
 
 
 def addon(own=None, copied=None):
     """An add-on that was last synced with `copied`, and has since been given `own`."""
-    made = synced(ManagedClusterAddOn(namespace="c", name="logs"), copied or {}, "v1beta1")
+    made = synced(ManagedClusterAddOn(namespace="c", name="logs"), copied or {})
     return replace(made, annotations={**made.annotations, **(own or {})})
 
 
 def visible(addon):
-    return {key: value for key, value in addon.annotations.items() if key != RECORD}
+    return {key: value for key, value in addon.annotations.items() if key != LAST_SYNC}
 
 
 @pytest.mark.parametrize(
@@ -72,14 +72,14 @@ CASES = {
 
 @pytest.mark.parametrize(("copied", "own", "now", "seen", "result"), CASES.values(), ids=CASES)
 def test_what_an_addon_ends_up_with(copied, own, now, seen, result):
-    after = synced(addon(own, copied), now, "v1beta1", seen)
+    after = synced(addon(own, copied), now, seen)
     assert visible(after) == result
-    assert (RECORD in after.annotations) is bool(now)
+    assert (LAST_SYNC in after.annotations) is bool(now)
 
 
 def test_the_record_keeps_its_format():
     """Another digest would read as a change of every cluster, and remove users' annotations."""
-    record = addon(copied={B: "2", A: "1"}).annotations[RECORD]
+    record = addon(copied={B: "2", A: "1"}).annotations[LAST_SYNC]
     assert record == f'{{"keys":["{A}","{B}"],"digest":"63a30f0d671782f8"}}'
 
 
@@ -87,41 +87,32 @@ def test_the_record_keeps_its_format():
     "record", ["", "{", "[]", "null", '{"keys":1,"digest":"x"}', '{"keys":[]}']
 )
 def test_a_damaged_record_removes_nothing_and_is_rewritten(record):
-    after = synced(addon({B: "own", RECORD: record}), {A: "1"}, "v1beta1")
+    after = synced(addon({B: "own", LAST_SYNC: record}), {A: "1"})
     assert after == addon({B: "own"}, copied={A: "1"})
 
 
-@pytest.mark.parametrize(
-    ("version", "chosen", "field", "annotations"),
-    [
-        ("v1alpha1", "agents", "agents", {}),
-        ("v1beta1", "agents", "before", {INSTALL_NAMESPACE: "agents"}),
-        ("v1alpha1", "", "before", {}),
-        ("v1beta1", "", "before", {}),
-    ],
-)
-def test_the_install_namespace_takes_the_versions_shape(version, chosen, field, annotations):
-    before = replace(addon(), install_namespace="before")
-    after = synced(before, {INSTALL_NAMESPACE: chosen}, version)
-    assert (after.install_namespace, visible(after)) == (field, annotations)
+@pytest.mark.parametrize(("chosen", "result"), [("agents", "agents"), ("", "before")])
+def test_the_install_namespace_is_never_emptied(chosen, result):
+    after = synced(addon({INSTALL_NAMESPACE: "before"}), {INSTALL_NAMESPACE: chosen})
+    assert visible(after) == {INSTALL_NAMESPACE: result}
 
 
 maps = st.dictionaries(st.sampled_from([A, B, *OWN]), st.sampled_from(["", "1", "2"]))
 
 
-@given(maps, maps, maps, st.sampled_from(VERSIONS), st.booleans())
-def test_one_write_is_enough(copied, own, now, version, seen):
-    once = synced(addon(own, copied), now, version, seen)
-    assert synced(once, now, version) is once
+@given(maps, maps, maps, st.booleans())
+def test_one_write_is_enough(copied, own, now, seen):
+    once = synced(addon(own, copied), now, seen)
+    assert synced(once, now) is once
 
 
-@given(maps, maps, st.sampled_from(VERSIONS))
-def test_a_first_start_removes_nothing(own, now, version):
-    assert own.keys() <= synced(addon(own), now, version).annotations.keys()
+@given(maps, maps)
+def test_a_first_start_removes_nothing(own, now):
+    assert own.keys() <= synced(addon(own), now).annotations.keys()
 
 
 @given(maps, maps)
 def test_what_upstream_removed_is_not_restored(copied, now):
     mirrored = replace(addon(), annotations=addon(copied=copied).annotations | now)
-    kept = {key: it for key, it in mirrored.annotations.items() if key in now or key == RECORD}
-    assert visible(synced(replace(mirrored, annotations=kept), now, "v1beta1")) == now
+    kept = {key: it for key, it in mirrored.annotations.items() if key in now or key == LAST_SYNC}
+    assert visible(synced(replace(mirrored, annotations=kept), now)) == now

@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.controllers.addon import Settings
-from ocm_async.controllers.addon.brake import APPROVAL, HOLD, Removals, Threshold, rule
+from ocm_async.controllers.addon.hub.install.brake import (
+    APPROVAL,
+    HOLD,
+    Removals,
+    Threshold,
+    decide,
+)
 from ocm_async.runtime.intents import Terminal
 
 DEFAULT = Threshold(Settings().uninstall_brake_percent, Settings().uninstall_brake_clusters)
@@ -17,17 +23,17 @@ def addons(*bounds):
 
 
 class Hub:
-    """Keeps only what a server would, so each ruling is as after a restart."""
+    """Keeps only what a server would, so each decision is as after a restart."""
 
     def __init__(self):
         self.definition = ClusterManagementAddOn(name="logs", uid="u", version="1")
 
-    def rule(self, pending, *, ripe=None, installed=100, recent=0, threshold=DEFAULT):
-        ripe = pending if ripe is None else ripe
-        removals = Removals(pending=pending, ripe=ripe, installed=installed, recent=recent)
-        ruling = rule(self.definition, removals, threshold)
-        self._store(ruling.definition.annotations)
-        return ruling
+    def decide(self, pending, *, due=None, installed=100, recent=0, threshold=DEFAULT):
+        due = pending if due is None else due
+        removals = Removals(pending=pending, due=due, installed=installed, recent=recent)
+        decision = decide(self.definition, removals, threshold)
+        self._store(decision.cma.annotations)
+        return decision
 
     def annotate(self, key, value):
         self._store({**self.definition.annotations, key: value})
@@ -60,93 +66,93 @@ def hub():
     ],
 )
 def test_the_default_is_over_a_quarter_and_over_ten(hub, pending, recent, installed, held):
-    ruling = hub.rule(addons(pending), installed=installed, recent=recent)
+    decision = hub.decide(addons(pending), installed=installed, recent=recent)
     everything, nothing = addons(pending), set()
     expected = (everything, nothing) if held else (nothing, everything)
-    assert (ruling.held, ruling.allowed) == expected
+    assert (decision.held, decision.allowed) == expected
     assert (HOLD in hub.definition.annotations) is held
 
 
 def test_a_brief_absence_is_neither_removed_nor_held(hub):
-    ruling = hub.rule(addons(100), ripe=set())
-    assert (ruling.allowed, ruling.held, hub.definition.annotations) == (set(), set(), {})
+    decision = hub.decide(addons(100), due=set())
+    assert (decision.allowed, decision.held, hub.definition.annotations) == (set(), set(), {})
 
 
-def test_the_first_of_a_wave_is_held_with_those_that_are_not_yet_ripe(hub):
-    ruling = hub.rule(addons(50), ripe=addons(1))
-    assert (ruling.allowed, ruling.held) == (set(), addons(50))
+def test_the_first_of_a_wave_is_held_with_those_that_are_not_yet_due(hub):
+    decision = hub.decide(addons(50), due=addons(1))
+    assert (decision.allowed, decision.held) == (set(), addons(50))
 
 
 def test_a_hold_outlasts_the_recent_removals_that_caused_it(hub):
-    first = hub.rule(addons(6), recent=50)
+    first = hub.decide(addons(6), recent=50)
     assert first.held == addons(6)
-    assert hub.rule(addons(6), recent=0) == first
+    assert hub.decide(addons(6), recent=0) == first
 
 
 def test_a_hold_shrinks_with_the_pending_set_and_then_goes(hub):
-    approval = hub.rule(addons(50)).approval
+    approval = hub.decide(addons(50)).approval
 
-    ruling = hub.rule(addons(1))
-    assert (ruling.allowed, ruling.held, ruling.approval) == (set(), addons(1), approval)
+    decision = hub.decide(addons(1))
+    assert (decision.allowed, decision.held, decision.approval) == (set(), addons(1), approval)
 
-    assert not hub.rule(set()).held
+    assert not hub.decide(set()).held
     assert hub.definition.annotations == {}
 
 
 def test_removals_that_come_during_a_hold_join_it_under_a_new_approval(hub):
-    first, second = hub.rule(addons(50)), hub.rule(addons(51))
+    first, second = hub.decide(addons(50)), hub.decide(addons(51))
     assert (second.allowed, second.held) == (set(), addons(51))
     assert second.approval != first.approval
 
     hub.annotate(APPROVAL, second.approval)
-    assert hub.rule(addons(51)).allowed == addons(51)
+    assert hub.decide(addons(51)).allowed == addons(51)
 
 
 def test_an_approval_covers_what_was_held_when_it_was_asked_for(hub):
-    first, second = hub.rule(addons(50)), hub.rule(addons(60))
+    first, second = hub.decide(addons(50)), hub.decide(addons(60))
     hub.annotate(APPROVAL, first.approval)
 
-    ruling = hub.rule(addons(60))
+    decision = hub.decide(addons(60))
 
-    assert (ruling.allowed, ruling.held) == (addons(50), addons(50, 60))
-    assert ruling.approval == second.approval
+    assert (decision.allowed, decision.held) == (addons(50), addons(50, 60))
+    assert decision.approval == second.approval
 
 
 def test_an_approval_still_covers_the_rest_midway(hub):
-    hub.rule(addons(50))
-    hub.annotate(APPROVAL, hub.rule(addons(60)).approval)
+    hub.decide(addons(50))
+    hub.annotate(APPROVAL, hub.decide(addons(60)).approval)
 
     for left in (55, 50, 40):  # the batch that the approval names is the first to be done
-        assert hub.rule(addons(left), installed=left).allowed == addons(left)
+        assert hub.decide(addons(left), installed=left).allowed == addons(left)
 
 
 def test_an_old_approval_does_not_cover_the_same_mistake_made_again(hub):
-    hub.annotate(APPROVAL, hub.rule(addons(50)).approval)
-    hub.rule(set())
+    hub.annotate(APPROVAL, hub.decide(addons(50)).approval)
+    hub.decide(set())
 
-    ruling = hub.rule(addons(50))
+    decision = hub.decide(addons(50))
 
-    assert (ruling.allowed, ruling.held) == (set(), addons(50))
+    assert (decision.allowed, decision.held) == (set(), addons(50))
 
 
 @pytest.mark.parametrize("value", ["", "true", "yes", "*", "0000000000"])
 def test_no_other_value_approves(hub, value):
     hub.annotate(APPROVAL, value)
-    assert not hub.rule(addons(50)).allowed
-    assert not hub.rule(addons(50)).allowed
+    assert not hub.decide(addons(50)).allowed
+    assert not hub.decide(addons(50)).allowed
 
 
 def test_turning_it_off_releases_a_hold(hub):
-    hub.rule(addons(50))
-    ruling = hub.rule(addons(50), ripe=addons(40), threshold=None)
-    assert (ruling.allowed, ruling.held, hub.definition.annotations) == (addons(40), set(), {})
+    hub.decide(addons(50))
+    decision = hub.decide(addons(50), due=addons(40), threshold=None)
+    assert (decision.allowed, decision.held, hub.definition.annotations) == (addons(40), set(), {})
 
 
 @pytest.mark.parametrize("damage", ["oops", "a:b;c", ":a1"])
 def test_a_damaged_hold_releases_nothing(hub, damage):
     hub.annotate(HOLD, damage)
     with pytest.raises(Terminal, match=f"{HOLD} is damaged"):
-        hub.rule(addons(1))
+        hub.decide(addons(1))
 
 
 @given(st.lists(st.tuples(st.sets(st.sampled_from(sorted(addons(6)))), st.integers(0, 8))))
@@ -155,12 +161,12 @@ def test_what_is_held_goes_only_by_an_approval_that_was_asked_for_it(steps):
     for pending, choice in steps:
         held &= pending
         covers = {approval: members & pending for approval, members in covers.items()}
-        ruling = hub.rule(pending, installed=6, threshold=Threshold(25, 2))
+        decision = hub.decide(pending, installed=6, threshold=Threshold(25, 2))
         approved = covers.get(hub.definition.annotations.get(APPROVAL), set())
-        assert ruling.allowed & held <= approved
-        assert ruling.allowed | ruling.held == pending
-        held |= ruling.held
-        if ruling.held:
-            covers.setdefault(ruling.approval, set(held))
+        assert decision.allowed & held <= approved
+        assert decision.allowed | decision.held == pending
+        held |= decision.held
+        if decision.held:
+            covers.setdefault(decision.approval, set(held))
         if choice < len(covers):
             hub.annotate(APPROVAL, list(covers)[choice])

@@ -2,23 +2,21 @@ from collections import defaultdict
 
 import pytest
 
-from ocm_async.apis import codec
 from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedCluster, Placement, PlacementDecision
-from ocm_async.apis.record import Key
 from ocm_async.controllers.addon import Settings, controllers
-from ocm_async.controllers.addon.placements import (
+from ocm_async.controllers.addon.hub.install.state import Policy, Uninstalls
+from ocm_async.controllers.addon.hub.placements import (
     DECISIONS,
     PLACEMENTS,
     cached_wanted,
     installs,
     is_wanted,
 )
-from ocm_async.controllers.addon.progress import Progress
-from ocm_async.controllers.addon.sources import ADDONS, CLUSTERS, DEFINITIONS
-from ocm_async.kube.errors import Conflict, Forbidden
-from ocm_async.runtime.intents import Absent, Action, Change, Outcome, Result
-from ocm_async.runtime.store import Store
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
+from ocm_async.runtime.cache.store import Store
 from ocm_async.sandbox.placements import strategy
 
 GOING = {"deletionTimestamp": "2025-01-01T00:00:00Z"}
@@ -145,8 +143,8 @@ def instance(cluster, **fields):
         (instance("c9"), None, True),
     ],
 )
-def test_which_changes_of_an_addon_start_a_pass(caches, old, new, wakes):
-    caches.put(DEFINITIONS, definition(strategy("a/p")))
+def test_which_changes_of_an_addon_wake_the_installer(caches, old, new, wakes):
+    caches.put(CMAS, definition(strategy("a/p")))
     assert ("addon-install" in woken(caches, ADDONS, old, new)) is wakes
 
 
@@ -155,32 +153,12 @@ def test_an_addon_without_a_definition_gives_work_to_the_token_controller_alone(
     assert woken(caches, CLUSTERS, None, ManagedCluster(name="c1")) == set()
 
 
-class Clock:
-    now = 100.0
-
-    def __call__(self):
-        return self.now
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-def progress(clock):
-    return Progress(delay=5, window=300, clock=clock)
-
-
-def deletion(error=None):
-    addon = instance("c1")
-    result = Result.FAILED if error else Result.APPLIED
-    change = Change(Action.DELETE, addon, None, addon)
-    return Outcome(Absent(ADDONS, addon, "test"), result, None, change, error)
+POLICY = Policy(delay=5, threshold=None, window=300)
+INSTALLED = [instance("c1", uid="u1")]
 
 
 @pytest.mark.parametrize(
-    ("passes", "ripe", "next_pass"),
+    ("passes", "due", "next_due"),
     [
         ({0: True}, False, 5),
         ({0: True, 3: True}, False, 2),
@@ -189,40 +167,23 @@ def deletion(error=None):
         ({0: True, 3: False, 4: True, 6: True}, False, 3),
     ],
 )
-def test_a_cluster_ripens_by_staying_unwanted(progress, clock, passes, ripe, next_pass):
-    for clock.now, unwanted in passes.items():
-        progress.begin_pass(set(), {"c1"} if unwanted else set())
-    assert (progress.is_ripe("c1"), progress.next_pass()) == (ripe, next_pass)
+def test_an_uninstall_is_due_once_its_cluster_has_stayed_unwanted(passes, due, next_due):
+    state = Uninstalls()
+    for now, unwanted in passes.items():
+        state.update(INSTALLED, {"c1"} if unwanted else set(), POLICY, now)
+    assert (state.is_due("u1", now), state.next_due(now)) == (due, next_due)
 
 
-def test_the_wait_starts_again_after_a_lost_lease(progress, clock):
-    progress.begin_pass(set(), {"c1"})
-    progress.interrupt()
-    clock.now += 60
-    progress.begin_pass(set(), {"c1"})
-    assert not progress.is_ripe("c1")
-
-
-def test_a_failing_cluster_backs_off_alone(progress, clock):
-    waits = []
-    for _ in range(11):
-        progress.begin_pass({"c1", "c2"}, set())
-        assert progress.may_try("c1")
-        progress.learn("c1", deletion(Forbidden(403, "no")))
-        assert (progress.may_try("c1"), progress.may_try("c2")) == (False, True)
-        waits.append(progress.next_pass())
-        clock.now += waits[-1]
-    assert waits == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
-
-
-def test_a_lost_race_is_not_held_against_a_cluster(progress):
-    progress.learn("c1", deletion(Conflict(409, "changed")))
-    assert (progress.may_try("c1"), progress.recent_removals) == (True, 0)
+def test_an_addon_that_is_made_again_waits_again():
+    state = Uninstalls(allowed={"u1"})
+    state.update(INSTALLED, {"c1"}, POLICY, 0)
+    state.update([instance("c1", uid="u2")], {"c1"}, POLICY, 60)
+    assert (state.is_due("u2", 60), state.allowed) == (False, set())
 
 
 @pytest.mark.parametrize(("later", "counted"), [(299, 1), (301, 0)])
-def test_a_removal_counts_for_the_length_of_the_window(progress, clock, later, counted):
-    progress.learn("c1", deletion())
-    clock.now += later
-    progress.begin_pass(set(), set())
-    assert progress.recent_removals == counted
+def test_a_removal_counts_for_the_length_of_the_window(later, counted):
+    state = Uninstalls(allowed={"u1"})
+    for now in (0, later):
+        state.update([], set(), POLICY, now)
+    assert len(state.removed_at) == counted

@@ -2,12 +2,19 @@ from dataclasses import replace
 
 import pytest
 
-from ocm_async.apis.addon import GROUP, ClusterManagementAddOn
+from ocm_async.apis.addon import GROUP
 from ocm_async.apis.meta import OwnerReference
-from ocm_async.controllers.addon.owner import reference_to, with_owner
+from ocm_async.controllers.addon.hub.owner import with_owner
 from ocm_async.runtime.intents import Terminal
 
-OURS = reference_to(ClusterManagementAddOn(name="logs", uid="u1"), f"{GROUP}/v1alpha1")
+OURS = OwnerReference(
+    api_version=f"{GROUP}/v1alpha1",
+    kind="ClusterManagementAddOn",
+    name="logs",
+    uid="u1",
+    controller=True,
+    block_owner_deletion=True,
+)
 UPSTREAMS = replace(OURS, api_version=f"{GROUP}/v1beta1")
 OTHER = OwnerReference(api_version="v1", kind="ConfigMap", name="keeper", uid="u2")
 NAMESAKE = replace(OURS, api_version="example.com/v1", controller=None)

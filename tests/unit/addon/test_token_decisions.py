@@ -1,10 +1,10 @@
 import pytest
 
-from ocm_async.apis import codec
-from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.base import codec
 from ocm_async.apis.core import ServiceAccount
 from ocm_async.apis.meta import Condition
-from ocm_async.controllers.addon.token import READY, is_blip, vouches_for, wants_tokens
+from ocm_async.controllers.addon.hub.token import READY, is_transient, vouches_for, wants_tokens
 from ocm_async.kube.errors import Conflict, Forbidden, Unavailable
 
 HUB_CLIENT = {"signerName": "kubernetes.io/kube-apiserver-client"}
@@ -30,7 +30,9 @@ FALSE = Condition(type=READY, status="False", message=TRUE.message)
     ],
 )
 def test_the_first_hub_client_registration_decides(status, wanted):
-    addon = codec.decode(ManagedClusterAddOn, {"metadata": {"name": "a"}, "status": status})
+    version = "v1beta1" if "type" in str(status) else "v1alpha1"
+    body = {"apiVersion": f"{GROUP}/{version}", "metadata": {"name": "a"}, "status": status}
+    addon = codec.decode(ManagedClusterAddOn, body)
     assert wants_tokens(addon) is wanted
 
 
@@ -49,8 +51,9 @@ def test_only_a_true_condition_with_the_live_uid_vouches(stored, uid, vouches):
         (Unavailable("down"), TRUE, 10, False),
         (Unavailable("down"), None, 0, False),
         (Conflict(409, "stale"), None, 0, True),
+        (Conflict(409, "stale"), TRUE, 10, True),
         (Forbidden(403, "no"), TRUE, 0, False),
     ],
 )
 def test_which_failures_are_retried_in_silence(error, stored, failures, blip):
-    assert is_blip([error], stored, failures) is blip
+    assert is_transient([error], stored, failures) is blip

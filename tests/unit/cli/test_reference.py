@@ -7,7 +7,7 @@ import pytest
 
 import ocm_async
 from ocm_async.cli import app
-from ocm_async.cli.options import Scope
+from ocm_async.cli.options import CommonOptions
 
 ROOT = Path(ocm_async.__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -44,7 +44,7 @@ def test_every_command_and_controller_is_listed():
     assert set(re.findall(r"^\| `(\w+)`", section("Commands"), re.M)) == set(COMMANDS)
     assert set(COMMANDS) == {name for name in app if not name.startswith("-")}
     listed = re.findall(r"^\| `([\w-]+)`", section("Controllers"), re.M)
-    assert listed == [controller.name for controller in Scope().chosen().controllers]
+    assert listed == [controller.name for controller in CommonOptions().chosen().controllers]
 
 
 def test_every_label_and_annotation_of_ours_is_listed():

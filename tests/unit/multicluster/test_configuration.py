@@ -8,7 +8,7 @@ from ocm_async.apis.core import Namespace, Secret, to_base64
 from ocm_async.controllers.multicluster.identity import Name, cluster_name, route_to_admin
 from ocm_async.controllers.multicluster.settings import Settings
 from ocm_async.kube.errors import ConfigError
-from ocm_async.runtime.store import Store
+from ocm_async.runtime.cache.store import Store
 from ocm_async.sandbox.crds import read_definitions
 
 KUBECONFIG = """
@@ -57,19 +57,19 @@ def test_only_an_absent_secret_gives_way_to_the_next():
         cluster_name(Settings(), Secrets(cluster_registration="", cluster_agent="c"))
 
 
-def test_the_agent_goes_by_the_reconcilers_name():
+async def test_the_agent_goes_by_the_reconcilers_name():
     secrets = Secrets(
         kubeconfig=KUBECONFIG % "token: t", cluster_registration="b", cluster_agent="c"
     )
 
-    route = route_to_admin(Settings(), secrets)
+    route = await route_to_admin(Settings(), secrets)
 
     assert route.name == "b"
     assert route.connection.server == "https://admin.invalid/k8s/clusters/local"
 
 
-def test_without_a_kubeconfig_the_agent_is_off():
-    assert route_to_admin(Settings(cluster_name="east"), Secrets()) is None
+async def test_without_a_kubeconfig_the_agent_is_off():
+    assert await route_to_admin(Settings(cluster_name="east"), Secrets()) is None
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_without_a_kubeconfig_the_agent_is_off():
         (KUBECONFIG % "token: t", "local", "cannot be called local"),
     ],
 )
-def test_an_unusable_agent_secret_names_its_fault(kubeconfig, name, error):
+async def test_an_unusable_agent_secret_names_its_fault(kubeconfig, name, error):
     with pytest.raises(ConfigError, match=error):
-        route_to_admin(Settings(), Secrets(kubeconfig=kubeconfig, cluster_agent=name))
+        await route_to_admin(Settings(), Secrets(kubeconfig=kubeconfig, cluster_agent=name))
 
 
 @pytest.mark.parametrize(

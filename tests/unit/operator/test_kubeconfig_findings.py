@@ -5,11 +5,11 @@ import socket
 import orjson
 import pytest
 
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret, to_base64
-from ocm_async.apis.record import Key
-from ocm_async.controllers.operator import kubeconfigs
-from ocm_async.controllers.operator.conditions import Finding
-from ocm_async.controllers.operator.kubeconfigs import Obstacle, UnsafeSecret
+from ocm_async.controllers.operator.conditions import Diagnosis
+from ocm_async.controllers.operator.klusterlet import kubeconfigs
+from ocm_async.controllers.operator.klusterlet.kubeconfigs import Obstacle, UnsafeSecret
 from ocm_async.sandbox.pki import Authority
 
 KEY = Key("ns", "s")
@@ -198,13 +198,13 @@ async def test_ready_to_apply(host, data, expected):
 
 
 def test_two_findings_are_joined_with_the_bootstrap_one_first():
-    joined = kubeconfigs.both_degraded(Finding(False, "B", "one"), Finding(True, "H", "two"))
+    joined = kubeconfigs.both_degraded(Diagnosis(False, "B", "one"), Diagnosis(True, "H", "two"))
     assert joined == (True, "B,H", "one\ntwo")
 
 
 @pytest.mark.parametrize(("first", "second"), [("b" * 10**6, "h"), ("b", "h" * 10**6)], ids="bh")
 def test_long_messages_fit_the_crd_and_both_are_kept(first, second):
-    joined = kubeconfigs.both_degraded(Finding(True, "B", first), Finding(True, "H", second))
+    joined = kubeconfigs.both_degraded(Diagnosis(True, "B", first), Diagnosis(True, "H", second))
     message = joined.as_condition("T", 1).message
     assert "b\nh" in message
     assert len(message) <= 32768

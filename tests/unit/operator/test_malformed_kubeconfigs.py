@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocm_async.apis.core import Secret, to_base64
-from ocm_async.controllers.operator import kubeconfigs
+from ocm_async.controllers.operator.klusterlet import kubeconfigs
 
 CASES = {
     "empty": (b"", "it sets no current-context"),
@@ -21,7 +21,7 @@ CASES = {
     "deep": (b"a: " + b"[" * 100 + b"]" * 100, "it nests deeper than"),
     "aliases": (b"a: &a x\nb: [" + b"*a," * 100 + b"]", "YAML aliases"),
     "wide YAML": (b"users: [" + b"{}," * 49_000 + b"]", "it has more than 25000 YAML nodes"),
-    "wide JSON": (b'{"users":[' + b"{}," * 300_000 + b"{}]}", "it has more than 25000 JSON values"),
+    "wide JSON": (b'{"users":[' + b"{}," * 300_000 + b"{}]}", "it has more than 25000 YAML nodes"),
 }
 
 

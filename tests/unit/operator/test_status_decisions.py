@@ -2,15 +2,17 @@
 
 import pytest
 
-from ocm_async.apis import codec
 from ocm_async.apis.apps import Deployment
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.apis.meta import Condition
 from ocm_async.apis.operator import ClusterManager, Klusterlet
-from ocm_async.apis.record import Key, Unreadable, UnreadableError
-from ocm_async.controllers.operator import clustermanager_status, klusterlet_status
-from ocm_async.controllers.operator.conditions import Finding, status_update
+from ocm_async.controllers.operator.clustermanager import status as clustermanager_status
+from ocm_async.controllers.operator.conditions import Diagnosis
+from ocm_async.controllers.operator.klusterlet import status as klusterlet_status
 from ocm_async.controllers.operator.sources import KLUSTERLETS
-from ocm_async.runtime.store import Store
+from ocm_async.runtime import set_conditions
+from ocm_async.runtime.cache.store import Store
 
 KLUSTERLET = Klusterlet(name="k", spec_namespace="ns", generation=7)
 MANAGER = ClusterManager(name="m", mode="Hosted", generation=7)
@@ -168,9 +170,9 @@ def test_a_condition_is_updated_in_place(status, time_moves):
         Condition(type=name, status="True", last_transition_time="then") for name in "ABC"
     )
     owner = Klusterlet(name="k", conditions=stored)
-    wanted = [Finding(status, "Reason", "text").as_condition(name, 1) for name in "DB"]
+    wanted = [Diagnosis(status, "Reason", "text").as_condition(name, 1) for name in "DB"]
 
-    a, b, c, d = status_update(KLUSTERLETS, owner, wanted).after.conditions
+    a, b, c, d = set_conditions(KLUSTERLETS, owner, wanted).edit(owner).conditions
 
     assert (a, b.type, b.message, c, d.type) == (stored[0], "B", "text", stored[2], "D")
     assert (b.last_transition_time != "then") is time_moves

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.apis.core import ConfigMap
-from ocm_async.apis.record import Key, Unreadable, UnreadableError
-from ocm_async.runtime.mirror import Mirror
+from ocm_async.runtime.cache.overlay import Overlay
+from ocm_async.runtime.cache.store import Store
 from ocm_async.runtime.source import Source
-from ocm_async.runtime.store import Store
 
 KEY = Key("ns", "a")
 
@@ -23,21 +23,21 @@ def by_team(found):
     return [found.labels["team"]] if "team" in found.labels else []
 
 
-def deliver(mirror, found, deleted=False):
-    mirror.observe(KEY, None if deleted else found, found.uid, found.version)
+def deliver(overlay, found, deleted=False):
+    overlay.observe(KEY, None if deleted else found, found.uid, found.version)
 
 
-def write(mirror, reply, meanwhile=lambda: None):
-    with mirror.writing(KEY) as pending:
+def write(overlay, reply, meanwhile=lambda: None):
+    with overlay.writing(KEY) as pending:
         meanwhile()
-    mirror.wrote(pending, reply)
+    overlay.wrote(pending, reply)
 
 
 @pytest.fixture
-def mirror():
-    mirror = Mirror()
-    deliver(mirror, at("1"))
-    return mirror
+def overlay():
+    overlay = Overlay()
+    deliver(overlay, at("1"))
+    return overlay
 
 
 def test_present_absent_and_unreadable_are_told_apart():
@@ -67,54 +67,54 @@ def test_an_index_always_equals_a_scan(edits):
         assert {it.name for it in store.lookup(by_team, "x").readable} == scanned
 
 
-def test_our_write_shows_until_the_watch_delivers_it(mirror):
-    write(mirror, at("3"))
-    deliver(mirror, at("2"))
-    assert (mirror.store.get(KEY), mirror.watched(KEY)) == (at("3"), at("2"))
-    deliver(mirror, at("3"))
-    deliver(mirror, at("4"))
-    assert mirror.store.get(KEY) == at("4")
+def test_our_write_shows_until_the_watch_delivers_it(overlay):
+    write(overlay, at("3"))
+    deliver(overlay, at("2"))
+    assert (overlay.store.get(KEY), overlay.watched(KEY)) == (at("3"), at("2"))
+    deliver(overlay, at("3"))
+    deliver(overlay, at("4"))
+    assert overlay.store.get(KEY) == at("4")
 
 
-def test_a_reply_adds_nothing_if_the_watch_was_first(mirror):
-    write(mirror, at("2"), lambda: [deliver(mirror, at(version)) for version in "23"])
-    assert mirror.store.get(KEY) == at("3")
+def test_a_reply_adds_nothing_if_the_watch_was_first(overlay):
+    write(overlay, at("2"), lambda: [deliver(overlay, at(version)) for version in "23"])
+    assert overlay.store.get(KEY) == at("3")
 
 
-def test_a_reply_does_not_revive_an_object_that_the_watch_saw_deleted(mirror):
-    write(mirror, at("2"), lambda: [deliver(mirror, at("2")), deliver(mirror, at("3"), True)])
-    assert mirror.store.get(KEY) is None
+def test_a_reply_does_not_revive_an_object_that_the_watch_saw_deleted(overlay):
+    write(overlay, at("2"), lambda: [deliver(overlay, at("2")), deliver(overlay, at("3"), True)])
+    assert overlay.store.get(KEY) is None
 
 
-def test_our_delete_hides_that_object_and_not_its_successor(mirror):
-    mirror.removed(KEY, "u1")
-    deliver(mirror, at("2"))
-    assert mirror.store.get(KEY) is None
-    deliver(mirror, at("3"), deleted=True)
-    deliver(mirror, at("4", uid="u2"))
-    mirror.removed(KEY, "u1")
-    assert mirror.store.get(KEY).uid == "u2"
+def test_our_delete_hides_that_object_and_not_its_successor(overlay):
+    overlay.removed(KEY, "u1")
+    deliver(overlay, at("2"))
+    assert overlay.store.get(KEY) is None
+    deliver(overlay, at("3"), deleted=True)
+    deliver(overlay, at("4", uid="u2"))
+    overlay.removed(KEY, "u1")
+    assert overlay.store.get(KEY).uid == "u2"
 
 
-def test_a_replacement_shows_while_the_watch_reports_the_deletion(mirror):
-    mirror.removed(KEY, "u1")
-    write(mirror, at("3", uid="u2"))
-    deliver(mirror, at("2"), deleted=True)
-    assert mirror.store.get(KEY).uid == "u2"
+def test_a_replacement_shows_while_the_watch_reports_the_deletion(overlay):
+    overlay.removed(KEY, "u1")
+    write(overlay, at("3", uid="u2"))
+    deliver(overlay, at("2"), deleted=True)
+    assert overlay.store.get(KEY).uid == "u2"
 
 
-def test_a_list_ends_an_overlay_only_if_it_began_after_the_write(mirror):
+def test_a_list_ends_an_overlay_only_if_it_began_after_the_write(overlay):
     earlier = time.monotonic() - 1
-    write(mirror, at("2"))
-    mirror.observe_list({}, began=earlier)
-    assert mirror.store.get(KEY) == at("2")
-    mirror.observe_list({}, began=time.monotonic() + 1)
-    assert mirror.store.get(KEY) == at("1")
+    write(overlay, at("2"))
+    overlay.observe_list({}, began=earlier)
+    assert overlay.store.get(KEY) == at("2")
+    overlay.observe_list({}, began=time.monotonic() + 1)
+    assert overlay.store.get(KEY) == at("1")
 
 
-def test_a_list_that_overtakes_a_write_wins(mirror):
-    write(mirror, at("2"), lambda: mirror.observe_list({KEY: at("3")}, began=0))
-    assert mirror.store.get(KEY) == at("3")
+def test_a_list_that_overtakes_a_write_wins(overlay):
+    write(overlay, at("2"), lambda: overlay.observe_list({KEY: at("3")}, began=0))
+    assert overlay.store.get(KEY) == at("3")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from ocm_async.apis.core import ConfigMap, Secret, to_base64
-from ocm_async.runtime.diff import both_sides, diff_lines
+from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.runtime.intents import change_from
 
 

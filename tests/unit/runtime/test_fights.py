@@ -4,8 +4,8 @@ import pytest
 
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import Condition
-from ocm_async.runtime.fights import LONGEST_HOLD, WINDOW, Fights, other_manager, signature
 from ocm_async.runtime.intents import change_from
+from ocm_async.runtime.write.fights import LONGEST_HOLD, WINDOW, Fights, other_manager, signature
 
 
 class Clock:

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ocm_async.apis.record import Key
-from ocm_async.runtime.queue import LONGEST_BACKOFF, Priority, WorkQueue
+from ocm_async.apis.base.record import Key
+from ocm_async.runtime.loop.queue import LONGEST_BACKOFF, Priority, WorkQueue
 
 A, B, C = KEYS = [Key("", name) for name in "abc"]
 
@@ -175,6 +175,43 @@ async def test_the_earlier_of_two_timers_wins(clock, delays):
     clock.advance(5)
     assert await drain(queue) == [A]
     assert clock.pending() == []
+
+
+async def test_conflicts_slow_a_key_down_but_are_no_failures(clock):
+    queue = WorkQueue(clock)
+    for conflict in (True, True, False, True):
+        queue.add(A)
+        async with queue.next() as work:
+            work.fail(conflict=conflict)
+    assert clock.pending()[0].due >= 0.005 * 2**3
+    queue.add(A)
+    async with queue.next() as work:
+        assert (work.failures, work.conflicts) == (1, 3)
+
+
+async def test_another_keys_wish_does_not_cut_a_backoff_short(clock):
+    queue = WorkQueue(clock)
+    queue.add(A)
+    async with queue.next() as work:
+        queue.add_unless_failing(A, 0, Priority.LIVE)
+        work.fail(retry_after=7)
+    for key in (A, B):
+        queue.add_unless_failing(key, 0, Priority.LIVE)
+    assert await drain(queue) == [B]
+
+
+async def test_a_full_namespace_is_passed_and_then_served_in_order(clock):
+    queue = WorkQueue(clock, per_namespace=1)
+    first, second, third = crowd = [Key("crowded", name) for name in "abc"]
+    for key in (*crowd, other := Key("other", "a")):
+        queue.add(key, Priority.BACKLOG)
+
+    async with queue.next() as running, queue.next() as passing:
+        assert (running.key, passing.key) == (first, other)
+        queue.add(third)
+
+    assert await drain(queue) == [third, second]
+    assert [name for name, held in vars(queue).items() if isinstance(held, dict) and held] == []
 
 
 async def test_nothing_is_kept_for_a_key_that_is_done(clock):

@@ -1,0 +1,63 @@
+"""Keep an add-on on the clusters that its placements choose, and on no others.
+
+The controller has two kinds of key. The CMA's key (`fleet`) decides what takes the whole fleet to
+know: which clusters lack the add-on, and which may lose it, once the delay has passed and the
+`brake` agrees. It leaves that in its `state`, and sends no request for any one cluster. Each
+(cluster, add-on) key (`instance`) then creates or deletes its own MCA, and is retried by itself.
+"""
+
+from functools import partial
+
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.base.record import Key
+from ocm_async.controllers.addon.hub import placements
+from ocm_async.controllers.addon.hub.install import fleet, instance
+from ocm_async.controllers.addon.hub.install.state import HELD_UNINSTALLS, Policy
+from ocm_async.controllers.addon.hub.owner import BLOCK_DELETION
+from ocm_async.controllers.addon.hub.placements import DECISIONS, PLACEMENTS, installs
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS, addon_on_cluster, cma_of
+from ocm_async.runtime import Caches, Context, Controller, Ref, Subject, Watch, changes_in, may
+
+
+async def reconcile(policy: Policy, ctx: Context) -> None:
+    await (instance.reconcile(ctx) if ctx.key.namespace else fleet.reconcile(policy, ctx))
+
+
+def _subject(key: Key) -> Subject:
+    """The CMA is the primary object of both kinds of key, since an MCA may not exist."""
+    cma = Ref(CMAS, Key("", key.name))
+    if not key.namespace:
+        return Subject(cma, addon=key.name)
+    return addon_on_cluster(key)._replace(primary=cma)
+
+
+def _if_out_of_step(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
+    cma = cma_of(addon, caches)
+    if cma is None or not installs(cma):
+        return []
+    if placements.is_wanted(cma, addon.namespace, caches):
+        in_step = caches.cached(ADDONS).entry(addon.key) is not None
+    else:
+        in_step = addon.deleting
+    return [] if in_step else [addon.key]
+
+
+def controller(policy: Policy) -> Controller:
+    return Controller(
+        name="addon-install",
+        primary=Watch(CMAS),
+        watches=[
+            Watch(
+                ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting), changes_only=True
+            ),
+            Watch(PLACEMENTS, placements.users_of_placement, changes_in(lambda placement: None)),
+            Watch(DECISIONS, placements.users_of_decision),
+            Watch(
+                CLUSTERS, placements.wanted_on, changes_in(lambda cluster: None), changes_only=True
+            ),
+        ],
+        reconcile=partial(reconcile, policy),
+        subject=_subject,
+        metrics=[HELD_UNINSTALLS],
+        needs=[may(ADDONS, "create", "delete"), may(CMAS, "patch"), BLOCK_DELETION],
+    )

@@ -1,0 +1,137 @@
+"""Keep a copy of the TLS profile and of the image pull secret in every add-on namespace.
+
+Upstream watches only namespaces. We watch the source and the copies too, to carry edits at once.
+The two names are reserved in add-on namespaces, so a copy bears no mark of ours.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from ocm_async.apis.addon import GROUP
+from ocm_async.apis.base.record import PAUSED, Key, Object
+from ocm_async.apis.core import ConfigMap, Namespace, Secret
+from ocm_async.runtime import (
+    Absent,
+    Caches,
+    Context,
+    Controller,
+    Present,
+    Source,
+    Terminal,
+    Watch,
+    may,
+    merged,
+)
+
+ADDON_NAMESPACES = Source(Namespace, labels={f"{GROUP}/namespace": "true"})
+PROFILES = Source(ConfigMap, name="ocm-tls-profile")
+PULL_SECRETS = Source(Secret, name="open-cluster-management-image-pull-credentials")
+
+_TOKEN_TYPE = "kubernetes.io/service-account-token"
+_TOKEN_ANNOTATIONS = ("kubernetes.io/service-account.name", "kubernetes.io/service-account.uid")
+
+Copied = TypeVar("Copied", ConfigMap, Secret)
+
+
+def profile_copy(original: ConfigMap, namespace: str) -> ConfigMap:
+    return ConfigMap(
+        namespace=namespace,
+        name=original.name,
+        data=original.data,
+        binary_data=original.binary_data,
+    )
+
+
+def secret_copy(original: Secret, namespace: str) -> Secret:
+    # Kubernetes deletes a token Secret whose ServiceAccount is not in the same namespace.
+    is_token = original.type == _TOKEN_TYPE
+    if is_token and not original.data.get("token"):
+        raise Terminal(f"Secret {original.key} has no token yet")
+    # A copy that had inherited the pause could never be told of its end.
+    left_out = (PAUSED, *_TOKEN_ANNOTATIONS) if is_token else (PAUSED,)
+    return Secret(
+        namespace=namespace,
+        name=original.name,
+        annotations={key: it for key, it in original.annotations.items() if key not in left_out},
+        type="Opaque" if is_token else original.type,
+        data=original.data,
+        immutable=original.immutable,
+    )
+
+
+def refreshed(existing: Copied, wanted: Copied) -> Copied:
+    """`immutable` is set when a copy is made. Alone, it is no reason for a write."""
+    in_place = merged(existing, replace(wanted, immutable=existing.immutable))
+    return merged(existing, wanted) if existing.must_be_replaced_to_become(in_place) else in_place
+
+
+@dataclass(frozen=True)
+class Copier(Generic[Copied]):
+    objects: Source[Copied]  # the original and all of its copies
+    copy: Callable[[Copied, str], Copied]
+    home: Source[Namespace]  # the original's namespace
+
+    @property
+    def origin(self) -> Key:
+        return Key(self.home.selection.name, self.objects.selection.name)
+
+    async def reconcile(self, ctx: Context) -> None:
+        target = ctx.cached(ADDON_NAMESPACES).get(ctx.key)
+        home = ctx.cached(self.home).get(Key("", self.origin.namespace))
+        if target is None or target.deleting:
+            ctx.note("it is not an add-on namespace")
+        elif home is None or home.deleting:
+            # More likely a wrong flag than a wish to have every copy deleted.
+            ctx.note(f"the source namespace {self.origin.namespace} is missing or terminating")
+        elif target.name == home.name:
+            ctx.note("it is the source namespace")
+        elif original := ctx.cached(self.objects).get(self.origin):
+            wanted = self.copy(original, target.name)
+            await ctx.converge(Present(self.objects, wanted, f"follows {self.origin}", refreshed))
+        else:
+            await self._remove_copy(ctx)
+
+    async def _remove_copy(self, ctx: Context) -> None:
+        reason = f"its source {self.origin} does not exist"
+        copy = ctx.cached(self.objects).get(Key(ctx.key.name, self.origin.name))
+        if copy is None or copy.deleting:
+            ctx.note(reason)
+        elif await self._source_was_deleted(ctx):
+            await ctx.converge(Absent(self.objects, copy, reason))
+        else:
+            ctx.wait_for_watch(f"its source {self.origin}")
+
+    async def _source_was_deleted(self, ctx: Context) -> bool:
+        """Asks the server. A source that went down with its namespace does not count."""
+        if await ctx.read(self.objects.kind, self.origin):
+            return False
+        home = await ctx.read(Namespace, Key("", self.origin.namespace))
+        return home is not None and not home.deleting
+
+    def affected(self, changed: Object, caches: Caches) -> list[Key]:
+        if changed.key == self.origin:
+            return _every_target(changed, caches)
+        key = Key("", changed.namespace)
+        return [key] if caches.cached(ADDON_NAMESPACES).entry(key) else []
+
+    def controller(self, name: str) -> Controller:
+        return Controller(
+            name=name,
+            primary=Watch(ADDON_NAMESPACES),
+            watches=[Watch(self.objects, self.affected), Watch(self.home, _every_target)],
+            reconcile=self.reconcile,
+            needs=[may(self.objects, "create", "patch", "delete")],
+        )
+
+
+def _every_target(changed: Object, caches: Caches) -> list[Key]:
+    return [namespace.key for namespace in caches.cached(ADDON_NAMESPACES).entries()]
+
+
+def controllers(source_namespace: str) -> list[Controller]:
+    home = Source(Namespace, name=source_namespace)
+    return [
+        Copier(PROFILES, profile_copy, home).controller("addon-tls-config"),
+        Copier(PULL_SECRETS, secret_copy, home).controller("addon-pull-secret"),
+    ]

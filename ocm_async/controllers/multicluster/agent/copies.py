@@ -1,0 +1,195 @@
+"""On a managed cluster: copy what the admin cluster places here, and report back how it went."""
+
+from dataclasses import replace
+from functools import partial
+
+from prometheus_client import Gauge
+
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.multicluster import MultiClusterConfigMap, Report, State, Wrapper
+from ocm_async.controllers.multicluster.agent.link import Link
+from ocm_async.controllers.multicluster.agent.session import Session
+from ocm_async.controllers.multicluster.identity import route_sources
+from ocm_async.controllers.multicluster.marks import COPY_LABEL, MANAGED_LABEL, is_copy
+from ocm_async.controllers.multicluster.reconciler import leave_alone
+from ocm_async.controllers.multicluster.scope import NAMESPACES
+from ocm_async.controllers.multicluster.settings import Settings
+from ocm_async.controllers.multicluster.status import Reporter, same_spec, with_report
+from ocm_async.runtime import (
+    Absent,
+    Conflict,
+    Context,
+    Controller,
+    Edit,
+    Failure,
+    Paused,
+    Present,
+    Result,
+    Source,
+    Terminal,
+    Watch,
+    may,
+    no_keys,
+)
+
+_CATCH_UP = 5.0  # seconds for a watch that lags
+
+
+class Waiting(Failure):
+    """Nothing is wrong, but the copy cannot be made yet. A watch will tell when it can."""
+
+
+def copy_of(original: Wrapper) -> Wrapper:
+    marks = {COPY_LABEL: "true"}
+    if isinstance(original, MultiClusterConfigMap):
+        marks[MANAGED_LABEL] = "true"  # as Verrazzano marks this kind, and only this kind
+    return type(original)(
+        namespace=original.namespace,
+        name=original.name,
+        labels={**original.labels, **marks},
+        placement=original.placement,
+        template=original.template,
+    )
+
+
+def amend_copy(original: Wrapper, existing: Wrapper, wanted: Wrapper) -> Wrapper:
+    _must_differ(original, existing)  # the server can show us one that the cache did not
+    if existing.deleting:
+        return existing
+    return replace(
+        existing, labels=wanted.labels, placement=wanted.placement, template=wanted.template
+    )
+
+
+def _must_differ(original: Wrapper | None, local: Wrapper | None) -> None:
+    if original and local and original.uid == local.uid:
+        raise Terminal("the admin kubeconfig leads to this very cluster")
+
+
+def is_collectable(local: Wrapper) -> bool:
+    """Whether an agent made it, ours or Verrazzano's."""
+    theirs = isinstance(local, MultiClusterConfigMap) and local.labels.get(MANAGED_LABEL) == "true"
+    return theirs or is_copy(local)
+
+
+def is_wanted(original: Wrapper, cluster: str) -> bool:
+    return original.is_placed_on(cluster) and not original.deleting
+
+
+class Agent:
+    def __init__(self, kind: type[Wrapper], settings: Settings, link: Link) -> None:
+        self.copies = Source(kind)
+        self._link = link
+        self._scope = settings.scope()
+        self._create_namespaces = settings.create_namespaces
+
+    async def reconcile(self, ctx: Context) -> None:
+        session, namespace = self._link.session, ctx.key.namespace
+        if session is None:
+            ctx.note(self._link.problem or "this cluster has no admin cluster")
+        elif not self._scope.allows(namespace):
+            ctx.note(f"namespace {namespace} is not synced")
+        elif originals := session.originals(namespace):
+            with session.in_use():
+                await self._sync(originals.store.get(ctx.key), originals.source, session, ctx)
+        else:
+            ctx.note(self._link.problem or f"namespace {namespace} is not being synced")
+
+    async def _sync(
+        self, original: Wrapper | None, source: Source[Wrapper], session: Session, ctx: Context
+    ) -> None:
+        local = ctx.cached(self.copies).get(ctx.key)
+        _must_differ(original, local)
+        if original and original.paused:
+            ctx.note("it is paused on the admin cluster")
+        elif original and is_wanted(original, session.name):
+            if report := await self._copy(original, session.name, ctx):
+                reason = f"{session.name} reports {report.state} to the admin cluster"
+
+                def tell(current: Wrapper) -> Wrapper:
+                    return with_report(same_spec(current, original), report)
+
+                # Verrazzano's role for agents has no right to patch.
+                push = Edit(source, original, tell, reason, put=True)
+                if (await ctx.converge(push, on=session.admin)).result is Result.APPLIED:
+                    ctx.state(Reporter).wrote(original, report)
+        else:
+            ctx.forget(Reporter)
+            await self._collect(local, session, ctx)
+
+    async def _copy(self, original: Wrapper, here: str, ctx: Context) -> Report | None:
+        """Returns what the admin cluster should be told, if that is known yet."""
+        error, copy = await self._ensure_namespace(here, ctx), None
+        if error is None:
+            reason = f"the admin cluster places it on {here}"
+            amend = partial(amend_copy, original)
+            made = await ctx.converge(Present(self.copies, copy_of(original), reason, amend))
+            error, copy = made.error, made.object
+        if copy and copy.deleting:
+            error = Waiting("the previous copy is being deleted")
+        if isinstance(error, Conflict | Terminal):
+            return None
+        if error is None:
+            if not (report := copy.report_of(here) if copy else None):
+                ctx.note("the admin cluster is told once the copy has been reconciled")
+            return report
+        ctx.note(str(error))
+        state = State.PENDING if isinstance(error, Waiting | Paused) else State.FAILED
+        return ctx.state(Reporter).report(original, here, state, str(error))
+
+    async def _ensure_namespace(self, here: str, ctx: Context) -> Failure | None:
+        name = ctx.key.namespace
+        namespace = ctx.cached(NAMESPACES).get(Key("", name))
+        if namespace is None and self._create_namespaces:
+            wanted = self._scope.new_namespace(name)
+            why = f"the admin cluster places {ctx.key} on {here}"
+            made = await ctx.converge(Present(NAMESPACES, wanted, why, lambda found, _: found))
+            if made.error:
+                return made.error
+            namespace = made.object
+        if namespace is None:
+            return Failure(f"namespace {name} does not exist; create it or set --create-namespaces")
+        if not self._scope.selects(namespace):
+            return Waiting(f"namespace {name} is not synced until labelled {self._scope.selector}")
+        return None
+
+    async def _collect(self, local: Wrapper | None, session: Session, ctx: Context) -> None:
+        reason = f"the admin cluster does not place it on {session.name}"
+        namespace = ctx.cached(NAMESPACES).get(Key("", ctx.key.namespace))
+        if local is None or local.deleting:
+            ctx.note(reason)
+        elif namespace is None or not self._scope.selects(namespace):
+            ctx.note(f"namespace {local.namespace} is not synced")
+        elif is_collectable(local):
+            # A watch can lag or fall silent, so only the admin cluster's own word will do.
+            original = await session.admin.read(type(local), local.key)
+            if original and (original.uid == local.uid or is_wanted(original, session.name)):
+                ctx.note("the admin cluster still has it")
+                ctx.requeue_after(_CATCH_UP)
+            else:
+                await ctx.converge(Absent(self.copies, local, reason))
+        elif isinstance(local, MultiClusterConfigMap):
+            ctx.note("it was created on this cluster")
+        else:
+            why = f"{reason}; delete it if it is a copy that Verrazzano left behind"
+            leave_alone(local, "NotFromAdmin", why, ctx)
+
+
+def controller(name: str, kind: type[Wrapper], settings: Settings, link_up: Gauge) -> Controller:
+    link = Link(name, kind, settings, link_up)
+    agent = Agent(kind, settings, link)
+    return Controller(
+        name=name,
+        primary=Watch(agent.copies),
+        watches=[
+            Watch(NAMESPACES, link.keys_in),
+            *(Watch(source, no_keys) for source in route_sources(settings)),
+        ],
+        reconcile=agent.reconcile,
+        background=link.run,
+        metrics=[link_up],
+        needs=[
+            may(kind, "create", "patch", "delete"),
+            may(NAMESPACES, "create") if settings.create_namespaces else [],
+        ],
+    )

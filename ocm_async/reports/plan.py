@@ -1,0 +1,260 @@
+"""Run the controllers on one state of the cluster, without the means to write, until they rest.
+
+Each planned change is laid into the caches and wakes keys as a real one would. So the plan also
+shows what one controller does about another's changes.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import anyio
+
+from ocm_async.apis.base.record import Key
+from ocm_async.controllers.addon.hub.sources import CLUSTERS
+from ocm_async.kube.errors import ConfigError, Refused
+from ocm_async.runtime import Cluster, Context, Controller, Paused, Result, Subject
+from ocm_async.runtime.intents import Change
+from ocm_async.runtime.loop.retries import summarise
+from ocm_async.runtime.loop.runner import Runner
+from ocm_async.runtime.loop.term import Term
+from ocm_async.runtime.process.metrics import Metrics
+from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.process.supervisor import reach_cluster
+from ocm_async.runtime.write.fights import Fights
+
+_WORKERS = 32
+_POLL_PERIOD = 0.05
+_MOST_CHANGING_RUNS = 10  # of one key; past that, controllers are undoing each other's changes
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    controller: str
+    subject: Subject
+    change: Change[Any]
+    api_version: str  # in which it would be sent
+    reason: str
+    paused: bool
+    follows_earlier_step: bool  # it was decided as if an earlier one had succeeded
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    controller: str
+    subject: Subject | None  # None for the controller as a whole
+    text: str
+
+
+@dataclass
+class Plan:
+    steps: list[Step] = field(default_factory=list)
+    errors: list[Note] = field(default_factory=list)
+    skipped: list[Note] = field(default_factory=list)  # controllers whose API is not served
+    unchanged: list[Note] = field(default_factory=list)  # only when it is narrowed
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Narrows a plan. A cluster or an add-on leaves only the controllers that work on a fleet."""
+
+    cluster: str | None = None
+    addon: str | None = None
+    explain: bool = False  # also say why nothing is needed
+
+    def admits(self, controller: Controller) -> bool:
+        return controller.subject is not None or not (self.cluster or self.addon)
+
+    def needs(self, subject: Subject) -> bool:
+        """What is decided for the whole fleet can matter to any cluster."""
+        in_cluster = not subject.cluster or self.cluster in (None, subject.cluster)
+        return in_cluster and self.addon in (None, subject.addon)
+
+    def shows(self, subject: Subject) -> bool:
+        return self.cluster in (None, subject.cluster)
+
+
+async def make_plan(
+    controllers: Sequence[Controller],
+    required: Collection[str],
+    settings: ClusterSettings,
+    focus: Focus,
+    progress: Progress,
+) -> Plan:
+    plan, metrics = Plan(), Metrics()
+    async with reach_cluster(settings, metrics) as cluster, anyio.create_task_group() as tasks:
+        term = Term(cluster=cluster, metrics=metrics, fights=Fights(0), assumes_changes=True)
+        runners = []
+        for runner in (Runner(each, cluster) for each in controllers if focus.admits(each)):
+            if await runner.find_apis():
+                runners.append(runner)
+                tasks.start_soon(runner.keep_caches, _POLL_PERIOD)
+            else:
+                name = runner.controller.name
+                notes = plan.errors if name in required else plan.skipped
+                notes.append(Note(name, None, str(runner.waiting_for())))
+        await _load(runners, cluster, progress)
+        for runner in runners:
+            if background := runner.start_background(tasks, term, lambda key: None):
+                await background.settled.wait()
+            plan.errors += [Note(runner.controller.name, None, it) for it in runner.problems()]
+        for each in metrics.caches.clusters:
+            for informer in each.informers():
+                informer.freeze()
+        if (focus.cluster or focus.addon) and not _is_known(focus, runners, cluster):
+            raise ConfigError("no cluster or add-on of that name was found; check the spelling")
+        await _FixedPoint(runners, term, focus, progress).find(plan)
+        tasks.cancel_scope.cancel()
+    return plan
+
+
+async def _load(runners: list[Runner], cluster: Cluster, progress: Progress) -> None:
+    while not all(runner.synced.is_set() for runner in runners):
+        for informer in cluster.informers():
+            silence = time.monotonic() - informer.heard_at
+            hopeless = isinstance(informer.problem, Refused)
+            if informer.problem and (hopeless or silence > cluster.client.limits.request_timeout):
+                raise ConfigError(
+                    f"cannot list {informer.source}: {informer.problem}; "
+                    "run `ocm-async check`, or narrow the plan with --controllers"
+                )
+        progress(f"Reading the cluster: {sum(it.listed for it in cluster.informers()):,} objects")
+        await anyio.sleep(_POLL_PERIOD)
+
+
+class _LastRun(NamedTuple):
+    """What a key's next run, if it has one, supersedes."""
+
+    paused_steps: list[Step]
+    error: str
+    why_nothing: str
+    consulted: Collection[Key]
+
+
+class _FixedPoint:
+    """Runs in rounds: each controller in turn works off the keys that are queued for it."""
+
+    def __init__(self, runners: list[Runner], term: Term, focus: Focus, progress: Progress) -> None:
+        self._term = term
+        self._focus = focus
+        self._progress = progress
+        self._queued: dict[Runner, set[Key]] = {runner: set() for runner in runners}
+        self._last: dict[tuple[Runner, Key], _LastRun] = {}
+        self._changing_runs: Counter[tuple[Runner, Key]] = Counter()
+        self._changed: set[object] = set()  # the subjects that have a step
+        self._steps: list[Step] = []
+
+    async def find(self, plan: Plan) -> None:
+        with ExitStack() as stack:
+            for runner, queued in self._queued.items():
+                queued.update([key async for key in runner.all_keys()], self._to_explain(runner))
+                stack.enter_context(runner.routing(partial(self._enqueue, runner)))
+            while any(self._queued.values()):
+                for runner in self._queued:
+                    await self._run_queued(runner)
+        plan.steps = self._steps
+        for (runner, key), last in self._last.items():
+            self._conclude(runner, key, last, plan)
+
+    def _enqueue(self, runner: Runner, key: Key, _: object) -> None:
+        self._queued[runner].add(key)
+
+    def _to_explain(self, runner: Runner) -> Iterator[Key]:
+        """Objects that wake nothing still deserve an answer."""
+        controller, cluster = runner.controller, self._focus.cluster
+        primaries = self._term.cluster.cached(controller.primary.source)
+        for entry in primaries.entries() if self._focus.explain else ():
+            yield entry.key
+            subject = controller.subject_of(entry.key)
+            if cluster and not subject.cluster:
+                yield Key(cluster, subject.addon)
+
+    async def _run_queued(self, runner: Runner) -> None:
+        controller, queued = runner.controller, self._queued[runner]
+        keys = sorted(key for key in queued if self._focus.needs(controller.subject_of(key)))
+        queued.clear()
+        remaining, steps = enumerate(keys), dict[Key, list[Step]]()
+
+        async def drain() -> None:
+            for count, key in remaining:
+                self._progress(f"Deciding for {controller.name}: {count:,} of {len(keys):,}")
+                steps[key] = await self._run(runner, key)
+                await anyio.lowlevel.checkpoint()
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(min(_WORKERS, len(keys))):
+                tasks.start_soon(drain)
+        self._steps += [it for key in keys for it in steps[key] if self._focus.shows(it.subject)]
+
+    async def _run(self, runner: Runner, key: Key) -> list[Step]:
+        if self._changing_runs[runner, key] == _MOST_CHANGING_RUNS:
+            error = "its changes do not settle: each leads to another"
+            self._last[runner, key] = _LastRun([], error, "", ())
+            return []
+        enqueue = partial(self._enqueue, runner)
+        context, errors = await runner.reconcile(self._term, key, 0, enqueue)
+        steps = list(self._steps_of(runner.controller, context))
+        planned = [step for step in steps if not step.paused]
+        self._changing_runs[runner, key] += bool(planned)
+        errors = [error for error in errors if not isinstance(error, Paused)]
+        self._last[runner, key] = _LastRun(
+            [step for step in steps if step.paused],
+            summarise(errors),
+            _why_nothing(context) if self._focus.explain else "",
+            tuple(context.consulted),
+        )
+        return planned
+
+    def _steps_of(self, controller: Controller, context: Context) -> Iterator[Step]:
+        subject = controller.subject_of(context.key)
+        about = (subject.cluster, subject.addon) if subject.addon else subject.primary
+        earlier = about in self._changed
+        for outcome in context.outcomes:
+            if change := outcome.change:
+                version = self._term.cluster.resource(type(change.target)).api_version
+                paused = outcome.result is Result.PAUSED
+                reason = outcome.intent.reason
+                yield Step(controller.name, subject, change, version, reason, paused, earlier)
+                earlier = True
+                if not paused:
+                    self._changed.add(about)
+
+    def _conclude(self, runner: Runner, key: Key, last: _LastRun, plan: Plan) -> None:
+        name, subject = runner.controller.name, runner.controller.subject_of(key)
+        if not self._focus.shows(subject):
+            return
+        plan.steps += last.paused_steps
+        error = last.error
+        if self._focus.cluster and not error:  # the error of a key that decides for it is its own
+            others = (self._last.get((runner, other)) for other in last.consulted)
+            error = next((other.error for other in others if other and other.error), "")
+        if error:
+            plan.errors.append(Note(name, subject, error))
+        elif last.why_nothing and not (last.paused_steps or self._changing_runs[runner, key]):
+            plan.unchanged.append(Note(name, subject, last.why_nothing))
+
+
+def _why_nothing(context: Context) -> str:
+    if context.notes:
+        return "; ".join(dict.fromkeys(context.notes))
+    held = dict.fromkeys(it.object.resource.kind for it in context.outcomes if it.object)
+    return f"already as wanted: {', '.join(held)}" if held else "nothing is asked of it"
+
+
+def _is_known(focus: Focus, runners: list[Runner], cluster: Cluster) -> bool:
+    """A misspelt name must not read as "nothing to do"."""
+    clusters, addons = set(), set()
+    for controller in (runner.controller for runner in runners):
+        for entry in cluster.cached(controller.primary.source).entries():
+            subject = controller.subject_of(entry.key)
+            clusters.add(subject.cluster)
+            addons.add(subject.addon)
+    if focus.cluster and cluster.informer(CLUSTERS):
+        clusters |= {entry.key.name for entry in cluster.cached(CLUSTERS).entries()}
+    return focus.cluster in (None, *clusters) and focus.addon in (None, *addons)

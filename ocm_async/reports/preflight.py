@@ -1,0 +1,84 @@
+"""Find out whether a cluster serves the APIs and grants the rights that controllers need."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ocm_async.apis.core import LEASES
+from ocm_async.kube.discovery import is_built_in
+from ocm_async.kube.errors import AlreadyExists, Forbidden, NotFound
+from ocm_async.kube.reviews import allowed
+from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.process.metrics import Metrics
+from ocm_async.runtime.process.settings import ClusterSettings, LeaseSettings
+from ocm_async.runtime.process.supervisor import reach_cluster
+from ocm_async.runtime.rights import EVENT_RIGHTS, Right, lease_rights
+
+
+@dataclass
+class Finding:
+    subject: str  # a controller, "events" or "lease"
+    required: bool = True  # if not, it may wait for a missing API
+    versions: list[str] = field(default_factory=list)  # of the custom APIs, as they would be used
+    missing_apis: list[str] = field(default_factory=list)
+    missing_rights: list[Right] = field(default_factory=list)
+    missing_namespace: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        denied = any(not right.optional for right in self.missing_rights)
+        return bool(denied or self.missing_namespace or (self.missing_apis and self.required))
+
+
+@dataclass
+class Preflight:
+    server: str
+    server_version: str
+    findings: list[Finding]
+
+
+async def inspect_cluster(
+    controllers: Sequence[Controller],
+    required: Collection[str],
+    settings: ClusterSettings,
+    lease: LeaseSettings,
+) -> Preflight:
+    async with reach_cluster(settings, Metrics()) as cluster:
+        findings = [await _controller(cluster, each, each.name in required) for each in controllers]
+        findings.append(Finding("events", missing_rights=await _denied(cluster, EVENT_RIGHTS)))
+        if lease.leader_elect:
+            findings.append(await _lease(cluster, lease))
+        version = await cluster.client.get("/version")
+        return Preflight(cluster.client.server, version["gitVersion"], findings)
+
+
+async def _controller(cluster: Cluster, controller: Controller, required: bool) -> Finding:
+    finding = Finding(controller.name, required)
+    versions = set()
+    for kind in dict.fromkeys(source.kind for source in controller.sources):
+        if not await cluster.serves(kind):
+            finding.missing_apis.append(str(kind.resource))
+        elif not is_built_in(kind.resource):
+            versions.add(cluster.resource(kind).api_version)
+    finding.versions = sorted(versions)
+    if required or not finding.missing_apis:
+        finding.missing_rights = await _denied(cluster, controller.rights)
+    return finding
+
+
+async def _lease(cluster: Cluster, settings: LeaseSettings) -> Finding:
+    namespace, name = settings.lease_namespace(), settings.lease_name
+    finding = Finding("lease", missing_rights=await _denied(cluster, lease_rights(namespace, name)))
+    try:
+        # A dry run tells whether the namespace exists, without the right to read namespaces.
+        with suppress(AlreadyExists, Forbidden):
+            body = {"metadata": {"name": name}}
+            await cluster.client.post(LEASES.collection(namespace), body, dry_run=True)
+    except NotFound:
+        finding.missing_namespace = namespace
+    return finding
+
+
+async def _denied(cluster: Cluster, rights: Sequence[Right]) -> list[Right]:
+    return [right for right in rights if not await allowed(cluster.client, right.attributes())]

@@ -1,0 +1,199 @@
+"""List, then watch, for ever: one source's cache and the changes to it."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Generic
+
+import anyio
+import structlog
+
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import Key, R, Unreadable
+from ocm_async.kube import wire
+from ocm_async.kube.client import Client
+from ocm_async.kube.errors import Expired, Failure
+from ocm_async.kube.resource import Json, Resource
+from ocm_async.runtime.cache.overlay import Overlay
+from ocm_async.runtime.loop.backoff import jittered, next_delay
+from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.source import Source
+
+log = structlog.get_logger()
+
+# Told an object's state before and after a change. None is absence.
+Listener = Callable[[R | Unreadable | None, R | Unreadable | None], None]
+
+_FIRST_RETRY = 0.1
+_LONGEST_RETRY = 10.0
+_HEALTHY_WATCH = 0.7  # seconds; one that ends sooner is reopened with backoff
+_PAGED_ATTEMPTS = 2
+
+
+class Informer(Generic[R]):
+    """Keeps `store` equal to what the server selects for one source.
+
+    `synced` is set after the first whole list. From then on the store may lag, but is never
+    partial: a later list is swapped in at once, and listeners hear of what the watch missed. `run`
+    outlasts any failure of the server. Meanwhile the store stays as it was, and `problem` says why.
+    """
+
+    def __init__(self, client: Client, resource: Resource, source: Source[R]) -> None:
+        self.source = source
+        self.overlay: Overlay[R] = Overlay()
+        self.store = self.overlay.store
+        self.synced = anyio.Event()
+        self.problem: Failure | None = None  # why the cache is not following the server
+        self.heard_at = time.monotonic()
+        self.listed = 0  # objects received in lists, as a sign of progress
+        self._client = client
+        self._resource = resource
+        self._listeners: list[Listener[R]] = []
+        self._version: str | None = None  # None: we must list
+        self._following = anyio.CancelScope()
+        self._opened_at = math.inf
+        self._failing = False  # then a page or an open watch is no sign that the cache is current
+
+    @contextmanager
+    def listening(self, listener: Listener[R]) -> Iterator[None]:
+        """`listener` hears of each change after the first list. It must not block or raise."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    async def run(self) -> None:
+        with self._following:
+            await self._run()
+
+    def freeze(self) -> None:
+        """Stop following the server, so that a plan works on one state of it."""
+        self._following.cancel()
+
+    def assume(self, key: Key, found: R | None) -> None:
+        """Show a change that was only planned, as if the watch had delivered it."""
+        self.freeze()
+        old, new = self.store.entry(key), found if found and self.source.matches(found) else None
+        self.store.put(key, new)
+        self._notify(old, new)
+
+    async def _run(self) -> None:
+        delay = 0.0
+        while True:
+            self._opened_at = math.inf
+            wait = await self._follow()
+            if time.monotonic() - self._opened_at > _HEALTHY_WATCH:
+                delay = 0.0
+            else:
+                wait = max(wait, _FIRST_RETRY)
+            delay = next_delay(delay, at_least=wait, cap=_LONGEST_RETRY)
+            await anyio.sleep(jittered(delay))
+
+    async def _follow(self) -> float:
+        """Follow one watch to its end, and return the least time to wait before the next."""
+        try:
+            version = self._version or await self._list()
+            await self._client.watch(
+                self._resource, self.source.selection, version, self._on_open, self._on_event
+            )
+        except Expired as error:
+            log.info("listing again", source=str(self.source), cause=str(error))
+            self._version = None
+        except Failure as error:
+            if str(error) != str(self.problem):
+                log.warning("cannot follow", source=str(self.source), error=str(error))
+            self.problem, self._failing = error, True
+            return error.retry_after
+        else:
+            self._heard(for_sure=True)
+        return 0.0
+
+    def _heard(self, for_sure: bool) -> None:
+        if for_sure or not self._failing:
+            self.heard_at, self._failing = time.monotonic(), False
+
+    async def _list(self) -> str:
+        for _ in range(_PAGED_ATTEMPTS):
+            try:
+                return await self._list_once(paged=True)
+            except Expired:
+                continue  # the snapshot ran out; its pages are worth nothing
+        return await self._list_once(paged=False)
+
+    async def _list_once(self, paged: bool) -> str:
+        began = time.monotonic()
+        changed: dict[Key, R | Unreadable | None] = {}
+        missing = {key async for key in paced(self.overlay.watched_keys())}
+        token = ""
+        while True:
+            page = await self._client.list_page(self._resource, self.source.selection, token, paged)
+            self._heard(for_sure=not page.continue_token)
+            async for body in paced(page.items):
+                key = codec.key_of(body)
+                missing.discard(key)
+                old = self.overlay.watched(key)
+                if old is None or old.version != body["metadata"]["resourceVersion"]:
+                    entry = self._decode(key, body, page.size)
+                    changed[entry.key] = entry  # the record's key holds the shared strings
+            self.listed += len(page.items)
+            page.items.clear()
+            if not (token := page.continue_token):
+                break
+        changed.update(dict.fromkeys(missing))
+        before = {key: self.overlay.watched(key) for key in changed} if self.synced.is_set() else {}
+        withdrawn = self.overlay.observe_list(changed, began)
+        self._version, self.problem = page.version, None
+        self.synced.set()
+        async for key, old in paced(before.items()):
+            self._notify(old, changed[key])
+        async for written, found in paced(withdrawn):
+            self._notify(written, found)
+        return page.version
+
+    def _on_open(self) -> None:
+        if self.problem is not None:
+            log.info("following again", source=str(self.source))
+        self.problem = None
+        self._opened_at = time.monotonic()
+        self._heard(for_sure=False)
+        for written, found in self.overlay.expire():
+            self._notify(written, found)
+
+    def _on_event(self, event: str, body: Json, size: int) -> None:
+        metadata = body["metadata"]
+        version = self._version = metadata["resourceVersion"]
+        self._heard(for_sure=True)
+        if event == "BOOKMARK":
+            return
+        key = codec.key_of(body)
+        old = self.overlay.watched(key)
+        new = None if event == "DELETED" else self._decode(key, body, size)
+        self.overlay.observe(key, new, metadata.get("uid", ""), version)
+        self._notify(old, new)
+
+    def _decode(self, key: Key, body: Json, size_at_most: int) -> R | Unreadable:
+        shown = self.store.entry(key)
+        if shown is not None and shown.version == body["metadata"]["resourceVersion"]:
+            return shown  # our own write, decoded from its reply
+        kind, limit = self.source.kind, self._client.limits.max_object_bytes
+        entry: R | Unreadable
+        if size_at_most > limit and _size(body) > limit:
+            entry = codec.unreadable(kind, body, f"it is larger than {limit} bytes")
+        else:
+            entry = codec.decode(kind, body)
+        if isinstance(entry, Unreadable) and entry != shown:
+            log.warning("unreadable object", kind=entry.kind, object=str(key), error=entry.problem)
+        return entry
+
+    def _notify(self, old: R | Unreadable | None, new: R | Unreadable | None) -> None:
+        if old != new:  # a change to fields that we do not keep wakes nobody
+            for listener in self._listeners:
+                listener(old, new)
+
+
+def _size(body: Json) -> int:
+    with suppress(Failure):
+        return len(wire.dump(body))
+    return 0  # too deep to measure, which is no reason to refuse it

@@ -1,0 +1,191 @@
+"""The work queue."""
+
+import asyncio
+import heapq
+import itertools
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+import anyio
+
+from ocm_async.apis.base.record import Key
+from ocm_async.runtime.loop.backoff import jittered, next_delay
+
+LONGEST_BACKOFF = 300.0
+
+
+class Priority(IntEnum):
+    LIVE = 0  # something has just changed
+    BACKLOG = 1  # start-up and resync
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock(Protocol):
+    """The part of an event loop that tests replace with virtual time."""
+
+    def time(self) -> float: ...
+    def call_later(self, delay: float, callback: Callable[[], None], /) -> Timer: ...
+
+
+class _Entry(NamedTuple):
+    priority: Priority
+    order: int
+    key: Key
+    since: float
+
+
+@dataclass(slots=True)
+class Work:
+    """One run of a key. Unless the worker calls `fail`, it counts as a success."""
+
+    key: Key
+    priority: Priority
+    failures: int  # since its last success
+    conflicts: int  # likewise; they slow a key down, but are no failures
+    waited: float
+    started: float
+    retry_after: float | None = None
+    conflict: bool = False
+
+    def fail(self, retry_after: float = 0.0, conflict: bool = False) -> None:
+        self.retry_after, self.conflict = retry_after, conflict
+
+
+class WorkQueue:
+    """Keys in order of priority, then of arrival.
+
+    A key waits once, and runs in one worker at a time. If it is added while it runs, it runs once
+    more. One that fails comes back with backoff, or sooner if it is added. At most `per_namespace`
+    keys of one namespace run at once; keys of other namespaces pass those that must wait for that.
+    """
+
+    def __init__(
+        self,
+        clock: Clock | None = None,
+        on_add: Callable[[], None] | None = None,
+        per_namespace: float = math.inf,
+    ) -> None:
+        self._clock: Clock = clock or asyncio.get_running_loop()
+        self._on_add = on_add
+        self._ready: asyncio.Queue[_Entry] = asyncio.PriorityQueue()
+        self._order = itertools.count()
+        # The one valid entry of each waiting key. A promoted key leaves a stale one in `_ready`.
+        self._waiting: dict[Key, _Entry] = {}
+        self._running: dict[Key, Work] = {}
+        self._again: dict[Key, Priority] = {}  # added while running
+        self._timers: dict[Key, tuple[float, Timer]] = {}
+        self._again_unless_failing: dict[Key, Priority] = {}
+        self._backoff: dict[Key, tuple[int, int, float]] = {}  # failures, conflicts, the last delay
+        self._per_namespace = per_namespace
+        self._busy: dict[str, int] = {}  # running keys, by namespace
+        self._parked: dict[str, list[_Entry]] = {}  # heaps of those whose namespace was full
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def running_times(self) -> list[float]:
+        return [self._clock.time() - work.started for work in self._running.values()]
+
+    def add(self, key: Key, priority: Priority = Priority.LIVE) -> None:
+        if key in self._running:
+            self._again[key] = min(priority, self._again.get(key, priority))
+            return
+        waiting = self._waiting.get(key)
+        if waiting is None or priority < waiting.priority:
+            since = waiting.since if waiting else self._clock.time()
+            self._waiting[key] = entry = _Entry(priority, next(self._order), key, since)
+            self._ready.put_nowait(entry)
+            if waiting is None and self._on_add:
+                self._on_add()
+
+    def add_unless_failing(self, key: Key, delay: float, priority: Priority) -> None:
+        """For a wish that may be repeated often, and must not defeat the backoff."""
+        if key in self._backoff:
+            return
+        if delay:
+            self.add_after(key, delay, priority)
+        elif key in self._running:
+            self._again_unless_failing[key] = priority
+        else:
+            self.add(key, priority)
+
+    def add_after(self, key: Key, delay: float, priority: Priority = Priority.LIVE) -> None:
+        """Of two timers for one key, the earlier wins."""
+        due = self._clock.time() + delay
+        if key in self._timers and self._timers[key][0] <= due:
+            return
+
+        def fire() -> None:
+            del self._timers[key]
+            self.add(key, priority)
+
+        self._cancel_timer(key)
+        self._timers[key] = due, self._clock.call_later(delay, fire)
+
+    @asynccontextmanager
+    async def next(self) -> AsyncIterator[Work]:
+        # A key that needs no write never waits for anything, so a long backlog would hog the loop.
+        await anyio.lowlevel.checkpoint()
+        entry = await self._ready.get()
+        while not self._admit(entry):
+            entry = await self._ready.get()
+        key, now = entry.key, self._clock.time()
+        del self._waiting[key]
+        self._cancel_timer(key)  # this run decides afresh whether to come back
+        failures, conflicts, delay = self._backoff.pop(key, (0, 0, 0.0))
+        work = Work(key, entry.priority, failures, conflicts, now - entry.since, now)
+        self._running[key] = work
+        try:
+            yield work
+        finally:
+            del self._running[key]
+            self._release(key.namespace)
+            if work.retry_after is not None:
+                delay = next_delay(delay, at_least=work.retry_after, cap=LONGEST_BACKOFF)
+                failures, conflicts = failures + (not work.conflict), conflicts + work.conflict
+                self._backoff[key] = failures, conflicts, delay
+                self.add_after(key, jittered(delay), work.priority)
+            if key in self._again:
+                self.add(key, self._again.pop(key))
+            if key in self._again_unless_failing:
+                self.add_unless_failing(key, 0, self._again_unless_failing.pop(key))
+
+    def close(self) -> None:
+        for key in list(self._timers):
+            self._cancel_timer(key)
+
+    def _admit(self, entry: _Entry) -> bool:
+        if self._waiting.get(entry.key) is not entry:
+            return False
+        namespace = entry.key.namespace
+        busy = self._busy.get(namespace, 0)
+        if namespace and busy >= self._per_namespace:
+            heapq.heappush(self._parked.setdefault(namespace, []), entry)
+            return False
+        self._busy[namespace] = busy + 1
+        return True
+
+    def _release(self, namespace: str) -> None:
+        self._busy[namespace] -= 1
+        if not self._busy[namespace]:
+            del self._busy[namespace]
+        if (parked := self._parked.get(namespace)) is None:
+            return
+        while parked:
+            entry = heapq.heappop(parked)
+            if self._waiting.get(entry.key) is entry:
+                self._ready.put_nowait(entry)
+                break
+        if not parked:
+            del self._parked[namespace]
+
+    def _cancel_timer(self, key: Key) -> None:
+        if timer := self._timers.pop(key, None):
+            timer[1].cancel()

@@ -1,0 +1,81 @@
+"""What follows a reconcile: retry or not, and the one place where its failures are reported."""
+
+import time
+
+import structlog
+
+from ocm_async.apis.base.record import Key
+from ocm_async.kube.errors import Conflict, Failure, NamespaceTerminating
+from ocm_async.runtime.context import Context
+from ocm_async.runtime.intents import Paused, Result, Terminal
+from ocm_async.runtime.loop.queue import Work, WorkQueue
+from ocm_async.runtime.process.metrics import ControllerMetrics
+from ocm_async.runtime.write.fights import WriteFight
+from ocm_async.text import abridged
+
+log = structlog.get_logger()
+
+_CONFLICTS_WORTH_TELLING = 10  # in a row; a few are the normal price of reading from a cache
+
+
+class Retries:
+    """Serves one controller for one term."""
+
+    def __init__(self, controller: str, queue: WorkQueue, metrics: ControllerMetrics) -> None:
+        self.planned: set[Key] = set()  # keys with changes that a dry run holds back
+        self._controller = controller
+        self._queue = queue
+        self._metrics = metrics
+        self._terminal: dict[Key, str] = {}  # what was last reported
+
+    def settle(self, work: Work, context: Context, errors: list[Exception]) -> None:
+        metrics = self._metrics
+        planned = any(outcome.result is Result.PLANNED for outcome in context.outcomes)
+        (self.planned.add if planned else self.planned.discard)(work.key)
+        if context.due is not None:
+            self._queue.add_after(work.key, max(0.0, context.due - time.monotonic()))
+        # A terminating namespace takes its objects with it, and the end of a pause wakes the key.
+        errors = [each for each in errors if not isinstance(each, NamespaceTerminating | Paused)]
+        reported = self._terminal.pop(work.key, None)
+        if not errors:
+            metrics.results["success" if context.due is None else "requeue_after"].inc()
+        elif all(isinstance(error, Terminal) for error in errors):
+            self._terminal[work.key] = summary = summarise(errors)
+            metrics.terminal_errors.inc()
+            self._report(context, errors, quietly=summary == reported)
+        else:
+            conflict = all(isinstance(error, Conflict) for error in errors)
+            work.fail(max(getattr(error, "retry_after", 0.0) for error in errors), conflict)
+            metrics.retries.inc()
+            if conflict and work.conflicts < _CONFLICTS_WORTH_TELLING:
+                metrics.results["requeue"].inc()
+            else:
+                self._report(context, errors, quietly=False)
+
+    def _report(self, context: Context, errors: list[Exception], quietly: bool) -> None:
+        self._metrics.results["error"].inc()
+        self._metrics.errors.inc()
+        if quietly:
+            return
+        bug = next((error for error in errors if not isinstance(error, Failure)), None)
+        if bug:
+            self._metrics.panics.inc()
+        summary = summarise(errors)
+        log.error(
+            "reconcile failed",
+            controller=self._controller,
+            key=str(context.key),
+            error=summary,
+            **({"exc_info": bug} if bug else {}),
+        )
+        fight = any(isinstance(error, WriteFight) for error in errors)
+        context.event("WriteFight" if fight else "ReconcileFailed", summary)
+
+
+def summarise(errors: list[Exception]) -> str:
+    """Only a `Failure` promises that its text is fit to be shown."""
+    texts = {
+        str(each) if isinstance(each, Failure) else f"internal error ({type(each).__name__})"
+        for each in errors
+    }
+    return abridged(sorted(texts), "; ")

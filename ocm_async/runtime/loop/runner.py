@@ -1,0 +1,199 @@
+"""Run one controller: keep its caches warm always, and work its queue while we lead."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from ocm_async.apis.base.record import Key, Object
+from ocm_async.kube.errors import ApiError, Failure
+from ocm_async.runtime.background import Background
+from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.cache.informer import Informer
+from ocm_async.runtime.context import Context, Enqueue
+from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.loop.backoff import jittered
+from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.loop.queue import Priority, WorkQueue
+from ocm_async.runtime.loop.state import States
+from ocm_async.runtime.loop.term import Term
+from ocm_async.runtime.loop.workers import Workers
+from ocm_async.runtime.process.metrics import ControllerMetrics
+from ocm_async.runtime.process.settings import RunSettings
+from ocm_async.runtime.source import Source
+from ocm_async.runtime.watches import Watch
+from ocm_async.runtime.write.converge import Converger
+
+log = structlog.get_logger()
+
+
+class Runner:
+    """The caches outlast a term, so that a standby takes over without a list. Nothing else does."""
+
+    def __init__(self, controller: Controller, cluster: Cluster) -> None:
+        self.controller = controller
+        self.synced = anyio.Event()
+        self.missing_apis: list[str] = []
+        self.background: Background | None = None
+        self.queue: WorkQueue | None = None  # set while we lead
+        self.states = States(self._primary_uid)
+        self._cluster = cluster
+        self._informers: dict[Source[Any], Informer[Any]] = {}
+        self._discovery_problem = "looking for its APIs"
+
+    def waiting_for(self) -> str | None:
+        if self.synced.is_set():
+            return None
+        if self.missing_apis:
+            return f"the cluster does not serve {', '.join(self.missing_apis)}"
+        lists = [
+            f"the first list of {source}" + (f" ({each.problem})" if each.problem else "")
+            for source, each in self._informers.items()
+            if not each.synced.is_set()
+        ]
+        return f"waiting for {'; '.join(lists)}" if lists else self._discovery_problem
+
+    def problems(self) -> list[str]:
+        """What ails a controller that is running."""
+        stale = [f"{source}: {it.problem}" for source, it in self._informers.items() if it.problem]
+        remote = self.background and self.background.problem
+        return [*stale, remote] if remote else stale
+
+    async def find_apis(self) -> bool:
+        kinds = dict.fromkeys(source.kind for source in self.controller.sources)
+        self.missing_apis = [
+            str(kind.resource) for kind in kinds if not await self._cluster.serves(kind)
+        ]
+        return not self.missing_apis
+
+    async def keep_caches(self, discovery_period: float) -> None:
+        await self._wait_for_apis(discovery_period)
+        with ExitStack() as stack:
+            for source in self.controller.sources:
+                self._informers[source] = stack.enter_context(self._cluster.watching(source))
+            for informer in self._informers.values():
+                await informer.synced.wait()
+            log.info("caches synced", controller=self.controller.name)
+            self.synced.set()
+            while True:
+                await anyio.sleep(discovery_period)
+                for source, informer in self._informers.items():
+                    if isinstance(informer.problem, ApiError) and informer.problem.status == 404:
+                        await self._cluster.confirm_version(source.kind)
+
+    async def work(self, term: Term, settings: RunSettings) -> None:
+        """Runs for one term of leadership."""
+        await self.synced.wait()
+        controller = self.controller
+        period = min(settings.resync_period, controller.resync_period or float("inf"))
+        metrics = ControllerMetrics(term.metrics, controller.name)
+        with ExitStack() as stack:
+            stack.callback(self._end_term)
+            async with anyio.create_task_group() as tasks:
+                reconcile = partial(self.reconcile, term)
+                workers = Workers(controller, reconcile, metrics, settings.workers, tasks)
+                stack.callback(workers.close)
+                queue = self.queue = workers.queue
+                stack.enter_context(self.routing(workers.own_writes.changed))
+                for source, informer in self._informers.items():
+                    unpause = partial(workers.pauses.changed, self._cluster, source)
+                    stack.enter_context(informer.listening(unpause))
+                self.start_background(tasks, term, queue.add)
+                while True:
+                    async for key in self.all_keys():
+                        queue.add(key, Priority.BACKLOG)
+                    await anyio.sleep(jittered(period))
+
+    @contextmanager
+    def routing(self, wake: Callable[[Key, object], None]) -> Iterator[None]:
+        """Tell `wake` each key that a change leads to, with the changed object."""
+
+        def route(watch: Watch[Any], old: Any, new: Any) -> None:
+            for key in watch.route(old, new, self._cluster):
+                wake(key, new)
+
+        with ExitStack() as stack:
+            for watch, informer in self._watches():
+                stack.enter_context(informer.listening(partial(route, watch)))
+            yield
+
+    def start_background(
+        self, tasks: TaskGroup, term: Term, enqueue: Callable[[Key], None]
+    ) -> Background | None:
+        if (run := self.controller.background) is None:
+            return None
+        background = self.background = Background(term, self.states, enqueue)
+
+        async def run_and_forget() -> None:
+            try:
+                await run(background)
+            finally:
+                self.background = None
+            background.started()
+
+        tasks.start_soon(run_and_forget)
+        return background
+
+    async def all_keys(self) -> AsyncIterator[Key]:
+        """Each key once, as soon as it is found: on a large hub the whole walk takes seconds."""
+        seen: set[Key] = set()
+        followed = self.background.followed() if self.background else []
+        for watch, informer in self._watches() + followed:
+            if watch.changes_only:
+                continue
+            entries = list(informer.store.entries())
+            if urgent := watch.urgent:
+                first = [it async for it in paced(entries) if isinstance(it, Object) and urgent(it)]
+                entries = first + entries
+            async for entry in paced(entries):
+                keys = watch.route(None, entry, self._cluster)
+                if unseen := [key for key in keys if key not in seen]:
+                    seen.update(unseen)
+                    async for key in paced(unseen):  # one object can stand for thousands
+                        yield key
+
+    async def reconcile(
+        self, term: Term, key: Key, failures: int, enqueue: Enqueue
+    ) -> tuple[Context, list[Exception]]:
+        """Run the controller once for `key`, and return its context and all that went wrong."""
+        subject = self.controller.subject_of(key)
+        converger = Converger(term, self.controller.name, subject, self._informers)
+        context = Context(term, converger, self.states, enqueue, key, failures)
+        raised: list[Exception] = []
+        try:
+            await self.controller.reconcile(context)
+        except Exception as error:
+            raised.append(error)
+        failed = [outcome.error for outcome in context.outcomes if outcome.error]
+        if not (raised or failed or context.due):  # else the key lives on, to run again
+            self.states.drop_if_gone(key)
+        return context, list(dict.fromkeys([*failed, *raised]))
+
+    def _primary_uid(self, key: Key) -> str | None:
+        source, primary = self.controller.subject_of(key).primary
+        found = self._informers[source].store.entry(primary)
+        return None if found is None else found.uid
+
+    def _end_term(self) -> None:
+        self.queue, self.states = None, States(self._primary_uid)
+
+    async def _wait_for_apis(self, period: float) -> None:
+        reported = None
+        while True:
+            try:
+                if await self.find_apis():
+                    return
+            except Failure as error:
+                self._discovery_problem = f"cannot look for its APIs: {error}"
+            if reported != (reason := self.waiting_for()):
+                log.info("controller is waiting", controller=self.controller.name, reason=reason)
+                reported = reason
+            await anyio.sleep(jittered(period))
+
+    def _watches(self) -> list[tuple[Watch[Any], Informer[Any]]]:
+        watches = (self.controller.primary, *self.controller.watches)
+        return [(watch, self._informers[watch.source]) for watch in watches]

@@ -1,0 +1,45 @@
+"""One term of leadership."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.transport import Fence, Limits
+from ocm_async.runtime.cache.cluster import Cluster, open_cluster
+from ocm_async.runtime.process.metrics import Metrics
+from ocm_async.runtime.write.events import Recorder
+from ocm_async.runtime.write.fights import Fights
+from ocm_async.runtime.write.updates import ObjectLocks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """What all controllers share from taking the Lease until losing it, or for one dry run.
+
+    Only the cluster's caches and the metrics outlast it.
+    """
+
+    cluster: Cluster
+    metrics: Metrics
+    fights: Fights
+    locks: ObjectLocks = field(default_factory=ObjectLocks)
+    # Both are None in a dry run, which therefore has no means to write.
+    fence: Fence | None = None
+    recorder: Recorder | None = None
+    # In a plan, each change is laid into the caches, where other controllers see it.
+    assumes_changes: bool = False
+
+    @asynccontextmanager
+    async def connect(
+        self, connection: Connection, limits: Limits | None = None
+    ) -> AsyncIterator[Cluster]:
+        """Reach another cluster. Its state never counts towards readiness."""
+        limits = limits or self.cluster.client.limits
+        observe = self.metrics.request_observer(None)
+        async with open_cluster(connection, limits, observe=observe) as remote:
+            self.metrics.caches.clusters[remote] = "remote"
+            try:
+                yield remote
+            finally:
+                del self.metrics.caches.clusters[remote]

@@ -1,0 +1,77 @@
+"""One controller's workers, for one term of leadership."""
+
+import time
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
+from anyio.abc import TaskGroup
+
+from ocm_async.apis.base.record import Key
+from ocm_async.runtime.context import Context, Enqueue
+from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.intents import Result
+from ocm_async.runtime.loop.own_writes import OwnWrites
+from ocm_async.runtime.loop.pauses import Pauses
+from ocm_async.runtime.loop.queue import Work, WorkQueue
+from ocm_async.runtime.loop.retries import Retries
+from ocm_async.runtime.process.metrics import ControllerMetrics
+
+Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, tuple[Context, list[Exception]]]]
+
+# One namespace may hold this part of the workers, so that its trouble leaves the others theirs.
+_NAMESPACE_SHARE = 4
+
+
+class Workers:
+    def __init__(
+        self,
+        controller: Controller,
+        reconcile: Reconcile,
+        metrics: ControllerMetrics,
+        count: int,
+        tasks: TaskGroup,
+    ) -> None:
+        self.queue = queue = WorkQueue(
+            on_add=metrics.adds.inc, per_namespace=max(1, count // _NAMESPACE_SHARE)
+        )
+        self.own_writes = OwnWrites(queue.add)
+        self.pauses = Pauses(tasks, self._wake)
+        self._controller = controller
+        self._reconcile = reconcile
+        self._metrics = metrics
+        self._retries = retries = Retries(controller.name, queue, metrics)
+        self._tasks = tasks
+        metrics.observe(queue, count, self.pauses, retries.planned)
+        for _ in range(count):
+            tasks.start_soon(self._work)
+
+    def close(self) -> None:
+        self.queue.close()
+        self._metrics.stop_observing()
+
+    async def _work(self) -> None:
+        while True:
+            async with self.queue.next() as work:
+                if self._controller.worker_per_key:
+                    self._tasks.start_soon(self._work)  # takes this one's place
+                await self._run(work)
+            if self._controller.worker_per_key:
+                return
+
+    async def _run(self, work: Work) -> None:
+        key, started = work.key, time.monotonic()
+        self.own_writes.started(key)
+        enqueue = partial(self.queue.add_unless_failing, priority=work.priority)
+        context, errors = await self._reconcile(key, work.failures, enqueue)
+        self.own_writes.finished(key, context.outcomes if self._controller.single_pass else ())
+        self._metrics.reconciled(work.waited, time.monotonic() - started)
+        held = any(outcome.result is Result.PAUSED for outcome in context.outcomes)
+        self.pauses.hold(key, context.converger.paused_by if held else ())
+        self._retries.settle(work, context, errors)
+
+    def _wake(self, key: Key, delay: float) -> None:
+        if delay:
+            self.queue.add_after(key, delay)
+        else:
+            self.queue.add(key)

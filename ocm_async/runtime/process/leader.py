@@ -1,0 +1,174 @@
+"""Leader election on a Lease.
+
+All timing is on our own monotonic clock, so clock skew between replicas does not matter. A leader
+stops writing `renew_deadline` after it *sent* its last good renewal. A standby takes over
+`lease_duration` after it *saw* that renewal, which is later. A Lease cannot stop a request that is
+already on its way; the preconditions on every write make that one harmless.
+"""
+
+import math
+import random
+import socket
+import time
+import uuid
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import anyio
+import structlog
+
+from ocm_async.apis.core import LEASES
+from ocm_async.kube.client import Client
+from ocm_async.kube.errors import ConfigError, Conflict, Failure, Forbidden, NotFound
+from ocm_async.kube.pool import Lane
+from ocm_async.kube.resource import Json
+from ocm_async.kube.transport import Fence
+from ocm_async.runtime.process.settings import LeaseSettings
+
+log = structlog.get_logger()
+
+Lead = Callable[[Fence], Coroutine[None, None, None]]
+
+_RELEASE_TIMEOUT = 2.0
+
+
+class NotLeader(Failure):
+    pass
+
+
+class Election:
+    def __init__(
+        self, client: Client, settings: LeaseSettings, is_ready: Callable[[], bool]
+    ) -> None:
+        self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
+        self.holder = ""  # as last seen
+        self._client = client
+        self._settings = settings
+        self._is_ready = is_ready
+        self._has_rival = False
+        self._namespace = settings.lease_namespace()
+        self._path = LEASES.path(self._namespace, settings.lease_name)
+        self._written: Json | None = None  # our last write, which saves the read before the next
+        self._seen: Json | None = None
+        self._free_at = -math.inf
+        self._write_until = -math.inf
+        self._has_reached_lease = False
+        self._problem = ""
+
+    @property
+    def leading(self) -> bool:
+        return time.monotonic() < self._write_until
+
+    async def run(self, lead: Lead) -> None:
+        """Run `lead` whenever we hold the Lease, and cancel it when we may no longer."""
+        try:
+            while True:
+                while not await self._attempt():
+                    await self._pause()
+                log.info("became the leader", identity=self.identity)
+                await self._hold(lead)
+                log.warning("lost the Lease; standing by", identity=self.identity)
+        finally:
+            # The workers have stopped by now, so a successor need not wait.
+            with anyio.move_on_after(_RELEASE_TIMEOUT, shield=True), suppress(Failure):
+                await self._release()
+
+    async def _hold(self, lead: Lead) -> None:
+        try:
+            async with anyio.create_task_group() as term:
+                term.start_soon(lead, self._fence)
+                while self.leading:
+                    remaining = self._write_until - time.monotonic()
+                    term.cancel_scope.deadline = anyio.current_time() + remaining
+                    await self._pause()
+                    await self._attempt()
+                term.cancel_scope.cancel()
+        finally:
+            self._write_until = -math.inf
+
+    def _fence(self) -> None:
+        """Catches what cancellation cannot: a process that was frozen past its deadline."""
+        if not self.leading:
+            raise NotLeader("this replica no longer holds the Lease")
+
+    async def _pause(self) -> None:
+        seconds = self._settings.retry_period * random.uniform(0.8, 1)
+        until_free = self._free_at - time.monotonic()
+        await anyio.sleep(until_free if 0 < until_free < seconds else seconds)
+
+    async def _attempt(self) -> bool:
+        started = time.monotonic()
+        try:
+            # Short enough that one hung request leaves time for another.
+            with anyio.fail_after(self._settings.renew_deadline / 2):
+                held = await self._take_or_renew()
+        except Conflict:
+            return False
+        except (Failure, TimeoutError) as error:
+            if isinstance(error, Forbidden | NotFound) and not self._has_reached_lease:
+                raise ConfigError(
+                    f"cannot take the Lease {self._namespace}/{self._settings.lease_name}: "
+                    f"{error}; create the namespace or grant the right, "
+                    "or pass --namespace or --no-leader-elect"
+                ) from None
+            if (problem := str(error) or "no answer in time") != self._problem:
+                log.warning("cannot reach the Lease", error=problem)
+            self._problem = problem
+            return False
+        self._has_reached_lease, self._problem = True, ""
+        self._write_until = started + self._settings.renew_deadline if held else -math.inf
+        return held
+
+    async def _take_or_renew(self) -> bool:
+        written, self._written = self._written, None
+        if written:
+            with suppress(Conflict, NotFound):
+                return await self._write(written)
+        lease = await self._read()
+        if lease is not None and (spec := lease.get("spec") or {}) != self._seen:
+            self._seen, self.holder = spec, spec.get("holderIdentity") or ""
+            duration = spec.get("leaseDurationSeconds") or self._settings.lease_duration
+            taken = self.holder not in ("", self.identity)
+            self._free_at = time.monotonic() + (duration if taken else 0)
+            self._has_rival |= taken
+        # A replica that could not work yet lets one that can go first.
+        defers = self._has_rival and self.holder != self.identity and not self._is_ready()
+        # Even if the Lease was deleted, its last holder may go on writing until it is free.
+        our_turn = self._free_at + (self._settings.lease_duration if defers else 0)
+        return time.monotonic() >= our_turn and await self._write(lease)
+
+    async def _read(self) -> Json | None:
+        try:
+            return await self._client.get(self._path, lane=Lane.LEASE)
+        except NotFound:
+            return None
+
+    async def _write(self, lease: Json | None) -> bool:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = dict((lease or {}).get("spec") or {})
+        if spec.get("holderIdentity") != self.identity:
+            transitions = spec.get("leaseTransitions", 0) + 1 if lease else 0
+            spec |= {"acquireTime": now, "leaseTransitions": transitions}
+        spec |= {
+            "holderIdentity": self.identity,
+            "renewTime": now,
+            "leaseDurationSeconds": math.ceil(self._settings.lease_duration),
+        }
+        if lease is None:
+            body = {"metadata": {"name": self._settings.lease_name}, "spec": spec}
+            path = LEASES.collection(self._namespace)
+            self._written = await self._client.post(path, body, lane=Lane.LEASE)
+        else:
+            body = lease | {"spec": spec}
+            self._written = await self._client.put(self._path, body, lane=Lane.LEASE)
+        self.holder = self.identity
+        return True
+
+    async def _release(self) -> None:
+        # A write that was cancelled may have landed, so only the server knows who holds it.
+        lease = await self._read() if self._has_reached_lease else None
+        if lease and lease["spec"].get("holderIdentity") == self.identity:
+            spec = lease["spec"] | {"holderIdentity": "", "leaseDurationSeconds": 1}
+            await self._client.put(self._path, lease | {"spec": spec}, lane=Lane.LEASE)
+            log.info("released the Lease")

@@ -1,0 +1,202 @@
+"""Prometheus metrics. Those that controller-runtime also has carry its names and labels."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator, Sized
+from functools import cache
+from urllib.parse import urlsplit
+
+import anyio
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from ocm_async import __version__
+from ocm_async.kube.transport import Observer
+from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.loop.queue import WorkQueue
+
+_SECONDS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_LAG_SAMPLE_PERIOD = 0.05
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]  # they would double the series
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.caches = _Caches()
+        self.registry.register(self.caches)
+        self._gauge("ocm_async_build_info", "Always 1.", "version").labels(__version__).set(1)
+        self.leading = self._gauge("leader_election_master_status", "1 on the leader.", "name")
+        requests = self._counter(
+            "rest_client_requests_total", "Requests to API servers.", "code", "method", "host"
+        )
+        changes = self._counter(
+            "ocm_async_changes_total",
+            "Changes that controllers asked for, by what came of them.",
+            *("controller", "kind", "action", "result"),
+        )
+        # Every write is counted twice, and finding a series costs more than counting.
+        self.changes, self._requests = cache(changes.labels), cache(requests.labels)
+        self.fights = self._counter(
+            "ocm_async_write_fights_total",
+            "Changes held back because another writer keeps undoing them.",
+            *("controller", "kind", "manager"),
+        )
+        self.events_dropped = self._counter(
+            "ocm_async_events_dropped_total", "Events that were rate-limited or refused."
+        )
+        self.loop_lag = self._histogram(
+            "ocm_async_event_loop_lag_seconds", "How late the event loop runs a timer."
+        )
+        self.longest_loop_lag = self._gauge(
+            "ocm_async_event_loop_lag_max_seconds", "The longest such delay since the start."
+        )
+        self._declare_controller_metrics()
+        self._declare_queue_metrics()
+
+    def _declare_controller_metrics(self) -> None:
+        prefix, by = "controller_runtime", "controller"
+        self.reconciles = self._counter(f"{prefix}_reconcile_total", "Reconciles.", by, "result")
+        self.errors = self._counter(f"{prefix}_reconcile_errors_total", "Failed reconciles.", by)
+        self.terminal_errors = self._counter(
+            f"{prefix}_terminal_reconcile_errors_total", "Failures that are not retried.", by
+        )
+        self.panics = self._counter(f"{prefix}_reconcile_panics_total", "Bugs in a reconcile.", by)
+        self.reconcile_time = self._histogram(
+            f"{prefix}_reconcile_time_seconds", "Time for one reconcile.", by
+        )
+        self.workers = self._gauge(f"{prefix}_max_concurrent_reconciles", "Workers.", by)
+        self.active_workers = self._gauge(f"{prefix}_active_workers", "Busy workers.", by)
+        self.synced = self._gauge(
+            "ocm_async_controller_synced", "1 once its APIs are served and its caches filled.", by
+        )
+        self.held_keys = self._gauge(
+            "ocm_async_held_keys",
+            "Keys with changes held back by a pause or a dry run.",
+            by,
+            "cause",
+        )
+
+    def _declare_queue_metrics(self) -> None:
+        by = ("name", "controller")
+        self.depth = self._gauge("workqueue_depth", "Keys that wait for a worker.", *by)
+        self.adds = self._counter("workqueue_adds_total", "Keys queued.", *by)
+        self.retries = self._counter("workqueue_retries_total", "Keys queued with backoff.", *by)
+        self.queue_time = self._histogram("workqueue_queue_duration_seconds", "Time queued.", *by)
+        self.work_time = self._histogram(
+            "workqueue_work_duration_seconds", "Time in a worker.", *by
+        )
+        self.unfinished = self._gauge(
+            "workqueue_unfinished_work_seconds", "Total age of the running reconciles.", *by
+        )
+        self.longest_running = self._gauge(
+            "workqueue_longest_running_processor_seconds", "Age of the oldest reconcile.", *by
+        )
+
+    def request_observer(self, server: str | None) -> Observer:
+        """Other clusters (None) share one label value, since there can be thousands."""
+        host = urlsplit(server).netloc if server else "remote"
+        return lambda method, code: self._requests(code, method, host).inc()
+
+    async def measure_loop_lag(self) -> None:
+        longest = 0.0
+        while True:
+            due = time.monotonic() + _LAG_SAMPLE_PERIOD
+            await anyio.sleep(_LAG_SAMPLE_PERIOD)
+            lag = max(0.0, time.monotonic() - due)
+            longest = max(longest, lag)
+            self.loop_lag.observe(lag)
+            self.longest_loop_lag.set(longest)
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(name, text, labels, registry=self.registry)
+
+    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        return Gauge(name, text, labels, registry=self.registry)
+
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        return Histogram(name, text, labels, registry=self.registry, buckets=_SECONDS)
+
+
+class ControllerMetrics:
+    """One controller's series, found once, since finding one costs more than counting."""
+
+    def __init__(self, metrics: Metrics, controller: str) -> None:
+        by = (controller, controller)
+        self.results = {
+            result: metrics.reconciles.labels(controller, result)
+            for result in ("success", "error", "requeue", "requeue_after")
+        }
+        self.errors = metrics.errors.labels(controller)
+        self.terminal_errors = metrics.terminal_errors.labels(controller)
+        self.panics = metrics.panics.labels(controller)
+        self.adds = metrics.adds.labels(*by)
+        self.retries = metrics.retries.labels(*by)
+        self._queue_time = metrics.queue_time.labels(*by)
+        self._work_time = metrics.work_time.labels(*by)
+        self._reconcile_time = metrics.reconcile_time.labels(controller)
+        self._metrics = metrics
+        self._controller = controller
+        self._gauges: dict[Gauge, Callable[[], float]] = {}
+
+    def reconciled(self, waited: float, seconds: float) -> None:
+        self._queue_time.observe(waited)
+        self._work_time.observe(seconds)
+        self._reconcile_time.observe(seconds)
+
+    def observe(self, queue: WorkQueue, workers: int, paused: Sized, planned: Sized) -> None:
+        metrics, name = self._metrics, self._controller
+        metrics.workers.labels(name).set(workers)
+        running = queue.running_times
+        self._gauges = {
+            metrics.depth.labels(name, name): queue.__len__,
+            metrics.active_workers.labels(name): lambda: len(running()),
+            metrics.unfinished.labels(name, name): lambda: sum(running()),
+            metrics.longest_running.labels(name, name): lambda: max(running(), default=0),
+            metrics.held_keys.labels(name, "paused"): paused.__len__,
+            metrics.held_keys.labels(name, "dry-run"): planned.__len__,
+        }
+        for gauge, read in self._gauges.items():
+            gauge.set_function(read)
+
+    def stop_observing(self) -> None:
+        for gauge in self._gauges:
+            gauge.set_function(lambda: 0)
+
+
+class _Caches(Collector):
+    """Reads the informers when scraped, so that they pay nothing for each event."""
+
+    def __init__(self) -> None:
+        self.clusters: dict[Cluster, str] = {}  # each with its label, "local" or "remote"
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        objects: Tally[tuple[str, str]] = Tally()
+        unreadable, paused = objects.copy(), objects.copy()
+        ages: dict[tuple[str, str], float] = {}
+        for cluster, scope in self.clusters.items():
+            for informer in cluster.informers():
+                labels = str(informer.source.kind.resource), scope
+                objects[labels] += len(informer.store)
+                unreadable[labels] += len(informer.store.unreadable)
+                paused[labels] += len(informer.store.paused)
+                ages[labels] = max(ages.get(labels, 0), time.monotonic() - informer.heard_at)
+        for name, text, values in (
+            ("ocm_async_cache_objects", "Objects in the cache.", objects),
+            ("ocm_async_unreadable_objects", "Objects that failed validation.", unreadable),
+            ("ocm_async_paused_objects", "Objects with the pause annotation.", paused),
+            ("ocm_async_watch_age_seconds", "Time since the server was last heard.", ages),
+        ):
+            family = GaugeMetricFamily(name, text, labels=("resource", "scope"))
+            for labels, value in values.items():
+                family.add_metric(labels, value)
+            yield family

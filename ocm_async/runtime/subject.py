@@ -1,0 +1,23 @@
+"""What a key stands for. The runtime gives no other meaning to a key's namespace and name."""
+
+from typing import Any, NamedTuple
+
+from ocm_async.apis.base.record import Key
+from ocm_async.runtime.source import Source
+
+
+class Ref(NamedTuple):
+    """An object of a watched source. It need not exist."""
+
+    source: Source[Any]
+    key: Key
+
+
+class Subject(NamedTuple):
+    # It gets the key's Events, pausing it pauses the key, and the key's state ends with it.
+    primary: Ref
+    # Pausing any of these pauses the key too.
+    parents: tuple[Ref, ...] = ()
+    # By which reports are narrowed. A key with an add-on and no cluster stands for the whole fleet.
+    cluster: str = ""
+    addon: str = ""

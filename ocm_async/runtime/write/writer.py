@@ -1,0 +1,148 @@
+"""Send one change to the API server, with preconditions, and show its result in the cache."""
+
+from collections.abc import Awaitable, Hashable
+from contextlib import suppress
+from typing import Generic
+
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import R
+from ocm_async.kube.errors import AlreadyExists, ApiError, Conflict, Failure, NotFound
+from ocm_async.kube.resource import Json
+from ocm_async.kube.transport import Fence
+from ocm_async.runtime.cache.cluster import Cluster, readable
+from ocm_async.runtime.cache.overlay import Overlay
+from ocm_async.runtime.intents import Action, Change
+from ocm_async.runtime.source import Source
+
+_SURVIVES_REPLACEMENT = ("name", "namespace", "labels", "annotations", "ownerReferences")
+
+
+class Writer(Generic[R]):
+    """`put` makes updates with a read and a full write, for credentials that may not patch."""
+
+    def __init__(
+        self, cluster: Cluster, source: Source[R], fence: Fence, put: bool = False
+    ) -> None:
+        self._cluster = cluster
+        self._put = put
+        self._refused: set[str] = set()  # versions
+        self._client = cluster.client
+        self._resource = cluster.resource(source.kind)
+        self._source = source
+        self._fence = fence
+        informer = cluster.informer(source)
+        self._overlay: Overlay[R] = informer.overlay if informer else Overlay()
+
+    def identity(self, target: R) -> Hashable:
+        """Equal for all writers of one object."""
+        return self._cluster, self._source, target.key
+
+    def newest(self, known: R) -> R:
+        return self._cluster.newest(self._source, known)
+
+    async def read_again(self, refused: R) -> R:
+        """After a conflict. The watch has often delivered the other writer's version by now."""
+        self._refused.add(refused.version)
+        if (cached := self.newest(refused)).version not in self._refused:
+            return cached
+        if (live := await self._cluster.read(self._source.kind, refused.key)) is None:
+            raise Conflict(409, f"{self._resource.kind} {refused.key} has gone")
+        return live
+
+    async def send(self, change: Change[R]) -> R | None:
+        """Return the object as the server now has it, or None if it is gone."""
+        try:
+            return await self._send(change)
+        except ApiError as error:
+            sides = (side for side in (change.before, change.after) if side)
+            error.conceal([value for side in sides for value in side.secret_values()])
+            raise
+
+    async def _send(self, change: Change[R]) -> R | None:
+        before, target, version = change.before, change.target, self._resource.api_version
+        if before is None:
+            body = target.required_on_create | codec.encode(target)
+            return await self._create(target, codec.to_version(type(target), body, version))
+        if change.action is Action.DELETE:
+            return await self._delete(before)
+        patch = codec.to_version(type(target), codec.merge_patch(before, target), version)
+        if change.action is Action.REPLACE:
+            return await self._replace(before, patch)
+        return await self._update(before, patch)
+
+    async def _create(self, wanted: R, body: Json) -> R | None:
+        path = self._resource.collection(wanted.namespace)
+        return await self._record(
+            wanted, self._client.post(path, self._typed(body), fence=self._fence)
+        )
+
+    async def _update(self, before: R, patch: Json) -> R | None:
+        if "status" in patch and len(patch) > 1:
+            raise ValueError("one update cannot change both the status and the rest of an object")
+        path = self._resource.path(*before.key, "status" if "status" in patch else "")
+        try:
+            if self._put:
+                body = codec.apply_patch(await self._read_whole(before), patch)
+                return await self._record(before, self._client.put(path, body, fence=self._fence))
+            patch["metadata"] = patch.get("metadata", {}) | _preconditions(before)
+            return await self._record(before, self._client.patch(path, patch, fence=self._fence))
+        except NotFound as error:
+            self._overlay.removed(before.key, before.uid)
+            raise Conflict(409, error.message) from None
+
+    async def _delete(self, existing: R) -> R | None:
+        options = {"preconditions": _preconditions(existing)}
+        path = self._resource.path(*existing.key)
+        try:
+            request = self._client.delete(path, options, fence=self._fence)
+            return await self._record(existing, request, deleting=True)
+        except NotFound:
+            self._overlay.removed(existing.key, existing.uid)
+            return None
+
+    async def _replace(self, before: R, patch: Json) -> R | None:
+        if before.deleting:
+            raise Failure(f"{self._resource.kind} {before.key} is waiting for its finalizers")
+        body = codec.apply_patch(await self._read_whole(before), patch)
+        body["metadata"] = {
+            key: value for key, value in body["metadata"].items() if key in _SURVIVES_REPLACEMENT
+        }
+        # The server validates before it notices that the name is taken. So the old object stays
+        # unless the new one would be accepted.
+        with suppress(AlreadyExists):
+            path = self._resource.collection(before.namespace)
+            await self._client.post(path, body, dry_run=True, fence=self._fence)
+        await self._delete(before)
+        return await self._create(before, body)
+
+    async def _read_whole(self, before: R) -> Json:
+        """A record is too slim to be the body of a full write."""
+        body = await self._client.get(self._resource.path(*before.key))
+        if body["metadata"]["resourceVersion"] != before.version:
+            raise Conflict(409, f"{self._resource.kind} {before.key} has changed")
+        body["metadata"].pop("managedFields", None)  # the server keeps them if they are left out
+        return body
+
+    async def _record(
+        self, target: R, request: Awaitable[Json], deleting: bool = False
+    ) -> R | None:
+        with self._overlay.writing(target.key) as write:
+            reply = await request
+        metadata = reply.get("metadata") or {}
+        if (deleting or metadata.get("deletionTimestamp")) and not metadata.get("finalizers"):
+            self._overlay.removed(target.key, target.uid)
+            return None
+        written = readable(self._source.kind, reply)
+        if self._source.matches(written):
+            self._overlay.wrote(write, written)
+        else:
+            self._overlay.removed(written.key, written.uid)
+        return written
+
+    def _typed(self, body: Json) -> Json:
+        return body | {"apiVersion": self._resource.api_version, "kind": self._resource.kind}
+
+
+def _preconditions(existing: R) -> Json:
+    """With these, a write from a stale cache or a deposed leader is refused."""
+    return {"uid": existing.uid, "resourceVersion": existing.version}

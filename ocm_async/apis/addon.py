@@ -5,24 +5,33 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
+from ocm_async.apis.addon_configs import (
+    ConfigReferences,
+    Configs,
+    InstallProgression,
+    OfKind,
+    PlacementRef,
+)
+from ocm_async.apis.addon_v1alpha1 import CLUSTER_MANAGEMENT_ADDON, MANAGED_CLUSTER_ADDON, V1ALPHA1
 from ocm_async.apis.addon_v1alpha1 import GROUP as GROUP
-from ocm_async.apis.addon_v1alpha1 import MANAGED_CLUSTER_ADDON, V1ALPHA1
 from ocm_async.apis.base.record import (
     EMPTY,
     NULL_IS_EMPTY,
     OUR_PREFIX,
-    Key,
     Object,
     Part,
     SharedMap,
     Word,
+    Words,
     at,
     record,
 )
+from ocm_async.apis.base.sharing import SHARED
 from ocm_async.apis.meta import HasConditions, Owners
 from ocm_async.kube.resource import Resource
 
 LIFECYCLE = f"{GROUP}/lifecycle"
+HOSTING_CLUSTER = f"{GROUP}/hosting-cluster-name"
 
 
 def _keep_relevant(annotations: Any) -> Any:
@@ -35,14 +44,30 @@ def _keep_relevant(annotations: Any) -> Any:
 AddOnAnnotations = Annotated[SharedMap, BeforeValidator(_keep_relevant)]
 
 
-def _uses_tokens(registrations: Any) -> bool:
-    try:
-        for entry in registrations or ():
-            if entry.get("type") == "kubeClient" and entry.get("kubeClient") is not None:
-                return bool(entry["kubeClient"].get("driver") == "token")
-    except (AttributeError, TypeError):
-        raise ValueError("must be a list of objects") from None
-    return False
+@record
+class CertificateSubject(Part):
+    user: str = ""
+    groups: Words = ()
+    organization_units: Words = ()
+
+
+@record
+class KubeClient(Part):
+    subject: CertificateSubject = CertificateSubject()
+    driver: Word = ""  # csr or token; the cluster's agent writes it
+
+
+@record
+class CustomSigner(Part):
+    signer_name: Word = ""
+    subject: CertificateSubject = CertificateSubject()
+
+
+@record
+class Registration(Part):
+    type: Word = ""  # kubeClient or customSigner
+    kube_client: KubeClient | None = None
+    custom_signer: CustomSigner | None = None
 
 
 @record
@@ -61,19 +86,34 @@ class ManagedClusterAddOn(HasConditions):
 
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
     owners: Owners = at("metadata", "ownerReferences", default=())
-    uses_tokens: Annotated[bool, BeforeValidator(_uses_tokens)] = at(
-        "status", "registrations", default=False, write=False
+    finalizers: Annotated[Words, SHARED] = at("metadata", "finalizers", default=())
+    configs: Configs = at("spec", "configs", default=(), write=False)
+    config_references: ConfigReferences = at("status", "configReferences", default=())
+    supported_configs: Annotated[tuple[OfKind, ...], NULL_IS_EMPTY, SHARED] = at(
+        "status", "supportedConfigs", default=()
     )
-
-
-@record
-class PlacementRef(Part):
-    namespace: Word
-    name: Word
+    registrations: Annotated[tuple[Registration, ...], NULL_IS_EMPTY, SHARED] = at(
+        "status", "registrations", default=()
+    )
+    agent_namespace: Word = at("status", "namespace", default="")
+    health_mode: Word = at("status", "healthCheck", "mode", default="")
 
     @property
-    def key(self) -> Key:
-        return Key(self.namespace, self.name)
+    def kube_client(self) -> KubeClient | None:
+        """Its first registration as a client of the hub."""
+        for entry in self.registrations:
+            if entry.type == "kubeClient" and entry.kube_client is not None:
+                return entry.kube_client
+        return None
+
+    @property
+    def uses_tokens(self) -> bool:
+        client = self.kube_client
+        return client is not None and client.driver == "token"
+
+    @property
+    def hosting_cluster(self) -> str:
+        return self.annotations.get(HOSTING_CLUSTER, "")
 
 
 @record
@@ -88,11 +128,18 @@ class ClusterManagementAddOn(Object):
         namespaced=False,
         other_versions=("v1alpha1",),
     )
+    conversions: ClassVar = {V1ALPHA1: CLUSTER_MANAGEMENT_ADDON}
 
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
+    # One for each kind that the add-on supports. A kind without a default has no usable name.
+    default_configs: Configs = at("spec", "defaultConfigs", default=(), write=False)
     strategy: Word = at("spec", "installStrategy", "type", default="", write=False)
     placements: Annotated[tuple[PlacementRef, ...], NULL_IS_EMPTY] = at(
         "spec", "installStrategy", "placements", default=(), write=False
+    )
+    default_references: ConfigReferences = at("status", "defaultConfigReferences", default=())
+    progressions: Annotated[tuple[InstallProgression, ...], NULL_IS_EMPTY] = at(
+        "status", "installProgressions", default=()
     )
 
     @property

@@ -5,11 +5,16 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from ocm_async.apis.addon import AddOnAnnotations
-from ocm_async.apis.base.record import EMPTY, Object, Words, at, record
+from ocm_async.apis.base.record import EMPTY, Object, Word, Words, at, record
 from ocm_async.kube.resource import Resource
 
 GROUP = "cluster.open-cluster-management.io"
 PLACEMENT_LABEL = f"{GROUP}/placement"
+GROUP_INDEX_LABEL = f"{GROUP}/decision-group-index"
+GROUP_NAME_LABEL = f"{GROUP}/decision-group-name"
+IMAGE_REGISTRIES = "open-cluster-management.io/image-registries"
+
+_AVAILABLE = "ManagedClusterConditionAvailable"
 
 
 @record
@@ -20,10 +25,41 @@ class ManagedCluster(Object):
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
 
 
+def _availability(conditions: Any) -> Any:
+    try:
+        found = (it["status"] for it in conditions or () if it["type"] == _AVAILABLE)
+        return next(found, "")
+    except (KeyError, TypeError):
+        raise ValueError("must be a list of conditions") from None
+
+
+@record
+class ManagedClusterState(Object):
+    """More of a ManagedCluster than its metadata, for the controllers that need the whole of it."""
+
+    resource: ClassVar = ManagedCluster.resource
+
+    image_registries: Word = at(
+        "metadata", "annotations", IMAGE_REGISTRIES, default="", write=False
+    )
+    # True, False or Unknown; empty until the cluster has joined.
+    available: Annotated[Word, BeforeValidator(_availability)] = at(
+        "status", "conditions", default="", write=False
+    )
+
+
 @record
 class Placement(Object):
     resource: ClassVar = Resource(GROUP, "v1beta1", "placements", "Placement")
-    metadata_only: ClassVar = True
+
+    clusters_per_group: int | str = at(
+        "spec",
+        "decisionStrategy",
+        "groupStrategy",
+        "clustersPerDecisionGroup",
+        default=0,
+        write=False,
+    )
 
 
 def _cluster_names(decisions: Any) -> list[Any]:

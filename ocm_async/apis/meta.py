@@ -57,13 +57,16 @@ def find_condition(conditions: Conditions, condition_type: str) -> Condition | N
     return None
 
 
-def with_condition(conditions: Conditions, wanted: Condition, now: str | None = None) -> Conditions:
-    """Update in place or append. The transition time moves only when the status does.
+def with_condition(
+    conditions: Conditions, wanted: Condition, now: str | None = None, *, renew: bool = False
+) -> Conditions:
+    """Update in place or append. The transition time moves only with the status, or to `renew`.
 
     If nothing changes, the very same tuple comes back.
     """
     stored = find_condition(conditions, wanted.type)
-    since = stored.last_transition_time if stored and stored.status == wanted.status else None
+    kept = stored and stored.status == wanted.status and not renew
+    since = stored.last_transition_time if stored and kept else None
     if since and _CONTENT(stored) == _CONTENT(wanted):
         return conditions
     wanted = replace(wanted, last_transition_time=since or now or timestamp())

@@ -49,6 +49,7 @@ def as_text(report: Preflight) -> Iterator[Line]:
         else:
             yield f"ok    {finding.subject}{versions}", "green"
         yield from ((_INDENT + text, None) for text in _advice(finding))
+    yield from ((f"warn  {warning}", "yellow") for warning in report.warnings)
 
 
 def _advice(finding: Finding) -> Iterator[str]:

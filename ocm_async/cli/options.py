@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ocm_async.controllers import addon, multicluster, operator
+from ocm_async.controllers.addon import manager as addon_manager
 from ocm_async.controllers.catalog import Chosen, choose
 from ocm_async.runtime.process.settings import ClusterSettings
 
@@ -24,8 +25,11 @@ class CommonOptions:
     controllers: Annotated[
         str | None, Parameter(group="Controllers", allow_leading_hyphen=True)
     ] = None
-    """Names or families, comma-separated; -name leaves one out. Default: all of them."""
+    """Names or groups, comma-separated; -name leaves one out. Default: the three families."""
     addons: Annotated[addon.Settings, flags("Add-ons")] = field(default_factory=addon.Settings)
+    templates: Annotated[addon_manager.Settings, flags("Add-on manager")] = field(
+        default_factory=addon_manager.Settings
+    )
     operators: Annotated[operator.Settings, flags("Klusterlet and ClusterManager")] = field(
         default_factory=operator.Settings
     )
@@ -39,4 +43,5 @@ class CommonOptions:
             "operator": operator.controllers(self.operators),
             "multicluster": multicluster.controllers(self.multiclusters),
         }
-        return choose(families, self.controllers)
+        manager = {"addon-manager": addon_manager.controllers(families["addon"], self.templates)}
+        return choose(families, self.controllers, manager)

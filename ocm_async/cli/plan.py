@@ -90,6 +90,7 @@ def as_json(made: Plan) -> Json:
         "errors": notes(made.errors),
         "skipped": notes(made.skipped),
         "unchanged": notes(made.unchanged),
+        "notices": made.notices,
         "summary": _counts(made),
     }
 
@@ -117,6 +118,7 @@ def as_text(made: Plan) -> Iterator[Line]:
             yield heading, "bold"
             yield from ((f"  {text}", style) for text in _grouped(notes))
             yield "", None
+    yield from ((notice, "yellow") for notice in made.notices)
     counts = _counts(made)
     parts = [f"{counts[action]:,} to {action}" for action in Action if counts[action]]
     parts += [f"{counts[what]:,} {text}" for what, text in _SET_ASIDE.items() if counts[what]]

@@ -1,20 +1,30 @@
 """Choose controllers by name or family, as `--controllers` asks."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ocm_async.runtime import ConfigError, Controller
 
+Groups = Mapping[str, Sequence[Controller]]
+
 
 class Chosen(NamedTuple):
     controllers: list[Controller]
-    required: set[str]  # asked for by their own names
+    required: set[str]  # asked for by their own names, or by a group that is no default
 
 
-def choose(families: Mapping[str, Sequence[Controller]], request: str | None) -> Chosen:
-    """Leaving out beats asking for. With nothing asked for, every controller is."""
-    everything = [controller for family in families.values() for controller in family]
-    known = {**families, **{controller.name: [controller] for controller in everything}}
+def choose(
+    families: Groups, request: str | None, on_request: Groups = MappingProxyType({})
+) -> Chosen:
+    """Leaving out beats asking for. With nothing asked for, every family is.
+
+    A group of `on_request` may hold controllers of the families, and others that only it brings.
+    """
+    default = [controller for family in families.values() for controller in family]
+    everything = list(dict.fromkeys(chain(default, *on_request.values())))
+    known = {**families, **on_request, **{each.name: [each] for each in everything}}
     words = [word.strip() for word in (request or "").split(",") if word.strip()]
     for word in words:
         if word.removeprefix("-") not in known:
@@ -22,9 +32,10 @@ def choose(families: Mapping[str, Sequence[Controller]], request: str | None) ->
                 f"--controllers: unknown name {word!r}; choose from {', '.join(known)}"
             )
     asked = [word for word in words if not word.startswith("-")]
-    wanted = {each for word in asked for each in known[word]} if asked else set(everything)
+    wanted = {each for word in asked for each in known[word]} if asked else set(default)
     wanted -= {each for word in words if word.startswith("-") for each in known[word[1:]]}
     if not wanted:
         raise ConfigError("--controllers leaves no controller to run; name at least one")
     chosen = [controller for controller in everything if controller in wanted]
-    return Chosen(chosen, {controller.name for controller in chosen if controller.name in asked})
+    required = {each for word in asked if word not in families for each in known[word]}
+    return Chosen(chosen, {controller.name for controller in wanted & required})

@@ -22,7 +22,8 @@ async def discover(client: Client, resource: Resource, pinned: str | None) -> Re
     """
     if is_built_in(resource):
         return resource
-    known = (pinned,) if pinned else (resource.version, *resource.other_versions)
+    choice = pinned and resource.other_versions  # a group can hold kinds with only one version
+    known = (pinned,) if choice else (resource.version, *resource.other_versions)
     try:
         group = await client.get(f"/apis/{resource.group}")
         # The server lists them in its order of preference.

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -32,6 +33,19 @@ _NO_TIMEOUT = aiohttp.ClientTimeout()  # ours also covers the wait for capacity
 Fence = Callable[[], None]
 # Told the method and the status code, or "<error>", of every attempt.
 Observer = Callable[[str, str], None]
+
+
+_acting_as: ContextVar[str] = ContextVar("acting_as", default="")
+
+
+@contextlib.contextmanager
+def impersonating(user: str) -> Iterator[None]:
+    """The requests that this task sends within the block have that user's rights, and not ours."""
+    token = _acting_as.set(user)
+    try:
+        yield
+    finally:
+        _acting_as.reset(token)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +92,6 @@ class Transport:
         self._headers = [
             ("User-Agent", f"{FIELD_MANAGER}/{__version__}"),
             ("Accept-Encoding", "identity"),  # gzip costs both ends more than it saves in a cluster
-            *connection.impersonate,
         ]
 
     async def close(self) -> None:
@@ -163,7 +176,9 @@ class Transport:
     async def _open(
         self, session: aiohttp.ClientSession, request: Request, identity: Identity
     ) -> aiohttp.ClientResponse:
-        headers = [*self._headers, ("Accept", request.accept)]
+        user = _acting_as.get()
+        acting_as = [("Impersonate-User", user)] if user else self._connection.impersonate
+        headers = [*self._headers, *acting_as, ("Accept", request.accept)]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
         if identity.token:

@@ -18,6 +18,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.controllers.addon.hub.sources import CLUSTERS
 from ocm_async.kube.errors import ConfigError, Refused
 from ocm_async.runtime import Cluster, Context, Controller, Paused, Result, Subject
+from ocm_async.runtime.controller import warnings_for
 from ocm_async.runtime.intents import Change
 from ocm_async.runtime.loop.retries import summarise
 from ocm_async.runtime.loop.runner import Runner
@@ -58,6 +59,7 @@ class Plan:
     errors: list[Note] = field(default_factory=list)
     skipped: list[Note] = field(default_factory=list)  # controllers whose API is not served
     unchanged: list[Note] = field(default_factory=list)  # only when it is narrowed
+    notices: list[str] = field(default_factory=list)  # about other managers on the cluster
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,6 @@ async def make_plan(
 ) -> Plan:
     plan, metrics = Plan(), Metrics()
     async with reach_cluster(settings, metrics) as cluster, anyio.create_task_group() as tasks:
-        term = Term(cluster=cluster, metrics=metrics, fights=Fights(0), assumes_changes=True)
         runners = []
         for runner in (Runner(each, cluster) for each in controllers if focus.admits(each)):
             if await runner.find_apis():
@@ -100,6 +101,18 @@ async def make_plan(
                 notes = plan.errors if name in required else plan.skipped
                 notes.append(Note(name, None, str(runner.waiting_for())))
         await _load(runners, cluster, progress)
+        running = [runner.controller for runner in runners]
+        plan.notices = await warnings_for(running, cluster)
+        for runner in runners:
+            if reason := runner.standing_by():
+                plan.notices.append(f"{runner.controller.name} stands by, since {reason}.")
+        term = Term(
+            cluster=cluster,
+            metrics=metrics,
+            fights=Fights(0),
+            controllers={controller.name for controller in running},
+            assumes_changes=True,
+        )
         for runner in runners:
             if background := runner.start_background(tasks, term, lambda key: None):
                 await background.settled.wait()

@@ -9,7 +9,7 @@ from ocm_async.kube.discovery import is_built_in
 from ocm_async.kube.errors import AlreadyExists, Forbidden, NotFound
 from ocm_async.kube.reviews import allowed
 from ocm_async.runtime.cache.cluster import Cluster
-from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.controller import Controller, warnings_for
 from ocm_async.runtime.process.metrics import Metrics
 from ocm_async.runtime.process.settings import ClusterSettings, LeaseSettings
 from ocm_async.runtime.process.supervisor import reach_cluster
@@ -36,6 +36,7 @@ class Preflight:
     server: str
     server_version: str
     findings: list[Finding]
+    warnings: list[str]
 
 
 async def inspect_cluster(
@@ -49,8 +50,9 @@ async def inspect_cluster(
         findings.append(Finding("events", missing_rights=await _denied(cluster, EVENT_RIGHTS)))
         if lease.leader_elect:
             findings.append(await _lease(cluster, lease))
+        warnings = await warnings_for(controllers, cluster)
         version = await cluster.client.get("/version")
-        return Preflight(cluster.client.server, version["gitVersion"], findings)
+        return Preflight(cluster.client.server, version["gitVersion"], findings, warnings)
 
 
 async def _controller(cluster: Cluster, controller: Controller, required: bool) -> Finding:

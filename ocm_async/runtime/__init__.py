@@ -20,6 +20,7 @@ from ocm_async.kube.errors import (
     Throttled,
     Unavailable,
 )
+from ocm_async.kube.transport import impersonating
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
@@ -43,6 +44,7 @@ from ocm_async.runtime.intents import (
 from ocm_async.runtime.loop.backoff import jittered, next_delay
 from ocm_async.runtime.loop.pacing import paced
 from ocm_async.runtime.loop.state import StateGauge
+from ocm_async.runtime.other_manager import OtherManager
 from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
@@ -71,6 +73,7 @@ __all__ = [
     "NamespaceName",
     "NamespaceTerminating",
     "Occupied",
+    "OtherManager",
     "Outcome",
     "Paused",
     "Present",
@@ -89,6 +92,7 @@ __all__ = [
     "Update",
     "Watch",
     "changes_in",
+    "impersonating",
     "jittered",
     "may",
     "merged",

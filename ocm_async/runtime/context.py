@@ -61,6 +61,10 @@ class Context:
     def outcomes(self) -> list[Outcome[Any]]:
         return self.converger.outcomes
 
+    def runs(self, controller: str) -> bool:
+        """Whether that controller was chosen too, so that its caches and rights are there."""
+        return controller in self._term.controllers
+
     def cached(self, source: Source[R]) -> Store[R]:
         return self._term.cluster.cached(source)
 

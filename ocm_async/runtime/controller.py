@@ -9,8 +9,10 @@ from prometheus_client.registry import Collector
 from ocm_async.apis.base.record import Key
 from ocm_async.kube.discovery import CRDS
 from ocm_async.runtime.background import Background
+from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.loop.state import StateGauge
+from ocm_async.runtime.other_manager import OtherManager
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.subject import Ref, Subject
@@ -49,19 +51,32 @@ class Controller:
     worker_per_key: bool = False
     # A reconcile that succeeds leaves nothing for the next, so its own writes need not wake it.
     single_pass: bool = False
+    # It stays warm and ready, but does no work, while that manager is there.
+    stands_by_for: OtherManager | None = None
+    # It can work beside that manager, with a warning.
+    warns_of: OtherManager | None = None
 
     def subject_of(self, key: Key) -> Subject:
         return self.subject(key) if self.subject else Subject(Ref(self.primary.source, key))
 
     @property
     def sources(self) -> list[Source[Any]]:
-        return list(dict.fromkeys(watch.source for watch in (self.primary, *self.watches)))
+        watched = [watch.source for watch in (self.primary, *self.watches)]
+        rival = self.stands_by_for.sources if self.stands_by_for else ()
+        return list(dict.fromkeys([*watched, *rival]))
 
     @property
     def rights(self) -> list[Right]:
         rights = [right for group in self.needs for right in group]
+        rights += self.warns_of.rights_to_look if self.warns_of else []
         for source in self.sources:
             rights += may(source, "get", "list", "watch")
             if (resource := source.kind.resource).other_versions:
                 rights += may(CRDS, "get", name=str(resource), optional=True)
         return sorted(set(rights))
+
+
+async def warnings_for(controllers: Sequence[Controller], cluster: Cluster) -> list[str]:
+    """About the other managers that these controllers would work beside."""
+    managers = dict.fromkeys(each.warns_of for each in controllers if each.warns_of)
+    return [warning for manager in managers if (warning := await manager.warning(cluster))]

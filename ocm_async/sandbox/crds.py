@@ -10,6 +10,7 @@ from ocm_async.kube.resource import Json
 _ADDON = "addon.open-cluster-management.io"
 _CLUSTER = "cluster.open-cluster-management.io"
 _OPERATOR = "operator.open-cluster-management.io"
+_WORK = "work.open-cluster-management.io"
 _VERRAZZANO = "clusters.verrazzano.io"
 _BOTH = ("v1alpha1", "v1beta1")
 _CONVERTED = ("ManagedClusterAddOn", "ClusterManagementAddOn")
@@ -18,6 +19,9 @@ _STATE = {"name": "State", "type": "string", "jsonPath": ".status.state"}
 _KINDS: tuple[tuple[str, tuple[str, ...], str, str, list[str]], ...] = (
     (_ADDON, _BOTH, "ManagedClusterAddOn", "Namespaced", ["mca"]),
     (_ADDON, _BOTH, "ClusterManagementAddOn", "Cluster", ["cma"]),
+    (_ADDON, ("v1alpha1",), "AddOnTemplate", "Cluster", []),
+    (_ADDON, ("v1alpha1",), "AddOnDeploymentConfig", "Namespaced", []),
+    (_WORK, ("v1",), "ManifestWork", "Namespaced", []),
     (_CLUSTER, ("v1",), "ManagedCluster", "Cluster", ["mcl"]),
     (_CLUSTER, ("v1beta1",), "Placement", "Namespaced", []),
     (_CLUSTER, ("v1beta1",), "PlacementDecision", "Namespaced", []),

@@ -27,12 +27,13 @@ class _Field(NamedTuple):
 def decode(kind: type[R], body: Json) -> R | Unreadable:
     conversion = kind.conversions.get(body.get("apiVersion", ""))
     try:
-        decoded: R = _adapter(kind).validate_python(conversion.read(body) if conversion else body)
+        fields = kind.prepared(conversion.read(body) if conversion else body)
+        decoded: R = _adapter(kind).validate_python(fields)
     except ValidationError as error:
         first = error.errors()[0]
         return unreadable(kind, body, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
-    except (AttributeError, TypeError):  # from a conversion
-        return unreadable(kind, body, f"it lacks the shape of {body['apiVersion']}")
+    except (AttributeError, TypeError):  # from a conversion, or from preparing it
+        return unreadable(kind, body, "it nests too deeply, or a field has the wrong type")
     return decoded
 
 

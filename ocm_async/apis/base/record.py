@@ -108,6 +108,11 @@ class Object(Part):
     def key(self) -> Key:
         return Key(self.namespace, self.name)
 
+    @classmethod
+    def prepared(cls, body: Json) -> Json:
+        """The JSON to take fields from. A kind may add what it derives from the whole object."""
+        return body
+
     def must_be_replaced_to_become(self, wanted: Self) -> bool:
         """Whether the server would refuse this change as an update of an immutable field."""
         return False

@@ -19,6 +19,7 @@ from ocm_async.runtime.controller import Controller
 from ocm_async.runtime.loop.backoff import jittered
 from ocm_async.runtime.loop.pacing import paced
 from ocm_async.runtime.loop.queue import Priority, WorkQueue
+from ocm_async.runtime.loop.standby import Standby
 from ocm_async.runtime.loop.state import States
 from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.loop.workers import Workers
@@ -41,6 +42,7 @@ class Runner:
         self.background: Background | None = None
         self.queue: WorkQueue | None = None  # set while we lead
         self.states = States(self._primary_uid)
+        self.standby: Standby | None = None
         self._cluster = cluster
         self._informers: dict[Source[Any], Informer[Any]] = {}
         self._discovery_problem = "looking for its APIs"
@@ -56,6 +58,9 @@ class Runner:
             if not each.synced.is_set()
         ]
         return f"waiting for {'; '.join(lists)}" if lists else self._discovery_problem
+
+    def standing_by(self) -> str | None:
+        return self.standby.reason if self.standby else None
 
     def problems(self) -> list[str]:
         """What ails a controller that is running."""
@@ -78,16 +83,29 @@ class Runner:
             for informer in self._informers.values():
                 await informer.synced.wait()
             log.info("caches synced", controller=self.controller.name)
-            self.synced.set()
-            while True:
-                await anyio.sleep(discovery_period)
-                for source, informer in self._informers.items():
-                    if isinstance(informer.problem, ApiError) and informer.problem.status == 404:
-                        await self._cluster.confirm_version(source.kind)
+            async with anyio.create_task_group() as tasks:
+                if manager := self.controller.stands_by_for:
+                    self.standby = Standby(self.controller.name, manager, self._cluster)
+                    tasks.start_soon(self.standby.follow)
+                self.synced.set()
+                await self._confirm_versions(discovery_period)
+
+    async def _confirm_versions(self, period: float) -> None:
+        while True:
+            await anyio.sleep(period)
+            for source, informer in self._informers.items():
+                if isinstance(informer.problem, ApiError) and informer.problem.status == 404:
+                    await self._cluster.confirm_version(source.kind)
 
     async def work(self, term: Term, settings: RunSettings) -> None:
         """Runs for one term of leadership."""
         await self.synced.wait()
+        if self.standby and term.fence:  # a dry run shows what it would do meanwhile
+            await self.standby.while_alone(partial(self._work, term, settings))
+        else:
+            await self._work(term, settings)
+
+    async def _work(self, term: Term, settings: RunSettings) -> None:
         controller = self.controller
         period = min(settings.resync_period, controller.resync_period or float("inf"))
         metrics = ControllerMetrics(term.metrics, controller.name)

@@ -1,6 +1,6 @@
 """One term of leadership."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -23,6 +23,7 @@ class Term:
     cluster: Cluster
     metrics: Metrics
     fights: Fights
+    controllers: Collection[str]  # the names of those that were chosen
     locks: ObjectLocks = field(default_factory=ObjectLocks)
     # Both are None in a dry run, which therefore has no means to write.
     fence: Fence | None = None

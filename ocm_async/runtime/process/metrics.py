@@ -79,6 +79,9 @@ class Metrics:
         self.synced = self._gauge(
             "ocm_async_controller_synced", "1 once its APIs are served and its caches filled.", by
         )
+        self.standing_by = self._gauge(
+            "ocm_async_controller_standing_by", "1 while another manager does its job.", by
+        )
         self.held_keys = self._gauge(
             "ocm_async_held_keys",
             "Keys with changes held back by a pause or a dry run.",

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 import anyio.to_thread
@@ -12,7 +13,7 @@ from ocm_async import __version__
 from ocm_async.kube.errors import ConfigError, Failure, Unauthorized
 from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster, open_cluster
-from ocm_async.runtime.controller import Controller
+from ocm_async.runtime.controller import Controller, warnings_for
 from ocm_async.runtime.loop.runner import Runner
 from ocm_async.runtime.loop.state import StateCollector, StateGauge
 from ocm_async.runtime.loop.term import Term
@@ -93,6 +94,7 @@ class Supervisor:
                 )
                 task_status.started(address)
                 tasks.start_soon(self.metrics.measure_loop_lag)
+                tasks.start_soon(self._warn_of_other_managers, cluster)
                 for runner in self.runners:
                     tasks.start_soon(runner.keep_caches, self._settings.discovery_period)
                 if self._election:
@@ -106,6 +108,7 @@ class Supervisor:
             cluster=cluster,
             metrics=self.metrics,
             fights=Fights(self._settings.fight_threshold),
+            controllers={controller.name for controller in self._controllers},
             fence=fence,
             recorder=recorder,
         )
@@ -115,8 +118,15 @@ class Supervisor:
             for runner in self.runners:
                 tasks.start_soon(runner.work, term, self._settings)
 
+    async def _warn_of_other_managers(self, cluster: Cluster) -> None:
+        for warning in await warnings_for(self._controllers, cluster):
+            log.warning("running beside another manager", warning=warning)
+
     def _publish_state(self) -> None:
         for runner in self.runners:
+            if runner.controller.stands_by_for:
+                standby = self.metrics.standing_by.labels(runner.controller.name)
+                standby.set_function(partial(lambda it: bool(it.standing_by()), runner))
             self.metrics.synced.labels(runner.controller.name).set_function(runner.synced.is_set)
         if election := self._election:
             gauge = self.metrics.leading.labels(self._lease_settings.lease_name)
@@ -137,4 +147,5 @@ class Supervisor:
         name = runner.controller.name
         if waiting := runner.waiting_for():
             return Check(name, bool(runner.missing_apis) and name not in self._required, waiting)
-        return Check(name, True, "; ".join(["synced", *runner.problems()]))
+        standby = [f"standing by, since {reason}"] if (reason := runner.standing_by()) else []
+        return Check(name, True, "; ".join(["synced", *standby, *runner.problems()]))

@@ -54,7 +54,7 @@ async def test_run_does_what_plan_said_and_then_the_plan_is_empty(
 ):
     before = await plan("-o", "json")
     assert (before.status, before.err) == (1, "")
-    assert reader.seen("POST|PUT|PATCH|DELETE|.*/leases") == []
+    assert reader.seen("POST|PUT|PATCH|DELETE|.*/leases/ocm-async") == []
     planned = [
         (it["action"], it["kind"], it["namespace"], it["name"]) for it in before.json()["changes"]
     ]

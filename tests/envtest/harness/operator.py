@@ -82,12 +82,19 @@ class Operator:
 
     def _quiet(self):
         runners = self.supervisor.runners
-        queues = [runner.queue for runner in runners if not runner.missing_apis]
+        queues = [
+            runner.queue
+            for runner in runners
+            if not (runner.missing_apis or self._stands_by(runner))
+        ]
         starting = [
             each for each in runners if each.background and not each.background.settled.is_set()
         ]
         busy = [queue for queue in queues if queue is None or len(queue) or queue.running_times()]
         return runners and not starting and not busy
+
+    def _stands_by(self, runner):
+        return runner.standing_by() and runner.queue is None
 
     async def caught_up(self):
         writes = len(self.proxy.writes())

@@ -2,7 +2,13 @@ from collections import defaultdict
 
 import pytest
 
-from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.addon import (
+    LIFECYCLE,
+    ClusterManagementAddOn,
+    KubeClient,
+    ManagedClusterAddOn,
+    Registration,
+)
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedCluster, Placement, PlacementDecision
@@ -19,6 +25,7 @@ from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
 from ocm_async.runtime.cache.store import Store
 from ocm_async.sandbox.placements import strategy
 
+TOKENS = (Registration(type="kubeClient", kube_client=KubeClient(driver="token")),)
 GOING = {"deletionTimestamp": "2025-01-01T00:00:00Z"}
 
 
@@ -132,12 +139,12 @@ def instance(cluster, **fields):
     ("old", "new", "wakes"),
     [
         (None, instance("c1"), False),
-        (instance("c1"), instance("c1", uses_tokens=True), False),
+        (instance("c1"), instance("c1", registrations=TOKENS), False),
         (instance("c1"), instance("c1", deleting=True), False),
         (instance("c1", deleting=True), None, True),
         (instance("c1"), None, True),
         (None, instance("c9"), True),
-        (instance("c9"), instance("c9", uses_tokens=True), False),
+        (instance("c9"), instance("c9", registrations=TOKENS), False),
         (instance("c9"), instance("c9", deleting=True), True),
         (instance("c9", deleting=True), None, False),
         (instance("c9"), None, True),
@@ -149,7 +156,7 @@ def test_which_changes_of_an_addon_wake_the_installer(caches, old, new, wakes):
 
 
 def test_an_addon_without_a_definition_gives_work_to_the_token_controller_alone(caches):
-    assert woken(caches, ADDONS, None, instance("c1", uses_tokens=True)) == {"addon-token"}
+    assert woken(caches, ADDONS, None, instance("c1", registrations=TOKENS)) == {"addon-token"}
     assert woken(caches, CLUSTERS, None, ManagedCluster(name="c1")) == set()
 
 

@@ -22,6 +22,7 @@ from ocm_async.controllers.addon.hub.sources import (
     ADDONS,
     CLUSTERS,
     CMAS,
+    UPSTREAM,
     addon_on_cluster,
     cma_of,
     instances_of,
@@ -184,5 +185,6 @@ def controller() -> Controller:
         single_pass=True,
         background=_note_changes,
         subject=addon_on_cluster,
+        warns_of=UPSTREAM,
         needs=[may(ADDONS, "patch")],
     )

@@ -13,6 +13,7 @@ from ocm_async.controllers.addon.hub.sources import (
     ADDONS,
     CLUSTER_PAUSES,
     CMAS,
+    UPSTREAM,
     addon_on_cluster,
     cma_of,
     instances_of,
@@ -86,6 +87,7 @@ def controller() -> Controller:
         ],
         reconcile=reconcile,
         subject=addon_on_cluster,
+        warns_of=UPSTREAM,
         # Nothing is deleted, but that same server asks for `delete` to change an object's owners.
         needs=[BLOCK_DELETION, may(ADDONS, "patch", "delete")],
     )

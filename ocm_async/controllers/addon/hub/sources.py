@@ -2,12 +2,24 @@
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.cluster import ManagedCluster
-from ocm_async.runtime import Caches, Ref, Source, Subject, Watch, no_keys
+from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
+from ocm_async.runtime import Caches, OtherManager, Ref, Source, Subject, Watch, no_keys
 
 ADDONS = Source(ManagedClusterAddOn)
 CMAS = Source(ClusterManagementAddOn)
 CLUSTERS = Source(ManagedCluster)
+CLUSTER_STATES = Source(ManagedClusterState)
+
+UPSTREAM = OtherManager(
+    title="OCM's add-on manager",
+    namespace="open-cluster-management-hub",
+    deployment_suffix="-addon-manager-controller",
+    lease_name="manager-lock",
+    consequence=(
+        "While it runs, the uninstall delay, the brake and pauses protect nothing: "
+        "it installs, changes and uninstalls add-ons at once."
+    ),
+)
 
 # For a controller that reads clusters only to honour their pauses.
 CLUSTER_PAUSES = Watch(CLUSTERS, no_keys, changes_only=True)

@@ -14,7 +14,12 @@ from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.apis.core import ServiceAccount
 from ocm_async.apis.meta import Condition, find_condition, without_condition
 from ocm_async.apis.rbac import RBAC, BindingSubject, Role, RoleBinding, RoleRef, Rule
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_PAUSES, addon_on_cluster
+from ocm_async.controllers.addon.hub.sources import (
+    ADDONS,
+    CLUSTER_PAUSES,
+    UPSTREAM,
+    addon_on_cluster,
+)
 from ocm_async.runtime import (
     Absent,
     Caches,
@@ -234,6 +239,7 @@ def controller() -> Controller:
         reconcile=reconcile,
         single_pass=True,
         subject=addon_on_cluster,
+        warns_of=UPSTREAM,
         needs=[
             *(may(source, "create", "patch", "delete") for source in made),
             may(ADDONS, "patch", subresource="status"),

@@ -6,16 +6,24 @@ know: which clusters lack the add-on, and which may lose it, once the delay has 
 (cluster, add-on) key (`instance`) then creates or deletes its own MCA, and is retried by itself.
 """
 
+from dataclasses import replace
 from functools import partial
 
-from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.controllers.addon.hub import placements
 from ocm_async.controllers.addon.hub.install import fleet, instance
 from ocm_async.controllers.addon.hub.install.state import HELD_UNINSTALLS, Policy
 from ocm_async.controllers.addon.hub.owner import BLOCK_DELETION
 from ocm_async.controllers.addon.hub.placements import DECISIONS, PLACEMENTS, installs
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS, addon_on_cluster, cma_of
+from ocm_async.controllers.addon.hub.sources import (
+    ADDONS,
+    CLUSTERS,
+    CMAS,
+    UPSTREAM,
+    addon_on_cluster,
+    cma_of,
+)
 from ocm_async.runtime import Caches, Context, Controller, Ref, Subject, Watch, changes_in, may
 
 
@@ -29,6 +37,10 @@ def _subject(key: Key) -> Subject:
     if not key.namespace:
         return Subject(cma, addon=key.name)
     return addon_on_cluster(key)._replace(primary=cma)
+
+
+def _besides_status(cma: ClusterManagementAddOn) -> ClusterManagementAddOn:
+    return replace(cma, default_references=(), progressions=())
 
 
 def _if_out_of_step(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
@@ -45,7 +57,7 @@ def _if_out_of_step(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
 def controller(policy: Policy) -> Controller:
     return Controller(
         name="addon-install",
-        primary=Watch(CMAS),
+        primary=Watch(CMAS, when=changes_in(_besides_status)),
         watches=[
             Watch(
                 ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting), changes_only=True
@@ -58,6 +70,7 @@ def controller(policy: Policy) -> Controller:
         ],
         reconcile=partial(reconcile, policy),
         subject=_subject,
+        warns_of=UPSTREAM,
         metrics=[HELD_UNINSTALLS],
         needs=[may(ADDONS, "create", "delete"), may(CMAS, "patch"), BLOCK_DELETION],
     )

@@ -22,7 +22,7 @@ from ocm_async.runtime import Action, Subject
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.text import abridged
 
-_SET_ASIDE = {"paused": "held by a pause", "errors": "failing"}
+_SET_ASIDE = {"paused": "held by a pause", "held": "waiting for approval", "errors": "failing"}
 
 
 @Parameter(name="*")
@@ -58,7 +58,8 @@ def plan(options: PlanOptions | None = None) -> int:
         sys.stdout.buffer.write(orjson.dumps(as_json(made), option=layout))
     else:
         show(as_text(made))
-    return ERROR if made.errors else CHANGES if any(not it.paused for it in made.steps) else 0
+    changes = made.held or any(not step.paused for step in made.steps)
+    return ERROR if made.errors else CHANGES if changes else 0
 
 
 def as_json(made: Plan) -> Json:
@@ -90,6 +91,8 @@ def as_json(made: Plan) -> Json:
         "errors": notes(made.errors),
         "skipped": notes(made.skipped),
         "unchanged": notes(made.unchanged),
+        "held": notes(made.held),
+        "warnings": notes(made.warnings),
         "notices": made.notices,
         "summary": _counts(made),
     }
@@ -112,11 +115,13 @@ def as_text(made: Plan) -> Iterator[Line]:
     for heading, notes, style in (
         ("Nothing is needed for:", made.unchanged, None),
         ("Skipped:", made.skipped, None),
+        ("Warnings:", made.warnings, "yellow"),
+        ("Held:", made.held, "yellow"),
         ("Errors:", made.errors, "red"),
     ):
         if notes:
             yield heading, "bold"
-            yield from ((f"  {text}", style) for text in _grouped(notes))
+            yield from ((f"  {text}", style) for text in _grouped(notes, notes is made.held))
             yield "", None
     yield from ((notice, "yellow") for notice in made.notices)
     counts = _counts(made)
@@ -137,17 +142,20 @@ def _step_lines(step: Step) -> Iterator[Line]:
     yield "", None
 
 
-def _grouped(notes: list[Note]) -> Iterator[str]:
+def _grouped(notes: list[Note], name_all: bool) -> Iterator[str]:
     """One line for each distinct text, since a hub can have thousands that are alike."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for note in notes:
         groups[note.controller, note.text] += [_subject_text(note.subject)] if note.subject else []
     for (controller, text), keys in groups.items():
-        subject = f" {abridged(sorted(keys))}" if keys else ""
-        yield f"{controller}{subject}: {text}"
+        names = ", ".join(sorted(keys)) if name_all else abridged(sorted(keys))
+        yield f"{controller} {names}: {text}" if names else f"{controller}: {text}"
 
 
 def _counts(made: Plan) -> dict[str, int]:
     tally = Counter("paused" if step.paused else step.change.action.value for step in made.steps)
     kinds = [*(action.value for action in Action), "paused"]
-    return {kind: tally[kind] for kind in kinds} | {"errors": len(made.errors)}
+    return {kind: tally[kind] for kind in kinds} | {
+        "held": len(made.held),
+        "errors": len(made.errors),
+    }

@@ -6,7 +6,7 @@ shows what one controller does about another's changes.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -59,6 +59,8 @@ class Plan:
     errors: list[Note] = field(default_factory=list)
     skipped: list[Note] = field(default_factory=list)  # controllers whose API is not served
     unchanged: list[Note] = field(default_factory=list)  # only when it is narrowed
+    held: list[Note] = field(default_factory=list)  # one for each key that waits for a person
+    warnings: list[Note] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # about other managers on the cluster
 
 
@@ -71,7 +73,8 @@ class Focus:
     explain: bool = False  # also say why nothing is needed
 
     def admits(self, controller: Controller) -> bool:
-        return controller.subject is not None or not (self.cluster or self.addon)
+        on_a_fleet = controller.subject_of(Key("cluster", "addon")).addon
+        return bool(on_a_fleet) or not (self.cluster or self.addon)
 
     def needs(self, subject: Subject) -> bool:
         """What is decided for the whole fleet can matter to any cluster."""
@@ -148,6 +151,8 @@ class _LastRun(NamedTuple):
     error: str
     why_nothing: str
     consulted: Collection[Key]
+    holds: Mapping[Key, str]
+    warnings: Sequence[str]
 
 
 class _FixedPoint:
@@ -208,7 +213,7 @@ class _FixedPoint:
     async def _run(self, runner: Runner, key: Key) -> list[Step]:
         if self._changing_runs[runner, key] == _MOST_CHANGING_RUNS:
             error = "its changes do not settle: each leads to another"
-            self._last[runner, key] = _LastRun([], error, "", ())
+            self._last[runner, key] = _LastRun([], error, "", (), {}, ())
             return []
         enqueue = partial(self._enqueue, runner)
         context, errors = await runner.reconcile(self._term, key, 0, enqueue)
@@ -221,6 +226,8 @@ class _FixedPoint:
             summarise(errors),
             _why_nothing(context) if self._focus.explain else "",
             tuple(context.consulted),
+            context.holds,
+            context.warnings,
         )
         return planned
 
@@ -240,6 +247,10 @@ class _FixedPoint:
 
     def _conclude(self, runner: Runner, key: Key, last: _LastRun, plan: Plan) -> None:
         name, subject = runner.controller.name, runner.controller.subject_of(key)
+        plan.warnings += [Note(name, subject, text) for text in last.warnings]
+        for held, text in sorted(last.holds.items()):
+            if self._focus.shows(about := runner.controller.subject_of(held)):
+                plan.held.append(Note(name, about, text))
         if not self._focus.shows(subject):
             return
         plan.steps += last.paused_steps

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
+import structlog
+
 from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.kube.connection import Connection
@@ -18,10 +20,16 @@ from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.write.converge import Converger
 
+log = structlog.get_logger()
+
 S = TypeVar("S")
 Enqueue = Callable[[Key, float], None]  # a key, and seconds to wait
 
 _WATCH_LAG = 5.0  # seconds
+
+
+class _Warned(set[str]):
+    """A key's state: the warnings of its last reconcile, which the log has had."""
 
 
 class Context:
@@ -46,11 +54,15 @@ class Context:
         # What the runner collects afterwards.
         self.converger = converger
         self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.holds: dict[Key, str] = {}
         self.due: float | None = None
         self.consulted: set[Key] = set()
         self._term = term
         self._states = states
         self._enqueue = enqueue
+        self._warned = states.find(key, _Warned) or ()
+        states.forget(key, _Warned)
 
     @property
     def dry_run(self) -> bool:
@@ -132,6 +144,22 @@ class Context:
     def event(self, reason: str, message: str, *, warning: bool = True) -> None:
         """Record an Event on the primary object."""
         self.converger.event(reason, message, warning)
+
+    def warn(self, reason: str, message: str) -> None:
+        """Tell of something that a person should mend, although nothing has failed.
+
+        Call it on every reconcile for as long as it is true. It is a Warning Event on the primary
+        object and a line in every `plan`, and is logged when it begins.
+        """
+        self.event(reason, message)
+        self.warnings.append(message)
+        self.state(_Warned).add(message)
+        if message not in self._warned:
+            log.warning("needs attention", key=str(self.key), reason=reason, warning=message)
+
+    def hold(self, keys: Iterable[Key], message: str) -> None:
+        """Say that these keys' changes wait for a person. `plan` names them, and exits 1."""
+        self.holds |= dict.fromkeys(keys, message)
 
     def note(self, text: str) -> None:
         """Say why nothing, or nothing more, is done. `plan` shows it."""

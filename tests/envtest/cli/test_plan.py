@@ -8,6 +8,7 @@ from ocm_async.reports.plan import Focus, make_plan
 from ocm_async.runtime import Update
 from ocm_async.runtime.process.settings import ClusterSettings
 from ocm_async.sandbox import fleet, placements
+from tests.envtest.addon.helpers import until_events
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.command import ocm_async
 from tests.envtest.harness.copier import ORIGINALS, add_original, copier
@@ -189,6 +190,26 @@ async def test_controllers_that_undo_each_other_end_the_plan_with_an_error(hub):
     made = await make_plan(rivals, (), settings, Focus(), lambda _: None)
 
     assert "do not settle" in made.errors[0].text
+
+
+async def test_a_warning_is_in_every_plan_and_in_the_log_once(hub, lab, logs):
+    async def reconcile(ctx):
+        if "v" in ctx.cached(ORIGINALS).get(ctx.key).data:
+            ctx.warn("Odd", "it has a v")
+
+    original = await add_original(hub)
+    ref = "{namespace}/{name}".format(**original["metadata"])
+    settings = ClusterSettings(kubeconfig=str(hub.plane.kubeconfig))
+    operator = await lab.start(hub, controllers=[copier(reconcile=reconcile)])
+    for data in ({"v": "1"}, {"v": "2"}, {"v": None}, {"v": "3"}):
+        await hub.patch("ConfigMap", ref, {"data": data})
+        await operator.idle()
+    assert len([it for it in logs if it.get("reason") == "Odd"]) == 2  # it began twice
+
+    made = await make_plan([copier(reconcile=reconcile)], (), settings, Focus(), lambda _: None)
+
+    assert [it.text for it in made.warnings] == ["it has a v"]
+    assert (await until_events(hub, "Odd"))[0]["type"] == "Warning"
 
 
 async def test_a_forbidden_list_is_an_error_and_never_an_empty_plan(reader, plan):

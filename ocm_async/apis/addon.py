@@ -32,6 +32,7 @@ from ocm_async.kube.resource import Resource
 
 LIFECYCLE = f"{GROUP}/lifecycle"
 HOSTING_CLUSTER = f"{GROUP}/hosting-cluster-name"
+GATE = f"{OUR_PREFIX}rollout-gate"
 
 
 def _keep_relevant(annotations: Any) -> Any:
@@ -147,6 +148,11 @@ class ClusterManagementAddOn(Object):
         """Whether its life cycle is left to an add-on manager, and is not at its end."""
         lifecycle = self.annotations.get(LIFECYCLE, "addon-manager")
         return lifecycle == "addon-manager" and not self.deleting
+
+    @property
+    def gated(self) -> bool:
+        """Whether a cluster is done only when the new version is healthy there."""
+        return self.annotations.get(GATE) == "healthy"
 
     @property
     def by_placement(self) -> bool:

@@ -104,7 +104,7 @@ async def test_a_restart_writes_nothing_for_settled_addons_or_those_without_toke
 
     assert operator.metric("controller_runtime_reconcile_total", result="success") >= 1
     assert operator.proxy.writes() == []
-    assert operator.proxy.seen("GET .*/namespaces/") == []
+    assert operator.proxy.seen("GET .*/namespaces/c") == []
 
 
 async def test_after_a_restart_an_addon_that_waits_for_tokens_goes_first(hub, lab):

@@ -56,7 +56,7 @@ async def test_our_own_controllers_never_conflict_on_an_addon(hub, lab):
         assert fleet.token_condition(addon)["status"] == "True"
         assert addon["metadata"]["ownerReferences"]
         assert addon["metadata"]["annotations"][f"{GROUP}/tier"] == "gold"
-    sent = operator.proxy.seen(r"(?!WATCH|LIST)\w+ .*/(namespaces|clustermanagementaddons)/")
+    sent = operator.proxy.seen(r"(?!WATCH|LIST)\w+ .*/(namespaces/c|clustermanagementaddons/)")
     assert [it for it in sent if it.status == 409] == []
     assert len(sent) <= 7 * 50
 

@@ -9,7 +9,7 @@ import orjson
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigReference
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
-from ocm_async.apis.meta import Condition, find_condition, with_condition
+from ocm_async.apis.meta import Condition, find_condition, with_condition, without_condition
 from ocm_async.apis.work import ADDON_NAME_LABEL, ADDON_NAMESPACE_LABEL, CONFIG_HASHES, ManifestWork
 from ocm_async.runtime import Caches, Source
 
@@ -17,6 +17,7 @@ WORKS = Source(ManifestWork, labels={ADDON_NAME_LABEL: None})
 
 CONFIGURED, PROGRESSING = "Configured", "Progressing"
 MANIFEST_APPLIED = "ManifestApplied"
+UNHEALTHY_BEFORE = "UnhealthyBeforeRollout"  # ours, and only under a gate or a rollback
 COMPLETED = Condition(
     type=PROGRESSING, status="False", reason="Completed", message="completed with no errors."
 )
@@ -61,7 +62,9 @@ def config_hashes(references: Sequence[ConfigReference]) -> dict[str, str]:
     }
 
 
-def progress_of(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> Condition:
+def progress_of(
+    addon: ManagedClusterAddOn, works: Sequence[ManifestWork], gated: bool
+) -> Condition:
     """The condition Progressing, judged against the references in the MCA's status."""
     if waiting := _not_started(addon):
         return Condition(type=PROGRESSING, status="False", reason=waiting[0], message=waiting[1])
@@ -72,6 +75,9 @@ def progress_of(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> Co
     matching = [it for it in deploying if all(wanted.values()) and _hashes_on(it) == wanted]
     unready = not all(work.ready for work in matching)
     if len(matching) == len(deploying):
+        lack = _why_unhealthy(addon, deploying) if gated and not unready else None
+        if lack:
+            return replace(NOT_READY, message=f"progressing... {lack}")
         return NOT_READY if unready else COMPLETED
     # With several works both can be true, and upstream writes either.
     stored = find_condition(addon.conditions, PROGRESSING)
@@ -79,10 +85,14 @@ def progress_of(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> Co
 
 
 def with_progress(
-    addon: ManagedClusterAddOn, works: Sequence[ManifestWork], now: str | None = None
+    addon: ManagedClusterAddOn,
+    works: Sequence[ManifestWork],
+    *,
+    gated: bool,
+    now: str | None = None,
 ) -> ManagedClusterAddOn:
     """With its condition Progressing and, once that is complete, its last applied configs."""
-    progress = progress_of(addon, works)
+    progress = progress_of(addon, works, gated)
     references, renew = addon.config_references, False
     if progress is COMPLETED:
         if any(it.applied != it.desired for it in references):
@@ -92,9 +102,29 @@ def with_progress(
         renew = stored is not None and stored.reason != COMPLETED.reason
         renew |= references is not addon.config_references
     conditions = with_condition(addon.conditions, progress, now, renew=renew)
+    if progress is COMPLETED and find_condition(conditions, UNHEALTHY_BEFORE):
+        conditions = without_condition(conditions, UNHEALTHY_BEFORE)
     if conditions is addon.conditions and references is addon.config_references:
         return addon
     return replace(addon, conditions=conditions, config_references=references)
+
+
+def read_for_progress(work: ManifestWork) -> object:
+    """A change to anything else of a work cannot move its add-on's progress."""
+    return work.labels, work.annotations.get(CONFIG_HASHES), work.ready
+
+
+def availability(addon: ManagedClusterAddOn) -> str | None:
+    condition = find_condition(addon.conditions, "Available")
+    return condition.status if condition else None
+
+
+def is_known_unhealthy(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> bool:
+    return availability(addon) == "False"
+
+
+def _why_unhealthy(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> str | None:
+    return None if availability(addon) == "True" else "the add-on is not available"
 
 
 def _not_started(addon: ManagedClusterAddOn) -> tuple[str, str] | None:

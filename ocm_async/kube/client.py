@@ -1,7 +1,9 @@
 """The verbs of the Kubernetes API, on plain JSON."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import aiohttp
@@ -9,7 +11,7 @@ import anyio
 
 from ocm_async.kube import wire
 from ocm_async.kube.connection import Connection
-from ocm_async.kube.errors import Unavailable
+from ocm_async.kube.errors import TooLarge, Unavailable
 from ocm_async.kube.pool import Lane
 from ocm_async.kube.resource import Json, Resource, Selection
 from ocm_async.kube.transport import JSON, Fence, Limits, Observer, Request, Transport
@@ -18,6 +20,16 @@ from ocm_async.kube.watch import OnEvent, read_events
 _MERGE_PATCH = "application/merge-patch+json"
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+
+# Parsing a page takes several times its size, so pages are bounded by bytes as well as by count.
+PAGE_BYTES = 16 * 1024 * 1024
+_SMALLEST_PAGE = 2  # objects
+ANY_VERSION = "0"  # asks for whatever the server's own cache holds
+
+
+class Sample(NamedTuple):
+    revision: str  # of the whole store
+    version: str | None  # of the one object, or None if it is absent
 
 
 class Page(NamedTuple):
@@ -36,6 +48,7 @@ class Client:
         self.server = connection.server
         self.limits = limits or Limits()
         self._transport = Transport(connection, self.limits, observe)
+        self._page_sizes: dict[tuple[Resource, Selection], int] = {}  # where less than the limit
 
     async def __aenter__(self) -> Self:
         return self
@@ -85,16 +98,68 @@ class Client:
         self, resource: Resource, selection: Selection, continue_token: str = "", paged: bool = True
     ) -> Page:
         """One page of an up-to-date list. Only an empty `continue_token` marks the last."""
-        parameters = selection.parameters()
-        if paged:
-            parameters["limit"] = str(self.limits.page_size)
+        parameters = {"limit": str(self.limits.page_size)} if paged else {}
         if continue_token:
             parameters["continue"] = continue_token
-        accept = _METADATA_LIST if selection.metadata_only else JSON
+        return await self._list(resource, selection, parameters)
+
+    async def pages(
+        self, resource: Resource, selection: Selection, *, may_lag: bool = False
+    ) -> AsyncIterator[Page]:
+        """A whole list, in pages of at most `PAGE_BYTES`. Each is emptied when the next is due.
+
+        A server counts objects, not bytes. So a page that grows too large is given up and asked
+        for again with fewer, and each page's objects set the count for the next.
+        With `may_lag`, the server may answer from its own cache.
+        """
+        most, listed = self.limits.page_size, (resource, selection)
+        count = self._page_sizes.get(listed, most)
+        start = {"resourceVersion": ANY_VERSION} if may_lag else {}
+        while True:
+            bound = PAGE_BYTES if count > _SMALLEST_PAGE else None
+            try:
+                page = await self._list(resource, selection, start | {"limit": str(count)}, bound)
+            except TooLarge:
+                if bound is None:
+                    raise
+                start.pop("resourceVersion", None)  # the server's cache ignores the limit
+                count = self._page_sizes[listed] = max(_SMALLEST_PAGE, count // 32)
+                continue
+            if page.items:
+                fitting = len(page.items) * PAGE_BYTES // 2 // page.size
+                count = min(most, max(_SMALLEST_PAGE, fitting))
+            yield page
+            page.items.clear()
+            if not page.continue_token:
+                return
+            start = {"continue": page.continue_token}
+
+    async def sample(self, resource: Resource, selection: Selection, at: str = "") -> Sample:
+        """Look up the one object that `selection` names: now, or at exactly the revision `at`."""
+        parameters = {"limit": "1"}
+        if at:
+            parameters["resourceVersion"] = at
+        if at not in ("", ANY_VERSION):
+            parameters["resourceVersionMatch"] = "Exact"
+        page = await self._list(resource, replace(selection, metadata_only=True), parameters)
+        versions = (body["metadata"]["resourceVersion"] for body in page.items)
+        return Sample(page.version, next(versions, None))
+
+    async def _list(
+        self,
+        resource: Resource,
+        selection: Selection,
+        parameters: dict[str, str],
+        most_bytes: int | None = None,
+    ) -> Page:
         request = Request(
-            "GET", resource.collection(selection.namespace), parameters, accept=accept
+            "GET",
+            resource.collection(selection.namespace),
+            selection.parameters() | parameters,
+            accept=_METADATA_LIST if selection.metadata_only else JSON,
         )
-        reply = await self._transport.send(request, self._transport.read)
+        read = partial(self._read_at_most, most_bytes) if most_bytes else self._transport.read
+        reply = await self._transport.send(request, read)
         body = self._parse(reply)
         match body:
             case {"items": list() | None as items, "metadata": {"resourceVersion": str(version)}}:
@@ -134,6 +199,14 @@ class Client:
             timeout=seconds + self.limits.watch_grace,
         )
         await self._transport.send(request, consume)
+
+    async def _read_at_most(self, most: int, response: aiohttp.ClientResponse) -> bytes:
+        chunks, size = [], 0
+        while chunk := await response.content.readany():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > most:
+                raise TooLarge(f"a reply from {self.server} is over {most} bytes")
+        return b"".join(chunks)
 
     async def _json(self, request: Request) -> Json:
         return self._parse(await self._transport.send(request, self._transport.read))

@@ -32,6 +32,10 @@ class Unavailable(Failure):
     retry_after = 0.1
 
 
+class TooLarge(Unavailable):
+    """A reply was given up at the size that we would read."""
+
+
 class ApiError(Failure):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -112,7 +116,7 @@ _BY_STATUS: dict[int, type[ApiError]] = {
 _BY_CAUSE: dict[str, type[ApiError]] = {
     "AlreadyExists": AlreadyExists,
     "NamespaceTerminating": NamespaceTerminating,
-    # The server is behind our version, as after a restore of etcd. Only a new list mends that.
+    # The server is behind our version. Only a new list mends that.
     "ResourceVersionTooLarge": Expired,
 }
 

@@ -63,6 +63,11 @@ class Selection:
         return parameters
 
 
+def revision(version: str) -> int:
+    """A resource version as the number that etcd gave it, or 0 if it is none."""
+    return int(version) if version.isdecimal() else 0
+
+
 @lru_cache(maxsize=1024)
 def _segment(text: str) -> str:
     """Names come from other people's objects, so none may steer a request to another path."""

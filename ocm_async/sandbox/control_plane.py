@@ -120,6 +120,9 @@ class ControlPlane:
     def stop_api_server(self) -> None:
         self._running.pop("kube-apiserver").kill()
 
+    def stop_etcd(self) -> None:
+        self._running.pop("etcd").kill()
+
     def stop_and_save(self, saved: Path) -> None:
         """Keep all that it holds, for `control_plane` to start from."""
         while self._running:

@@ -16,6 +16,7 @@ from ocm_async.kube.discovery import discover
 from ocm_async.kube.errors import ConfigError, Failure, NotFound
 from ocm_async.kube.resource import Json, Resource
 from ocm_async.kube.transport import Limits, Observer
+from ocm_async.runtime.cache.history import History
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.loop.pacing import paced
@@ -44,6 +45,8 @@ class Cluster:
         self._discovering = anyio.Lock()
         self._shared: dict[Source[Any], _Shared] = {}
         self._assumed: dict[tuple[type, Key], Any] = {}
+        self._history = History(client, self._list_again)
+        tasks.start_soon(self._history.run, name=f"history of {client.server}")
 
     async def serves(self, kind: type[Object]) -> bool:
         """Once this is true, `resource` gives the version in use, which then never changes."""
@@ -83,7 +86,7 @@ class Cluster:
     def watching(self, source: Source[R]) -> Iterator[Informer[R]]:
         """The first user of a source starts its informer, and the last one stops it."""
         if source not in self._shared:
-            informer = Informer(self.client, self.resource(source.kind), source)
+            informer = Informer(self.client, self.resource(source.kind), source, self._history)
             self._shared[source] = _Shared(informer, anyio.CancelScope())
             self._tasks.start_soon(_run, self._shared[source], name=f"informer of {source}")
         shared = self._shared[source]
@@ -94,6 +97,7 @@ class Cluster:
             shared.users -= 1
             if not shared.users:
                 self._shared.pop(source).scope.cancel()
+                self._history.forget(shared.informer)
 
     def cached(self, source: Source[R]) -> Store[R]:
         """Raises until the first list is in: an empty cache must never read as an empty cluster."""
@@ -120,14 +124,10 @@ class Cluster:
 
     async def read_all(self, source: Source[R]) -> Listing[R]:
         """Ask the server for a whole selection."""
-        resource, token = self.resource(source.kind), ""
         found = Store[R]()
-        while True:
-            page = await self.client.list_page(resource, source.selection, token)
+        async for page in self.client.pages(self.resource(source.kind), source.selection):
             async for body in paced(page.items):
                 found.put(codec.key_of(body), codec.decode(source.kind, body))
-            if not (token := page.continue_token):
-                break
         for (kind, key), assumed in self._assumed.items():
             if kind is source.kind:
                 found.put(key, assumed if assumed and source.matches(assumed) else None)
@@ -140,6 +140,10 @@ class Cluster:
             if informer.source.kind is kind:
                 informer.assume(key, found)
         return found
+
+    def _list_again(self) -> None:
+        for informer in self.informers():
+            informer.list_again()
 
 
 @asynccontextmanager

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Generic
 
 import anyio
@@ -12,9 +13,10 @@ import structlog
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, R, Unreadable
 from ocm_async.kube import wire
-from ocm_async.kube.client import Client
-from ocm_async.kube.errors import Expired, Failure
-from ocm_async.kube.resource import Json, Resource
+from ocm_async.kube.client import ANY_VERSION, Client, Page
+from ocm_async.kube.errors import Expired, Failure, Throttled
+from ocm_async.kube.resource import Json, Resource, revision
+from ocm_async.runtime.cache.history import History, Witness
 from ocm_async.runtime.cache.overlay import Overlay
 from ocm_async.runtime.loop.backoff import jittered, next_delay
 from ocm_async.runtime.loop.pacing import paced
@@ -31,6 +33,10 @@ _HEALTHY_WATCH = 0.7  # seconds; one that ends sooner is reopened with backoff
 _PAGED_ATTEMPTS = 2
 
 
+class StaleServer(Failure):
+    """The API server's own cache, which feeds its watches, is from before a restore of etcd."""
+
+
 class Informer(Generic[R]):
     """Keeps `store` equal to what the server selects for one source.
 
@@ -39,7 +45,9 @@ class Informer(Generic[R]):
     outlasts any failure of the server. Meanwhile the store stays as it was, and `problem` says why.
     """
 
-    def __init__(self, client: Client, resource: Resource, source: Source[R]) -> None:
+    def __init__(
+        self, client: Client, resource: Resource, source: Source[R], history: History
+    ) -> None:
         self.source = source
         self.overlay: Overlay[R] = Overlay()
         self.store = self.overlay.store
@@ -49,9 +57,11 @@ class Informer(Generic[R]):
         self.listed = 0  # objects received in lists, as a sign of progress
         self._client = client
         self._resource = resource
+        self._history = history
         self._listeners: list[Listener[R]] = []
         self._version: str | None = None  # None: we must list
         self._following = anyio.CancelScope()
+        self._attempt = anyio.CancelScope()
         self._opened_at = math.inf
         self._failing = False  # then a page or an open watch is no sign that the cache is current
 
@@ -72,6 +82,10 @@ class Informer(Generic[R]):
         """Stop following the server, so that a plan works on one state of it."""
         self._following.cancel()
 
+    def list_again(self) -> None:
+        """Give up the watch or list that is under way, as it may belong to a lost history."""
+        self._attempt.cancel()
+
     def assume(self, key: Key, found: R | None) -> None:
         """Show a change that was only planned, as if the watch had delivered it."""
         self.freeze()
@@ -83,13 +97,16 @@ class Informer(Generic[R]):
         delay = 0.0
         while True:
             self._opened_at = math.inf
-            wait = await self._follow()
-            if time.monotonic() - self._opened_at > _HEALTHY_WATCH:
-                delay = 0.0
-            else:
-                wait = max(wait, _FIRST_RETRY)
-            delay = next_delay(delay, at_least=wait, cap=_LONGEST_RETRY)
-            await anyio.sleep(jittered(delay))
+            with anyio.CancelScope() as self._attempt:
+                wait = await self._follow()
+                if time.monotonic() - self._opened_at > _HEALTHY_WATCH:
+                    delay = 0.0
+                else:
+                    wait = max(wait, _FIRST_RETRY)
+                delay = next_delay(delay, at_least=wait, cap=_LONGEST_RETRY)
+                await anyio.sleep(jittered(delay))
+            if self._attempt.cancel_called:
+                self._version, delay = None, 0.0
 
     async def _follow(self) -> float:
         """Follow one watch to its end, and return the least time to wait before the next."""
@@ -105,6 +122,8 @@ class Informer(Generic[R]):
             if str(error) != str(self.problem):
                 log.warning("cannot follow", source=str(self.source), error=str(error))
             self.problem, self._failing = error, True
+            if self._opened_at == math.inf and not isinstance(error, Throttled):
+                self._version = None  # a server that was away may come back with another history
             return error.retry_after
         else:
             self._heard(for_sure=True)
@@ -115,42 +134,74 @@ class Informer(Generic[R]):
             self.heard_at, self._failing = time.monotonic(), False
 
     async def _list(self) -> str:
-        for _ in range(_PAGED_ATTEMPTS):
-            try:
-                return await self._list_once(paged=True)
-            except Expired:
-                continue  # the snapshot ran out; its pages are worth nothing
-        return await self._list_once(paged=False)
+        """Fill the store, and return the version to watch from."""
+        if not self.synced.is_set():
+            # Before Kubernetes 1.31, an up-to-date list makes the server read every object of the
+            # kind from etcd to find a few by name. The watch makes up for what its cache lacks.
+            by_name = bool(self.source.selection.name)
+            return await self._list_whole(may_lag=by_name and not self.source.selection.namespace)
+        namespace, name = self._any_key()
+        one = replace(self.source.selection, namespace=namespace, name=name)
+        cached = await self._client.sample(self._resource, one, ANY_VERSION)
+        version = await self._list_whole(may_lag=False)
+        if revision(cached.revision) > revision(version):
+            # Its watch would replay the changes that the restore undid. Lists must do meanwhile.
+            stale = StaleServer("the API server's cache is from before a restore; restart it")
+            stale.retry_after = self._client.limits.watch_timeout / 2
+            raise stale
+        return version
 
-    async def _list_once(self, paged: bool) -> str:
+    async def _list_whole(self, may_lag: bool) -> str:
+        for _ in range(_PAGED_ATTEMPTS):
+            with suppress(Expired):  # the snapshot ran out; its pages are worth nothing
+                pages = self._client.pages(self._resource, self.source.selection, may_lag=may_lag)
+                return await self._take_in(pages)
+        return await self._take_in(self._one_page())
+
+    async def _one_page(self) -> AsyncIterator[Page]:
+        yield await self._client.list_page(self._resource, self.source.selection, paged=False)
+
+    async def _take_in(self, pages: AsyncIterator[Page]) -> str:
         began = time.monotonic()
         changed: dict[Key, R | Unreadable | None] = {}
         missing = {key async for key in paced(self.overlay.watched_keys())}
-        token = ""
-        while True:
-            page = await self._client.list_page(self._resource, self.source.selection, token, paged)
+        newest, newest_version, newest_revision = self._any_key(), None, -1
+        async for page in pages:
             self._heard(for_sure=not page.continue_token)
             async for body in paced(page.items):
-                key = codec.key_of(body)
+                # Decoded even if we know its version, which a restored etcd gives out again.
+                entry = self._decode(body, page.size)
+                key = entry.key  # the record's key holds the shared strings
                 missing.discard(key)
                 old = self.overlay.watched(key)
-                if old is None or old.version != body["metadata"]["resourceVersion"]:
-                    entry = self._decode(key, body, page.size)
-                    changed[entry.key] = entry  # the record's key holds the shared strings
+                if old is None or old.version != entry.version or old != entry:
+                    changed[key] = entry
+                if (number := revision(entry.version)) > newest_revision:
+                    newest, newest_version, newest_revision = key, entry.version, number
             self.listed += len(page.items)
-            page.items.clear()
-            if not (token := page.continue_token):
-                break
         changed.update(dict.fromkeys(missing))
         before = {key: self.overlay.watched(key) for key in changed} if self.synced.is_set() else {}
         withdrawn = self.overlay.observe_list(changed, began)
-        self._version, self.problem = page.version, None
+        self._version = page.version
+        self._remember(newest, newest_version, newest_version or "", page.version)
+        if not isinstance(self.problem, StaleServer):
+            self.problem = None
         self.synced.set()
-        async for key, old in paced(before.items()):
-            self._notify(old, changed[key])
-        async for written, found in paced(withdrawn):
-            self._notify(written, found)
+        with anyio.CancelScope(shield=True):  # the next list would not find these changes again
+            async for key, old in paced(before.items()):
+                self._notify(old, changed[key])
+            async for written, found in paced(withdrawn):
+                self._notify(written, found)
         return page.version
+
+    def _any_key(self) -> Key:
+        """One that we may ask about, whether or not it exists."""
+        selection = self.source.selection
+        return Key(selection.namespace or "default", selection.name or "default")
+
+    def _remember(self, key: Key, version: str | None, changed: str, at: str) -> None:
+        witness = Witness(self._resource, self.source.selection, key, version, changed, at)
+        self._history.saw(self, witness)
 
     def _on_open(self) -> None:
         if self.problem is not None:
@@ -169,22 +220,24 @@ class Informer(Generic[R]):
             return
         key = codec.key_of(body)
         old = self.overlay.watched(key)
-        new = None if event == "DELETED" else self._decode(key, body, size)
+        new: R | Unreadable | None = None
+        if event != "DELETED":
+            shown = self.store.entry(key)  # our own write is already decoded, from its reply
+            new = shown if shown and shown.version == version else self._decode(body, size)
         self.overlay.observe(key, new, metadata.get("uid", ""), version)
+        self._remember(key, version if new else None, version, version)
         self._notify(old, new)
 
-    def _decode(self, key: Key, body: Json, size_at_most: int) -> R | Unreadable:
-        shown = self.store.entry(key)
-        if shown is not None and shown.version == body["metadata"]["resourceVersion"]:
-            return shown  # our own write, decoded from its reply
+    def _decode(self, body: Json, size_at_most: int) -> R | Unreadable:
         kind, limit = self.source.kind, self._client.limits.max_object_bytes
         entry: R | Unreadable
         if size_at_most > limit and _size(body) > limit:
             entry = codec.unreadable(kind, body, f"it is larger than {limit} bytes")
         else:
             entry = codec.decode(kind, body)
-        if isinstance(entry, Unreadable) and entry != shown:
-            log.warning("unreadable object", kind=entry.kind, object=str(key), error=entry.problem)
+        if isinstance(entry, Unreadable) and entry != self.store.entry(entry.key):
+            key = str(entry.key)
+            log.warning("unreadable object", kind=entry.kind, object=key, error=entry.problem)
         return entry
 
     def _notify(self, old: R | Unreadable | None, new: R | Unreadable | None) -> None:

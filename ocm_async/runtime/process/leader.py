@@ -127,16 +127,25 @@ class Election:
                 return await self._write(written)
         lease = await self._read()
         if lease is not None and (spec := lease.get("spec") or {}) != self._seen:
-            self._seen, self.holder = spec, spec.get("holderIdentity") or ""
-            duration = spec.get("leaseDurationSeconds") or self._settings.lease_duration
-            taken = self.holder not in ("", self.identity)
-            self._free_at = time.monotonic() + (duration if taken else 0)
-            self._has_rival |= taken
+            self._observe(spec)
         # A replica that could not work yet lets one that can go first.
         defers = self._has_rival and self.holder != self.identity and not self._is_ready()
         # Even if the Lease was deleted, its last holder may go on writing until it is free.
         our_turn = self._free_at + (self._settings.lease_duration if defers else 0)
         return time.monotonic() >= our_turn and await self._write(lease)
+
+    def _observe(self, spec: Json) -> None:
+        before, self._seen = self._seen or {}, spec
+        had_rival = self.holder not in ("", self.identity)
+        self.holder = spec.get("holderIdentity") or ""
+        if self.holder not in ("", self.identity):
+            duration = spec.get("leaseDurationSeconds") or self._settings.lease_duration
+            self._free_at, self._has_rival = time.monotonic() + duration, True
+        elif not had_rival or _follows(spec, before):
+            self._free_at = time.monotonic()
+        else:
+            # A restore of etcd has brought back an earlier record, and the rival may not know yet.
+            self._free_at = time.monotonic() + self._settings.lease_duration
 
     async def _read(self) -> Json | None:
         try:
@@ -162,7 +171,7 @@ class Election:
         else:
             body = lease | {"spec": spec}
             self._written = await self._client.put(self._path, body, lane=Lane.LEASE)
-        self.holder = self.identity
+        self.holder, self._seen = self.identity, self._written["spec"]
         return True
 
     async def _release(self) -> None:
@@ -172,3 +181,9 @@ class Election:
             spec = lease["spec"] | {"holderIdentity": "", "leaseDurationSeconds": 1}
             await self._client.put(self._path, lease | {"spec": spec}, lane=Lane.LEASE)
             log.info("released the Lease")
+
+
+def _follows(spec: Json, before: Json) -> bool:
+    """Whether it is of the same term of leadership as `before`, or of a later one."""
+    later = spec.get("leaseTransitions", 0) > before.get("leaseTransitions", 0)
+    return bool(later or spec.get("acquireTime") == before.get("acquireTime"))

@@ -1,7 +1,8 @@
 """A TLS proxy on loopback in front of a real API server. It records requests and injects faults.
 
 A fault applies to requests whose "VERB path" matches a regular expression. The verbs are LIST,
-WATCH, GET, POST, PUT, PATCH and DELETE, as in "POST .*/roles$".
+WATCH, GET, POST, PUT, PATCH and DELETE, as in "POST .*/roles$". A list that looks up one object, to
+check for a restore, is a SAMPLE.
 """
 
 import asyncio
@@ -170,7 +171,7 @@ class Proxy:
         if verb == "GET" and request.query.get("watch"):
             verb = "WATCH"
         elif verb == "GET" and _COLLECTION.fullmatch(request.path):
-            verb = "LIST"
+            verb = "SAMPLE" if request.query.get("limit") == "1" else "LIST"
         parsed = orjson.loads(body) if body else None
         seen = Seen(
             verb, request.path, dict(request.query), parsed, request.headers.get("Authorization")

@@ -216,3 +216,22 @@ async def test_a_standby_that_is_not_ready_leaves_a_free_lease_to_one_that_is(hu
     assert not leads(cold)
     stuck.end()
     await eventually(lambda: leads(cold))
+
+
+async def test_a_restored_lease_that_was_free_does_not_make_a_second_leader(hub, replica):
+    first = await replica(PATIENT)
+    await eventually(lambda: leads(first))
+    await first.stop()
+    released = (await hub.get("Lease", LEASE))["spec"]
+    leader, standby = await leader_and_standby(replica, PATIENT)
+    hung = leader.proxy.hang(".*/leases")
+    await eventually(lambda: hung.hits)
+
+    await hub.patch("Lease", LEASE, {"spec": released})
+    looks = len(standby.proxy.seen("GET .*/leases"))
+    await eventually(lambda: len(standby.proxy.seen("GET .*/leases")) > looks + 2)
+
+    assert not leads(standby)
+    hung.end()
+    await hub.until("Lease", LEASE, lambda it: it["spec"]["holderIdentity"])
+    assert leads(leader)

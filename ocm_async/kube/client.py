@@ -21,8 +21,6 @@ _MERGE_PATCH = "application/merge-patch+json"
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
-# Parsing a page takes several times its size, so pages are bounded by bytes as well as by count.
-PAGE_BYTES = 16 * 1024 * 1024
 _SMALLEST_PAGE = 2  # objects
 ANY_VERSION = "0"  # asks for whatever the server's own cache holds
 
@@ -106,7 +104,7 @@ class Client:
     async def pages(
         self, resource: Resource, selection: Selection, *, may_lag: bool = False
     ) -> AsyncIterator[Page]:
-        """A whole list, in pages of at most `PAGE_BYTES`. Each is emptied when the next is due.
+        """A whole list, in pages of at most `page_bytes`. Each is emptied when the next is due.
 
         A server counts objects, not bytes. So a page that grows too large is given up and asked
         for again with fewer, and each page's objects set the count for the next.
@@ -116,7 +114,7 @@ class Client:
         count = self._page_sizes.get(listed, most)
         start = {"resourceVersion": ANY_VERSION} if may_lag else {}
         while True:
-            bound = PAGE_BYTES if count > _SMALLEST_PAGE else None
+            bound = self.limits.page_bytes if count > _SMALLEST_PAGE else None
             try:
                 page = await self._list(resource, selection, start | {"limit": str(count)}, bound)
             except TooLarge:
@@ -126,7 +124,7 @@ class Client:
                 count = self._page_sizes[listed] = max(_SMALLEST_PAGE, count // 32)
                 continue
             if page.items:
-                fitting = len(page.items) * PAGE_BYTES // 2 // page.size
+                fitting = len(page.items) * self.limits.page_bytes // 2 // page.size
                 count = min(most, max(_SMALLEST_PAGE, fitting))
             yield page
             page.items.clear()
@@ -158,7 +156,7 @@ class Client:
             selection.parameters() | parameters,
             accept=_METADATA_LIST if selection.metadata_only else JSON,
         )
-        read = partial(self._read_at_most, most_bytes) if most_bytes else self._transport.read
+        read = partial(self._transport.read, most_bytes=most_bytes)
         reply = await self._transport.send(request, read)
         body = self._parse(reply)
         match body:
@@ -199,14 +197,6 @@ class Client:
             timeout=seconds + self.limits.watch_grace,
         )
         await self._transport.send(request, consume)
-
-    async def _read_at_most(self, most: int, response: aiohttp.ClientResponse) -> bytes:
-        chunks, size = [], 0
-        while chunk := await response.content.readany():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > most:
-                raise TooLarge(f"a reply from {self.server} is over {most} bytes")
-        return b"".join(chunks)
 
     async def _json(self, request: Request) -> Json:
         return self._parse(await self._transport.send(request, self._transport.read))

@@ -57,6 +57,7 @@ class Limits:
     qps: float = 0.0  # no cap: the server's 429s set the pace
     burst: int = 0  # requests that may go at once under `qps`; by default, two seconds' worth
     page_size: int = 500
+    page_bytes: int = 16 * _MIB  # parsing a page takes several times as much
     # JSON can spend six bytes on each byte of the 3 MiB that a server accepts.
     max_object_bytes: int = 32 * _MIB
     max_response_bytes: int = 1024 * _MIB
@@ -125,15 +126,13 @@ class Transport:
                 case result:
                     return result
 
-    async def read(self, response: aiohttp.ClientResponse) -> bytes:
-        chunks, size = [], 0
+    async def read(self, response: aiohttp.ClientResponse, most_bytes: int | None = None) -> bytes:
+        chunks, size, most_bytes = [], 0, most_bytes or self._limits.max_response_bytes
         while chunk := await response.content.readany():
             chunks.append(chunk)
             size += len(chunk)
-            if size > self._limits.max_response_bytes:
-                raise errors.Unavailable(
-                    f"a reply from {self._server} is over {self._limits.max_response_bytes} bytes"
-                )
+            if size > most_bytes:
+                raise errors.TooLarge(f"a reply from {self._server} is over {most_bytes} bytes")
         return b"".join(chunks)
 
     async def _attempt(

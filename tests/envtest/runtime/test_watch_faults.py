@@ -10,6 +10,7 @@ from aiohttp import web
 from ocm_async.apis.base.record import Key
 from ocm_async.kube.transport import Limits
 from ocm_async.runtime.cache.cluster import NotSynced, open_cluster
+from ocm_async.runtime.source import Source
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness import etcd
 from tests.envtest.harness.copier import (
@@ -268,6 +269,37 @@ async def test_the_cache_is_swapped_in_after_the_last_page_and_reuses_records(hu
             assert informer.listed == 6
             assert informer.store.get(Key("default", "a")) is first
         assert cluster.informers() == []
+
+
+async def test_pages_shrink_for_large_objects_and_grow_again(hub, direct):
+    for number in range(60):
+        await add_original(hub, f"n{number:02}", v="x" * (30_000 if 20 <= number < 30 else 1))
+    proxy, opening = await direct(page_size=20, page_bytes=100_000)
+
+    async with opening as cluster:
+        pages = cluster.client.pages(cluster.resource(ORIGINALS.kind), ORIGINALS.selection)
+        sizes = [(page.size, len(page.items)) async for page in pages]
+
+    assert max(size for size, _ in sizes) <= 100_000
+    assert sum(count for _, count in sizes) == 60
+    limits = [int(it.query["limit"]) for it in proxy.seen("LIST")]
+    assert limits == [20, 20, *[2] * 6, 20, 20]
+
+
+@pytest.mark.parametrize(("size", "from_cache"), [(1, [True]), (60_000, [True, False])])
+async def test_one_name_across_namespaces_is_first_listed_from_the_servers_cache(
+    hub, direct, size, from_cache
+):
+    for namespace in ("default", "kube-public"):
+        await add_original(hub, namespace=namespace, v="x" * size)
+    proxy, opening = await direct(page_size=20, page_bytes=100_000)
+
+    async with opening as cluster:
+        with cluster.watching(Source(ORIGINALS.kind, name="a")) as informer:
+            await eventually(lambda: len(informer.store) == 2)
+
+    begun = [it for it in proxy.seen("LIST") if "continue" not in it.query]
+    assert [it.query.get("resourceVersion") == "0" for it in begun] == from_cache
 
 
 async def test_an_object_over_the_limit_is_refused_by_name(hub, direct, logs):

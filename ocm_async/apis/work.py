@@ -1,32 +1,174 @@
 """The work API of Open Cluster Management."""
 
-from typing import ClassVar
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, NamedTuple
 
-from ocm_async.apis.base.record import EMPTY, SharedMap, at, record
-from ocm_async.apis.meta import HasConditions, find_condition
-from ocm_async.kube.resource import Resource
+from pydantic import SkipValidation
+
+from ocm_async.apis.base.record import EMPTY, OUR_PREFIX, PAUSED, SharedMap, at, record
+from ocm_async.apis.base.sharing import SHARED, sharing
+from ocm_async.apis.meta import Conditions, HasConditions, Owners, find_condition
+from ocm_async.apis.work_spec import (
+    ManifestId,
+    canonical,
+    manifest_digest,
+    manifest_id,
+    manifests_in,
+    resource_id,
+    secrets_in,
+    spec_digest,
+)
+from ocm_async.kube.resource import Json, Resource
 
 ADDON_NAME_LABEL = "open-cluster-management.io/addon-name"
 # On a work in a hosting cluster's namespace: the cluster whose add-on it belongs to.
 ADDON_NAMESPACE_LABEL = "open-cluster-management.io/addon-namespace"
 CONFIG_HASHES = "open-cluster-management.io/config-spec-hash"
+# On a workload's own metadata, and the name under which it is fed back: which version it is.
+REVISION = f"{OUR_PREFIX}revision"
+
+APPLIED, AVAILABLE = "Applied", "Available"
+
+_WORKLOADS = ("Deployment", "DaemonSet", "StatefulSet", "Job", "Pod")
+_WELL_KNOWN_VALUES = (
+    *("ReadyReplicas", "Replicas", "NumberReady", "DesiredNumberScheduled"),
+    *("JobComplete", "PodPhase"),
+)
+# A work's status is written by its cluster, so what we keep of it is bounded.
+_MOST_VALUES = 32
+_LONGEST_VALUE = 128
+_LONGEST_MESSAGE = 1024
+
+_share_ids, _share_workloads = sharing(1024), sharing(4096)
+
+
+class Workload(NamedTuple):
+    """A manifest that runs pods, what the work asks about it, and what its cluster answers."""
+
+    id: ManifestId
+    position: int  # in `manifestConfigs`, which has the template's order; -1 if it is not there
+    scaled_to_zero: bool
+    asks_revision: bool
+    revision: str
+    feedback: tuple[tuple[str, int | str], ...] | None  # the values that we read; None if silent
 
 
 @record
 class ManifestWork(HasConditions):
-    """Never with its manifests, which can take 500 KiB for each cluster and add-on."""
+    """Cached without its manifests, which can take 500 KiB for each cluster and add-on."""
 
     resource: ClassVar = Resource(
         "work.open-cluster-management.io", "v1", "manifestworks", "ManifestWork"
     )
 
     generation: int = at("metadata", "generation", default=0, write=False)
+    # Only those that we read: `kubectl apply` repeats the manifests in another.
     annotations: SharedMap = at("metadata", "annotations", default=EMPTY)
+    owners: Owners = at("metadata", "ownerReferences", default=())
+    # Applied and Available, without their times, so that the whole fleet shares a few values.
+    conditions: Annotated[Conditions, SHARED] = at("conditions", default=(), write=False)
+    digest: bytes = at("digest", default=b"", write=False)
+    manifests: SkipValidation[tuple[ManifestId, ...]] = at("manifests", default=(), write=False)
+    workloads: SkipValidation[tuple[Workload, ...]] = at("workloads", default=(), write=False)
+    # Set only on a record that is to be written, and by `WholeManifestWork`.
+    spec: SkipValidation[Json | None] = at("spec", default=None, repr=False, compare=False)
+
+    @classmethod
+    def prepared(cls, body: Json) -> Json:
+        spec, status = body.get("spec") or {}, body.get("status") or {}
+        annotations = body["metadata"].get("annotations") or {}
+        kept = {key: annotations[key] for key in (CONFIG_HASHES, PAUSED) if key in annotations}
+        manifests = manifests_in(spec)
+        ids = _share_ids(tuple(map(manifest_id, manifests)))
+        return {
+            "metadata": body["metadata"] | {"annotations": kept},
+            "conditions": list(_conditions(status)),
+            "digest": spec_digest((manifest_digest(canonical(it)) for it in manifests), spec),
+            "manifests": ids,
+            "workloads": _share_workloads(tuple(_workloads(ids, spec, status))),
+        }
 
     @property
     def ready(self) -> bool:
         """Whether its agent has applied this very generation, and found all of its objects."""
-        found = (find_condition(self.conditions, it) for it in ("Applied", "Available"))
+        found = (find_condition(self.conditions, it) for it in (APPLIED, AVAILABLE))
         return all(
             it and it.status == "True" and it.observed_generation == self.generation for it in found
         )
+
+    def secret_values(self) -> Iterator[str]:
+        for secret in secrets_in(self.spec):
+            for payload in (secret.get("data"), secret.get("stringData")):
+                for value in payload.values() if isinstance(payload, dict) else [payload or ""]:
+                    yield str(value)
+                    with suppress(ValueError):
+                        yield base64.b64decode(str(value), validate=True).decode()
+
+
+@record
+class WholeManifestWork(ManifestWork):
+    """For a single read, as when a change is to be shown. Never for a watch."""
+
+    @classmethod
+    def prepared(cls, body: Json) -> Json:
+        return ManifestWork.prepared(body) | {"spec": body.get("spec") or {}}
+
+
+def _conditions(status: Json) -> Iterator[Json]:
+    by_type = {it.get("type"): it for it in status.get("conditions") or ()}
+    for name in (APPLIED, AVAILABLE):
+        if found := by_type.get(name):
+            kept = {key: found.get(key) for key in ("type", "status", "observedGeneration")}
+            if found.get("status") != "True":
+                kept["message"] = (found.get("message") or "")[:_LONGEST_MESSAGE]
+            yield kept
+
+
+def _workloads(ids: tuple[ManifestId, ...], spec: Json, status: Json) -> Iterator[Workload]:
+    # As the agent reads them: the first entry that covers an object, and has rules, counts.
+    asked = [
+        (resource_id(config.get("resourceIdentifier") or {}), position, rules)
+        for position, config in enumerate(spec.get("manifestConfigs") or ())
+        if (rules := config.get("feedbackRules"))
+    ]
+    reports = {
+        resource_id(report.get("resourceMeta") or {}): values
+        for report in (status.get("resourceStatus") or {}).get("manifests") or ()
+        if (values := (report.get("statusFeedback") or {}).get("values"))
+    }
+    for each, manifest in zip(ids, manifests_in(spec), strict=True):
+        if each.kind not in _WORKLOADS:
+            continue
+        target = each.resource
+        covering = (it[1:] for it in asked if target.matches(it[0]))
+        (position, rules), values = next(covering, (-1, ())), reports.get(target)
+        yield Workload(
+            each,
+            position,
+            scaled_to_zero=_at(manifest, "spec", "replicas") == 0,
+            asks_revision=any(
+                path.get("name") == REVISION for it in rules for path in it.get("jsonPaths") or ()
+            ),
+            revision=str(_at(manifest, "metadata", "annotations", REVISION) or ""),
+            feedback=tuple(_values(values))[:_MOST_VALUES] if values else None,
+        )
+
+
+def _values(values: list[Json]) -> Iterator[tuple[str, int | str]]:
+    for entry in values:
+        name = entry.get("name") or ""
+        if name in _WELL_KNOWN_VALUES or name.startswith(OUR_PREFIX):
+            number, text = (_at(entry, "fieldValue", it) for it in ("integer", "string"))
+            if type(number) is int:
+                yield name[:_LONGEST_VALUE], number
+            elif isinstance(text, str):
+                yield name[:_LONGEST_VALUE], text[:_LONGEST_VALUE]
+
+
+def _at(value: Any, *path: str) -> Any:
+    """No schema vouches for the inside of a manifest."""
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value

@@ -1,10 +1,13 @@
 """Validate and store a value once, however many objects repeat it."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from pydantic import GetCoreSchemaHandler, ValidatorFunctionWrapHandler, WrapValidator
+
+T = TypeVar("T")
 
 # A pool outlives the objects, so it is bounded. Many values differ only by cluster, and fit.
 _POOL_SIZE = 16384
@@ -16,6 +19,11 @@ _pool: dict[tuple[object, str], Any] = {}
 @lru_cache(maxsize=_POOL_SIZE)
 def share_text(text: str) -> str:
     return text
+
+
+def sharing(size: int) -> Callable[[T], T]:
+    """A pool of its own, for hashable values that are too large for `SHARED`."""
+    return lru_cache(maxsize=size)(lambda value: value)
 
 
 class _Shared:

@@ -1,0 +1,126 @@
+"""The spec of a ManifestWork as plain JSON: what is in it, and when two of them mean the same.
+
+One digest serves both the works that a watch delivers and those that we render. It ignores the
+order of manifests, nulls, and what the CRD fills in. So nothing needs to be stored on a work to
+know that it is up to date, and an edit by hand shows.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import orjson
+
+from ocm_async.kube.resource import Json
+
+_CONFIG_DEFAULTS = (("feedbackScrapeType", "Poll"),)
+_MOST_REMEMBERED = 4096
+
+# Removing nulls is the slow part, and a fleet repeats the same manifests.
+_without_nulls: dict[bytes, bytes] = {}
+
+
+class ManifestId(NamedTuple):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ", 1)
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def resource(self) -> "ResourceId":
+        """The plural is guessed, as Kubernetes' own libraries do without a server to ask."""
+        kind = self.kind.lower()
+        if kind.endswith("y"):
+            plural = f"{kind[:-1]}ies"
+        elif kind.endswith("s"):
+            plural = kind if kind.endswith("endpoints") else f"{kind}es"
+        else:
+            plural = f"{kind}s"
+        return ResourceId(self.group, plural, self.namespace, self.name)
+
+
+class ResourceId(NamedTuple):
+    """How a work's options and its status name an object."""
+
+    group: str
+    resource: str
+    namespace: str
+    name: str
+
+    def matches(self, pattern: "ResourceId") -> bool:
+        """In the namespace and name of a pattern, `*` stands for any text."""
+        if "*" not in pattern.namespace + pattern.name:
+            return self == pattern
+        return self[:2] == pattern[:2] and all(map(fnmatchcase, self[2:], pattern[2:]))
+
+
+def manifest_id(manifest: Json) -> ManifestId:
+    metadata = manifest.get("metadata") or {}
+    names = (manifest.get("apiVersion"), manifest.get("kind"))
+    place = (metadata.get("namespace"), metadata.get("name"))
+    return ManifestId(*(it if isinstance(it, str) else "" for it in (*names, *place)))
+
+
+def resource_id(fields: Json) -> ResourceId:
+    return ResourceId(*(fields.get(name) or "" for name in ResourceId._fields))
+
+
+def manifests_in(spec: Json) -> list[Json]:
+    return (spec.get("workload") or {}).get("manifests") or []
+
+
+def canonical(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def manifest_digest(text: bytes) -> bytes:
+    """Of a manifest's `canonical` text."""
+    digest = hashlib.sha256(text).digest()
+    if b'":null' not in text:
+        return digest
+    if (found := _without_nulls.get(digest)) is None:
+        if len(_without_nulls) >= _MOST_REMEMBERED:
+            _without_nulls.clear()
+        text = canonical(_pruned(orjson.loads(text), (None,)))
+        found = _without_nulls[digest] = hashlib.sha256(text).digest()
+    return found
+
+
+def spec_digest(manifest_digests: Iterable[bytes], spec: Json) -> bytes:
+    """Only the options are taken from `spec`, so that a manifest need not be hashed twice."""
+    parts = [*sorted(manifest_digests), canonical(options_in(spec))]
+    return hashlib.sha256(b"".join(parts)).digest()[:16]
+
+
+def options_in(spec: Json) -> Json:
+    """All but the manifests, without what is empty or the CRD's default."""
+    options = {key: value for key, value in spec.items() if key != "workload"}
+    options["manifestConfigs"] = [
+        {key: value for key, value in config.items() if (key, value) not in _CONFIG_DEFAULTS}
+        for config in spec.get("manifestConfigs") or ()
+    ]
+    pruned: Json = _pruned(options, (None, "", []))
+    return pruned
+
+
+def secrets_in(value: Any) -> Iterator[Json]:
+    """At any depth, since a manifest can wrap another."""
+    if isinstance(value, dict) and value.get("kind") == "Secret":
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from secrets_in(item)
+
+
+def _pruned(value: Any, empty: tuple[object, ...]) -> Any:
+    if isinstance(value, dict):
+        return {key: _pruned(item, empty) for key, item in value.items() if item not in empty}
+    return [_pruned(item, empty) for item in value] if isinstance(value, list) else value

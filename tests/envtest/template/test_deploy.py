@@ -1,0 +1,376 @@
+import orjson
+
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.cluster import IMAGE_REGISTRIES
+from ocm_async.apis.spec_hash import spec_hash
+from ocm_async.controllers.addon.hub import template
+from ocm_async.controllers.addon.hub.sources import ADDONS
+from ocm_async.controllers.addon.hub.works import WORKS
+from ocm_async.kube.errors import Refused
+from ocm_async.reports.diff import both_sides, diff_lines
+from ocm_async.reports.plan import Focus, make_plan
+from ocm_async.sandbox.admin import condition
+from tests.envtest.addon.helpers import until_events
+from tests.envtest.harness.operator import parse_options
+from tests.envtest.template.deploying import (
+    ADDON,
+    CMA,
+    DEPLOY,
+    MCA,
+    WORK,
+    admit,
+    define,
+    edit_template,
+    install,
+    manifests,
+    names,
+    report,
+    start,
+    stated,
+    until_reason,
+    writes_after,
+)
+from tests.unit.template.samples import (
+    GROUP,
+    PRE_DELETE,
+    config_map,
+    hook,
+    manifest,
+    template_spec,
+    variables,
+    workload,
+)
+
+READY = [(workload(), {"Replicas": 1, "ReadyReplicas": 1})]
+PATCH = "PATCH addon-hello-deploy-0"
+GATE = "ocm-async.io/rollout-gate"
+
+
+def container(work):
+    [deployment] = [it for it in manifests(work) if it["kind"] == "Deployment"]
+    return deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+async def test_a_new_addon_costs_two_writes_a_change_one_and_a_restart_none(any_hub, lab):
+    hub = any_hub
+    await define(hub, config_map(cluster="{{CLUSTER_NAME}}"), workload())
+    operator = await start(lab, hub)
+    assert await writes_after(operator, install(hub)) == ["POST manifestworks"]
+    assert await writes_after(operator, report(hub, feedback=READY)) == ["PATCH status"]
+
+    work, addon = await hub.get(WORK, DEPLOY), await hub.get(MCA, ADDON)
+    digest = spec_hash(await hub.get("AddOnTemplate", "hello"))
+    assert work["metadata"]["labels"] == {"open-cluster-management.io/addon-name": "hello"}
+    assert work["metadata"]["annotations"] == {
+        "open-cluster-management.io/config-spec-hash": (
+            f'{{"addontemplates.{GROUP}//hello":"{digest}"}}'
+        )
+    }
+    owner = {key: addon[key] for key in ("apiVersion", "kind")}
+    owner |= {"name": "hello", "uid": addon["metadata"]["uid"]}
+    flags = {"controller": True, "blockOwnerDeletion": True}
+    assert work["metadata"]["ownerReferences"] == [owner | flags]
+    assert manifests(work)[1]["data"] == {"cluster": "east"}
+    assert condition(addon, "ManifestApplied")["reason"] == "AddonManifestApplied"
+    assert condition(addon, "Available")["message"] == "hello add-on is available."
+    assert condition(addon, "RegistrationApplied") == stated("RegistrationApplied", "True")
+
+    assert await writes_after(operator, edit_template(hub, workload(replicas=2))) == []
+    assert await writes_after(operator, admit(hub)) == [PATCH]
+    assert not operator.proxy.seen("GET .*/manifestworks/")
+
+    await operator.stop()
+    assert (await start(lab, hub)).proxy.writes() == []
+
+
+async def test_a_work_that_is_tampered_with_is_repaired_in_one_write(hub, lab):
+    await define(hub, config_map(a="1"))
+    await install(hub)
+    operator = await start(lab, hub)
+    wanted = await hub.get(WORK, DEPLOY)
+
+    for patch in (
+        {"spec": {"workload": {"manifests": [config_map(a="2")]}}},
+        {"spec": {"deleteOption": {"propagationPolicy": "Orphan"}}},
+        {"metadata": {"ownerReferences": None}},
+        {"metadata": {"annotations": None}},
+    ):
+        assert await writes_after(operator, hub.patch(WORK, DEPLOY, patch)) == [PATCH]
+    assert (await writes_after(operator, hub.patch(WORK, DEPLOY, {"metadata": {"labels": None}})))[
+        -1
+    ] == PATCH
+    repaired = await hub.get(WORK, DEPLOY)
+    assert repaired["spec"] == wanted["spec"]
+    for field in ("labels", "annotations", "ownerReferences"):
+        assert repaired["metadata"][field] == wanted["metadata"][field]
+
+    assert await writes_after(operator, hub.label(WORK, DEPLOY, {"backup": "daily"})) == []
+    assert await writes_after(operator, hub.delete(WORK, DEPLOY)) == ["POST manifestworks"]
+
+
+async def test_a_work_that_the_server_stores_differently_is_written_once(hub, lab):
+    """The CRD drops the unknown field. A stand-in CRD keeps it, and must be as quiet."""
+    identifier = {"resource": "configmaps", "namespace": "agents", "name": "settings"}
+    configs = [{"resourceIdentifier": identifier, "updateStrategy": {"type": "CreateOnly"}}]
+    body = config_map(a="1") | {"metadata": {"name": "settings", "{{FIELD}}x": "y"}}
+    await define(hub, body, configs=configs)
+    operator = await start(lab, hub)
+    assert await writes_after(operator, install(hub)) == ["POST manifestworks"]
+    assert await writes_after(operator, report(hub)) == ["PATCH status"]
+
+
+async def test_a_config_moves_the_objects_unless_its_namespace_is_empty(hub, lab):
+    await define(hub, config_map(), workload())
+    await hub.ensure_namespace("east")
+    stored = await hub.create("AddOnDeploymentConfig", "east/tuning", spec=variables(A="1"))
+    await install(hub, config="east/tuning")
+    operator = await start(lab, hub)
+
+    async def namespaces():
+        await operator.idle()
+        return {it["metadata"]["namespace"] for it in manifests(await hub.get(WORK, DEPLOY))}
+
+    # OCM's CRD fills the field in.
+    assert await namespaces() == {stored["spec"].get("agentInstallNamespace", "agents")}
+    for namespace, expected in (("elsewhere", "elsewhere"), ("", "agents")):
+        patch = {"spec": {"agentInstallNamespace": namespace}}
+        await hub.patch("AddOnDeploymentConfig", "east/tuning", patch)
+        await admit(hub, config="east/tuning")
+        assert await namespaces() == {expected}
+
+
+async def test_a_clusters_registries_rewrite_its_own_work_unless_a_config_has_some(hub, lab):
+    await define(hub, workload())
+    for ref in (ADDON, "west/hello"):
+        await install(hub, ref)
+    operator = await start(lab, hub)
+    rule = {"source": "example.com/team", "mirror": "east.example"}
+    annotation = {IMAGE_REGISTRIES: orjson.dumps({"registries": [rule]}).decode()}
+
+    assert await writes_after(operator, hub.annotate("ManagedCluster", "east", annotation)) == [
+        PATCH
+    ]
+    assert container(await hub.get(WORK, DEPLOY))["image"] == "east.example/agent:1"
+
+    spec = {"registries": [rule | {"mirror": "config.example"}]}
+    await hub.create("AddOnDeploymentConfig", "east/tuning", spec=spec)
+    await admit(hub, config="east/tuning")
+    await hub.until(WORK, DEPLOY, lambda it: container(it)["image"] == "config.example/agent:1")
+
+
+async def test_a_waiting_cluster_keeps_its_work_and_its_finalizer(hub, lab):
+    await define(hub, config_map(version="1"), hook())
+    await install(hub)
+    operator = await start(lab, hub)
+
+    async def wait_in_turn():
+        await edit_template(hub, config_map(version="2"))
+        await operator.idle()  # edited in place, and still Configured
+        await admit(hub, configured="False")
+        await install(hub, "west/hello", configured="False")
+
+    assert await writes_after(operator, wait_in_turn()) == []
+    assert (await hub.get(MCA, ADDON))["metadata"]["finalizers"] == [PRE_DELETE]
+
+    assert await writes_after(operator, admit(hub)) == ["PATCH hello", PATCH]
+    assert "finalizers" not in (await hub.get(MCA, ADDON))["metadata"]
+
+
+async def test_a_large_template_is_split_and_its_manifests_stay_where_they_are(hub, lab):
+    big = [config_map(f"big-{n}", text=str(n) * (170_000 - n)) for n in range(6)]
+    await define(hub, *big)
+    addon = await install(hub)
+    labels = {"open-cluster-management.io/addon-name": "hello"}
+    foreign = {"workload": {"manifests": [config_map("foreign")]}}
+    await hub.create(WORK, "east/by-hand", labels=labels, spec=foreign)
+    operator = await start(lab, hub)
+
+    async def layout():
+        await operator.idle()
+        return {it["metadata"]["name"][-1]: names(it) for it in await hub.all(WORK, "east")}
+
+    first = await layout()
+    pairs = {str(n): [f"big-{2 * n}", f"big-{2 * n + 1}"] for n in range(3)}
+    assert first == pairs | {"d": ["foreign"]}
+    cache = next(iter(operator.supervisor.metrics.caches.clusters)).cached(WORKS)
+    assert all(work.spec is None for work in cache.all().complete())
+
+    await edit_template(hub, config_map("small"), *big)
+    await admit(hub)
+    assert await layout() == first | {"2": ["big-4", "big-5", "small"]}
+
+    await edit_template(hub, config_map("small"), *big[2:])
+    await admit(hub)
+    assert (await layout()).keys() == {"1", "2", "d"}
+
+    await edit_template(hub)
+    await admit(hub)
+    assert await layout() == {"d": ["foreign"]}
+    addon = await hub.get(MCA, ADDON)
+    assert condition(addon, "ManifestApplied")["message"] == "no manifest need to apply"
+    assert condition(addon, "Available")["reason"] == "WorkNotFound"
+
+
+async def test_bad_input_fails_one_addon_and_leaves_its_work(hub, lab, logs):
+    secret = manifest("Secret", "login", stringData={"password": "{{PASSWORD}}"})
+    await define(hub, secret)
+    await define(hub, config_map(text="{{ never closed"), name="broken")
+    await hub.ensure_namespace("east")
+    await hub.create("AddOnDeploymentConfig", "east/tuning", spec=variables(PASSWORD="first"))
+    await install(hub, "east/broken")
+    await install(hub, config="east/tuning")
+    operator = await start(lab, hub)
+    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed", "east/broken")
+    assert "ConfigMap agents/settings: a string has {{ with no }}" in failed["message"]
+    work = await hub.get(WORK, DEPLOY)
+
+    async def set_password(value):
+        await hub.patch("AddOnDeploymentConfig", "east/tuning", {"spec": variables(PASSWORD=value)})
+        await admit(hub, config="east/tuning")
+
+    assert await writes_after(operator, set_password('swordfish"')) == ["PATCH status"]
+    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
+    assert "the variable PASSWORD" in failed["message"]
+    assert await hub.get(WORK, DEPLOY) == work
+    await until_events(hub, "ReconcileFailed")
+    assert "swordfish" not in f"{failed} {logs} {await hub.all('Event')}"
+
+    await hub.delete("AddOnDeploymentConfig", "east/tuning")
+    await operator.idle()
+    failed = condition(await hub.get(MCA, ADDON), "ManifestApplied")
+    assert failed["message"].endswith("AddOnDeploymentConfig east/tuning does not exist")
+
+    await hub.create("AddOnDeploymentConfig", "east/tuning", spec={})
+    await set_password(r"sword\"fish")
+    await hub.until(MCA, ADDON, lambda it: not condition(it, "ManifestApplied"))
+    assert manifests(await hub.get(WORK, DEPLOY))[0]["stringData"] == {"password": 'sword"fish'}
+
+
+async def test_a_refused_work_is_reported_without_its_secrets(hub, lab, logs, monkeypatch):
+    monkeypatch.setattr(Refused, "retry_after", 0.05)
+    await define(hub, manifest("Secret", "login", data={"password": "c3dvcmRmaXNo"}))
+    await install(hub)
+    proxy = await lab.proxy(hub)
+    fault = proxy.fail("POST .*/manifestworks", 403, message="denied: c3dvcmRmaXNo or swordfish")
+    await start(lab, hub, proxy=proxy, wait=False)
+
+    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
+    assert failed["message"] == "failed to apply manifestWork: denied: (hidden) or (hidden)"
+    assert "swordfish" not in str(logs)
+    fault.end()
+    await report(hub)
+    await until_reason(hub, "ManifestApplied", "AddonManifestApplied")
+
+
+async def test_health_follows_the_work_but_not_while_the_cluster_is_silent(hub, lab):
+    await define(hub, workload())
+    await install(hub)
+    operator = await start(lab, hub)
+
+    async def set_cluster(status):
+        conditions = [stated("ManagedClusterConditionAvailable", status)]
+        await hub.patch_status("ManagedCluster", "east", {"conditions": conditions})
+
+    await report(hub, applied="False", available=None)
+    await until_reason(hub, "ManifestApplied", "AddonManifestAppliedFailed")
+    await until_reason(hub, "Available", "WorkNotApplied")
+    await report(hub)
+    await until_reason(hub, "Available", "NoProbeResult")
+    await set_cluster("Unknown")
+    assert await writes_after(operator, report(hub, feedback=READY)) == []
+    await set_cluster("True")
+    await until_reason(hub, "Available", "ProbeAvailable")
+    await report(hub, feedback=[(workload(), {"Replicas": 1, "ReadyReplicas": "many"})])
+    await until_reason(hub, "Available", "ProbeUnavailable")
+
+
+async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub, lab):
+    def configs(strategy):
+        identifier = {"resource": "configmaps", "namespace": "agents", "name": "settings"}
+        return [{"resourceIdentifier": identifier, "updateStrategy": {"type": strategy}}]
+
+    await define(hub, config_map(), configs=configs("CreateOnly"))
+    spec = template_spec(config_map(), configs=configs("ReadOnly"))
+    await hub.create("AddOnTemplate", "own", spec=spec)
+    own = {"spec": {"configs": [{"group": GROUP, "resource": "addontemplates", "name": "own"}]}}
+    for ref in (ADDON, "west/hello"):
+        await install(hub, ref, template="own")
+        await hub.patch(MCA, ref, own)
+    await start(lab, hub, "--workers=1")
+
+    def strategy(work):
+        return work["spec"]["manifestConfigs"][0]["updateStrategy"]["type"]
+
+    assert strategy(await hub.get(WORK, DEPLOY)) == "CreateOnly"
+    warnings = await until_events(hub, "TemplatePitfall")
+    assert "manifestConfigs are ignored" in warnings[0]["message"]
+    patch = {"spec": template_spec(config_map(), configs=configs("Update"))}
+    await hub.patch("AddOnTemplate", "hello", patch)
+    await hub.until(WORK, DEPLOY, lambda it: strategy(it) == "Update")
+
+
+async def test_a_template_addon_cannot_claim_a_manager_of_its_own(any_hub, lab):
+    annotations = {f"{GROUP}/lifecycle": "self"}
+    await define(any_hub, config_map(), annotations=annotations)
+    await any_hub.create(CMA, "coded", spec={}, annotations=annotations)
+    await start(lab, any_hub)
+    for name, lifecycle in (("hello", ""), ("coded", "self")):
+        stored = (await any_hub.get(CMA, name))["metadata"]["annotations"]
+        assert stored == {f"{GROUP}/lifecycle": lifecycle}
+
+
+async def test_turning_the_gate_on_and_off_leaves_the_pods_alone(hub, lab):
+    await define(hub, workload(), workload("StatefulSet", "store"))
+    await install(hub)
+    operator = await start(lab, hub)
+    plain = await hub.get(WORK, DEPLOY)
+
+    assert await writes_after(operator, hub.annotate(CMA, "hello", {GATE: "healthy"})) == [PATCH]
+    gated = await hub.get(WORK, DEPLOY)
+    assert [it["spec"] for it in manifests(gated)] == [it["spec"] for it in manifests(plain)]
+    assert all("ocm-async.io/revision" in it["metadata"]["annotations"] for it in manifests(gated))
+    assert (await start(lab, hub)).proxy.writes() == []
+
+    await hub.annotate(CMA, "hello", {GATE: None})
+    await hub.until(WORK, DEPLOY, lambda it: it["spec"] == plain["spec"])
+
+
+async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
+    def version(number):
+        secret = manifest("Secret", "login", stringData={"password": f"swordfish-{number}"})
+        return secret, config_map(text="{{NOBODY}}"), workload(replicas=number)
+
+    await define(hub, *version(1))
+    await install(hub)
+    await (await start(lab, hub)).stop()
+    options = parse_options(f"--kubeconfig={hub.plane.kubeconfig}", command="plan")
+
+    async def plan():
+        controllers = [template.controller()]
+        return await make_plan(controllers, [], options.connection, Focus(), lambda text: None)
+
+    assert (await plan()).steps == []
+    await edit_template(hub, *version(2))
+    await admit(hub)
+    [step] = (await plan()).steps
+    lines = diff_lines(step.change)
+    assert [line for line in lines if line[0] != " " or line.startswith("  #")][2:] == [
+        "  # Deployment agents/agent",
+        "-   replicas: 1",
+        "+   replicas: 2",
+        "  # Secret agents/login",
+        "-   password: (hidden)",
+        "+   password: (hidden, changed)",
+    ]
+    assert "swordfish" not in f"{both_sides(step.change)} {step}"
+
+    operator = await start(lab, hub, "--dry-run")
+    [caches] = operator.supervisor.metrics.caches.clusters
+
+    def preview():
+        return template.preview(caches.cached(ADDONS).get(Key("east", "hello")), caches)
+
+    assert preview()[:3] == ("", "", ["addon-hello-deploy-0"])
+    assert "{{NOBODY}}" in preview().warnings[0]
+    assert await writes_after(operator, edit_template(hub, config_map(text="{{"))) == []
+    assert "with no }}" in preview().refusal

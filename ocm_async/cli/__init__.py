@@ -20,6 +20,7 @@ from ocm_async.cli.demo import demo
 from ocm_async.cli.output import ERROR, INTERRUPTED, printable
 from ocm_async.cli.plan import plan
 from ocm_async.cli.run import run
+from ocm_async.cli.status import status
 from ocm_async.cli.variables import PREFIX, refuse_misspellings
 from ocm_async.kube.errors import Failure
 
@@ -31,7 +32,7 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=()),
 )
 app.default(run)
-for command in (run, demo, plan, check):
+for command in (run, demo, status, plan, check):
     app.command(command)
 
 
@@ -39,7 +40,7 @@ def main() -> NoReturn:
     try:
         refuse_misspellings(app, os.environ)
         command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
-        status = command(*arguments.args, **arguments.kwargs)
+        exit_status = command(*arguments.args, **arguments.kwargs)
     except cyclopts.CycloptsError as error:
         _fail(f"{_explain(error)}; see `ocm-async --help`")
     except KeyboardInterrupt:
@@ -50,7 +51,7 @@ def main() -> NoReturn:
             traceback.print_exc()
             sys.exit(ERROR)  # Python's own 1 would read as "there are changes"
         _fail(str(causes[0]))
-    sys.exit(status or 0)
+    sys.exit(exit_status or 0)
 
 
 def _explain(error: cyclopts.CycloptsError) -> str:

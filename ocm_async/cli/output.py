@@ -1,11 +1,15 @@
 """What the commands print, and how they exit."""
 
+import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
+from rich.live import Live
 from rich.style import Style
+from rich.text import Text
 
 CHANGES = PROBLEMS = 1
 ERROR = 2
@@ -21,8 +25,8 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def show(lines: Iterable[Line]) -> None:
-    """Write directly: a plan for a large hub is too long for rich's layout engine."""
+def show(lines: Iterable[Line]) -> bool:
+    """Returns whether anyone reads. A plan for a large hub is too long for rich's layout engine."""
     console = Console()
     coloured = console.is_terminal and not console.no_color
     try:
@@ -32,3 +36,18 @@ def show(lines: Iterable[Line]) -> None:
         sys.stdout.flush()
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return False
+    return True
+
+
+def show_json(document: object, one_line: bool = False) -> bool:
+    """In ASCII, since JSON lets through other characters that a terminal obeys."""
+    text = json.dumps(document, indent=None if one_line else 2).replace("\x7f", "\\u007f")
+    return show((line, None) for line in text.splitlines())
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """A line on standard error, if that is a terminal, which goes when the work is done."""
+    with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+        yield lambda text: live.update(Text(printable(text)))

@@ -1,0 +1,138 @@
+"""The status of a fleet as lines that fit one screen, however large the fleet is."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ocm_async.cli.output import Line, printable
+from ocm_async.reports.status import AddOnStatus, GroupStatus, PlacementStatus, State
+from ocm_async.text import abridged
+
+_COLUMNS = {
+    "selected": "SELECTED",
+    "installed": "INSTALLED",
+    "available": "AVAILABLE",
+    "upToDate": "UP-TO-DATE",
+    "inProgress": "UPDATING",
+    "waiting": "WAITING",
+    "failed": "FAILED",
+    "offline": "OFFLINE",
+    "paused": "PAUSED",
+    "held": "HELD",
+}
+_MOST_GROUP_ROWS = 6  # of one placement
+_MOST_CAUSES = 5
+_LONGEST_CAUSE = 200
+_BAR = 30  # characters
+
+
+class _Row(NamedTuple):
+    title: str
+    counts: Counter[str]
+    state: State | None = None
+
+
+def as_text(
+    addons: Sequence[AddOnStatus], detailed: bool, width: int | None = None, bars: bool = False
+) -> Iterator[Line]:
+    """In a terminal of this `width`, columns of nothing but zeros give way."""
+    if not addons:
+        yield "This hub has no add-ons.", None
+        return
+    yield from _table([row for addon in addons for row in _rows(addon, detailed)], width)
+    offline = sorted({cluster for addon in addons for cluster in addon.offline})
+    sections: list[list[Line]] = [
+        list(_bars(addons, detailed)) if bars else [],
+        [(f"{it.name}: {note}", "yellow") for it in addons for note in it.notes],
+        [*_failures(addons), *([(f"Offline: {abridged(offline)}", None)] if offline else [])],
+    ]
+    for section in filter(None, sections):
+        yield "", None
+        yield from section
+
+
+def _rows(addon: AddOnStatus, detailed: bool) -> Iterator[_Row]:
+    yield _Row(addon.name, addon.counts, addon.state)
+    for each in addon.placements if detailed else ():
+        if each.placement:
+            yield _Row(f"  {each.placement}", each.counts, each.state)
+            yield from _group_rows(each.groups) if len(each.groups) > 1 else ()
+
+
+def _group_rows(groups: list[GroupStatus]) -> Iterator[_Row]:
+    """Where there are many, neighbours that have come equally far share a row."""
+    runs = [[group] for group in groups]
+    if len(runs) > _MOST_GROUP_ROWS:
+        runs = [list(run) for _, run in groupby(groups, _stage)]
+    if len(runs) > _MOST_GROUP_ROWS:
+        last = _MOST_GROUP_ROWS - 1
+        runs[last:] = [[group for run in runs[last:] for group in run]]
+    for run in runs:
+        title = run[0].title if len(run) == 1 else f"groups {run[0].index}-{run[-1].index}"
+        yield _Row(f"    {title}", sum((group.counts for group in run), Counter[str]()))
+
+
+def _stage(group: GroupStatus) -> object:
+    return group.mandatory, bool(group.counts["inProgress"]), bool(group.counts["waiting"])
+
+
+def _table(rows: list[_Row], width: int | None) -> Iterator[Line]:
+    titles = [printable(row.title) for row in rows]
+    first = max(map(len, ["ADD-ON", *titles]))
+    second = max(map(len, ["STATE", *(row.state or "" for row in rows)]))
+    columns = dict(_COLUMNS)
+    for name in reversed(_COLUMNS):
+        needed = first + 2 + second + sum(len(heading) + 1 for heading in columns.values())
+        if width and needed > width and not any(row.counts[name] for row in rows):
+            del columns[name]
+    yield f"{'ADD-ON':{first}}  {'STATE':{second}} {' '.join(columns.values())}", "bold"
+    for title, row in zip(titles, rows, strict=True):
+        cells = " ".join(f"{row.counts[name]:{len(it)}}" for name, it in columns.items())
+        yield f"{title:{first}}  {row.state or '':{second}} {cells}", _style(row.state)
+
+
+def _style(state: State | None) -> str | None:
+    if state is None or state.done:
+        return None
+    return "red" if state.stopped else "cyan"
+
+
+def _bars(addons: Sequence[AddOnStatus], detailed: bool) -> Iterator[Line]:
+    rollouts = {
+        f"{addon.name} {each.placement or ''}".strip(): each
+        for addon in addons
+        for each in addon.placements
+        if detailed or not each.state.done
+    }
+    longest = max(map(len, rollouts), default=0)
+    for title, each in rollouts.items():
+        yield f"{title:{longest}}  {_bar(each)}", _style(each.state) or "green"
+
+
+def _bar(rollout: PlacementStatus) -> str:
+    counts, total = rollout.counts, rollout.counts["selected"]
+    done, bar, passed = counts["upToDate"] + counts["rolledBack"], "", 0
+    for letter, count in (("█", done), ("x", counts["failed"]), ("▒", counts["inProgress"])):
+        passed += count
+        if count:  # even one cluster in thousands shows
+            bar += letter * max(1, _BAR * passed // total - len(bar))
+    return f"{bar[-_BAR:]:·<{_BAR}} {done}/{total} {rollout.state}"
+
+
+def _failures(addons: Sequence[AddOnStatus]) -> Iterator[Line]:
+    """Each add-on's largest cause comes first, so that one add-on cannot crowd out the others."""
+    ranked = sorted(
+        ((rank, it.name, group) for it in addons for rank, group in enumerate(it.failures)),
+        key=lambda entry: (entry[0], -len(entry[2].clusters)),
+    )
+    if ranked:
+        yield "Failures:", "bold"
+    for _, addon, (cause, clusters) in ranked[:_MOST_CAUSES]:
+        cause = cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:_LONGEST_CAUSE]}..."
+        yield f"  {addon} on {abridged(clusters)}: {cause}", "red"
+    if more := len(ranked[_MOST_CAUSES:]):
+        yield f"  and {more} more, which -o json lists", None
+    if ranked:
+        _, addon, group = ranked[0]
+        yield f"  To see why: ocm-async explain {group.clusters[0]} {addon}", None

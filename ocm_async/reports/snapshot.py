@@ -1,0 +1,74 @@
+"""The part of a hub that a report has read, offered to the controllers' decisions as caches."""
+
+import difflib
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import anyio
+
+from ocm_async.apis.base.record import Key, Object, R
+from ocm_async.kube.errors import ConfigError, Refused
+from ocm_async.runtime import Cluster, Source, Store
+
+_NEAREST = 3
+_ALIKE = 0.5
+_POLL_PERIOD = 0.05  # seconds
+
+
+class Snapshot:
+    """Each source shows what was read for it, which may be a narrow selection, or nothing.
+
+    So a decision may be asked only about objects that were read. Nothing that is written may ever
+    rest on one.
+    """
+
+    def __init__(self) -> None:
+        self.stores: dict[Source[Any], Store[Any]] = {}
+
+    def cached(self, source: Source[R]) -> Store[R]:
+        return self.stores.setdefault(source, Store())
+
+    async def read(self, hub: Cluster, source: Source[R], part: Source[R]) -> None:
+        """Add `part` to what `source` shows. A kind that is not served has no objects."""
+        if await hub.serves(source.kind):
+            found, store = await hub.read_all(part), self.cached(source)
+            for readable in found.readable:
+                store.put(readable.key, readable)
+            for unreadable in found.unreadable:
+                store.put(unreadable.key, unreadable)
+
+    async def read_one(self, hub: Cluster, source: Source[R], key: Key) -> None:
+        await self.read(hub, source, Source(source.kind, namespace=key.namespace, name=key.name))
+
+
+async def require(hub: Cluster, *kinds: type[Object]) -> None:
+    for kind in kinds:
+        if not await hub.serves(kind):
+            raise ConfigError(
+                f"{hub.client.server} does not serve {kind.resource}, so it is no OCM hub; "
+                "check --kubeconfig and --context"
+            )
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> ConfigError:
+    """A misspelt name must not read as "nothing to do"."""
+    names = set(known)
+    nearest = difflib.get_close_matches(name[:253], names, _NEAREST, _ALIKE)
+    nearest = nearest or difflib.get_close_matches(name[:253], names, _NEAREST, 0)
+    hint = f"nearest: {', '.join(nearest)}" if nearest else "this hub has none"
+    return ConfigError(f"no {what} is named {name[:253]!r}; {hint}")
+
+
+async def until_listed(
+    hub: Cluster, synced: Callable[[], bool], progress: Callable[[str], None], advice: str = ""
+) -> None:
+    """An informer would try for ever, which no command may."""
+    while not synced():
+        for informer in (it for it in hub.informers() if not it.synced.is_set()):
+            silence = time.monotonic() - informer.heard_at
+            hopeless = isinstance(informer.problem, Refused)
+            if informer.problem and (hopeless or silence > hub.client.limits.request_timeout):
+                raise ConfigError(f"cannot list {informer.source}: {informer.problem}{advice}")
+        progress(f"Reading the cluster: {sum(it.listed for it in hub.informers()):,} objects")
+        await anyio.sleep(_POLL_PERIOD)

@@ -1,0 +1,267 @@
+"""How each add-on stands across the fleet: counts, the state of its rollouts, and its failures."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
+from ocm_async.controllers.addon.hub import configs, placements, works
+from ocm_async.controllers.addon.hub.rollout import progression
+from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
+from ocm_async.controllers.addon.hub.rollout.goal import Hashes
+from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase
+from ocm_async.controllers.addon.hub.rollout.selection import decisions_of
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.kube.errors import ConfigError, Refused
+from ocm_async.reports.failures import FailureGroup, cause_of, grouped
+from ocm_async.reports.rollouts import fleet_of, missing_configs
+from ocm_async.reports.snapshot import Snapshot, require, unknown_name, until_listed
+from ocm_async.runtime import Caches, Cluster, Source
+
+
+class State(StrEnum):
+    """From the worst to the best. An add-on has the worst state of its placements."""
+
+    HELD = "held"
+    HALTED = "halted"
+    FROZEN = "frozen"
+    ROLLING_BACK = "rolling-back"
+    ROLLED_BACK = "rolled-back"
+    FAILED = "failed"  # it has been everywhere, and some clusters timed out
+    PAUSED = "paused"
+    PROGRESSING = "progressing"
+    COMPLETE = "complete"
+    UNMANAGED = "unmanaged"  # no add-on manager rolls it out
+
+    @property
+    def done(self) -> bool:
+        return self in (State.COMPLETE, State.UNMANAGED)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it will not complete by itself."""
+        return not self.done and self not in (State.PAUSED, State.PROGRESSING)
+
+
+COUNTS = (
+    *("selected", "installed", "available", "upToDate", "inProgress", "waiting", "failed"),
+    *("offline", "paused", "held", "rolledBack"),
+)
+_FAILED = (Phase.TIMED_OUT, Phase.EXCUSED)
+_UNFINISHED = (Phase.ABSENT, Phase.WAITING, *BUSY)
+_COUNTED_AS = {
+    **dict.fromkeys(BUSY, "inProgress"),
+    **dict.fromkeys(_FAILED, "failed"),
+    **dict.fromkeys((Phase.ABSENT, Phase.WAITING), "waiting"),
+    Phase.SUCCEEDED: "upToDate",
+}
+
+
+@dataclass
+class GroupStatus:
+    index: int
+    title: str
+    mandatory: bool
+    counts: Counter[str]
+
+
+@dataclass
+class PlacementStatus:
+    placement: Key | None  # None for an add-on that is installed by hand
+    state: State
+    counts: Counter[str]
+    groups: list[GroupStatus]
+
+
+@dataclass
+class AddOnStatus:
+    name: str
+    state: State = State.UNMANAGED
+    counts: Counter[str] = field(default_factory=Counter)
+    placements: list[PlacementStatus] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # why it has stopped, and what to do
+    failures: list[FailureGroup] = field(default_factory=list)
+    offline: list[str] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    changes_at: float = field(default=math.inf, compare=False)  # by a deadline or a soak
+
+
+async def status_of(name: str, caches: Caches, now: float) -> AddOnStatus:
+    status, cma = AddOnStatus(name), caches.cached(CMAS).entry(Key("", name))
+    found = caches.cached(ADDONS).named(name)
+    tally = _Tally({it.namespace: it for it in found.readable}, caches)
+    if isinstance(cma, Unreadable):
+        status.state, status.notes = State.FROZEN, [str(UnreadableError(cma))]
+    elif cma and cma.managed:
+        tally.all_paused = cma.paused
+        await _add_rollouts(status, cma, tally, caches, now)
+    # No rollout counts those that are on their way out, or that no manager looks after.
+    status.counts.update(it for each in tally.addons.keys() - tally.seen for it in tally.of(each))
+    status.offline = sorted(tally.offline)
+    causes = {it.key.namespace: f"unreadable: {it.problem}" for it in found.unreadable}
+    status.failures = grouped(tally.causes | causes)
+    return status
+
+
+@dataclass
+class _Tally:
+    addons: dict[str, ManagedClusterAddOn]
+    caches: Caches
+    all_paused: bool = False
+    seen: set[str] = field(default_factory=set)
+    offline: set[str] = field(default_factory=set)
+    causes: dict[str, str] = field(default_factory=dict)
+
+    def of(self, name: str, phase: Phase | None = None) -> Iterator[str]:
+        """The counts that a cluster adds to."""
+        self.seen.add(name)
+        addon, cluster = (
+            self.addons.get(name),
+            self.caches.cached(CLUSTER_STATES).entry(Key("", name)),
+        )
+        offline = getattr(cluster, "available", "") in ("False", "Unknown")
+        if phase:
+            yield "selected"
+        if phase in _COUNTED_AS:
+            yield _COUNTED_AS[phase]
+        if offline:
+            self.offline.add(name)
+            yield "offline"
+        if self.all_paused or any(getattr(it, "paused", False) for it in (addon, cluster)):
+            yield "paused"
+        if addon:
+            yield "installed"
+            if works.availability(addon) == "True":
+                yield "available"
+            if cause := cause_of(addon, phase in _FAILED, offline):
+                self.causes[name] = cause
+        elif cluster is None:
+            self.causes[name] = "selected, but no ManagedCluster has that name"
+
+
+async def _add_rollouts(
+    status: AddOnStatus, cma: ClusterManagementAddOn, tally: _Tally, caches: Caches, now: float
+) -> None:
+    fleet, hashes = await fleet_of(cma, caches, now), Hashes(cma, caches)
+    for lane in fleet.lanes:
+        troubles = dict(progression.troubles(lane, fleet, hashes))
+        groups = _groups(lane, fleet, tally)
+        counts = sum((group.counts for group in groups), Counter[str]())
+        state = _state(lane, troubles, cma, caches)
+        status.placements.append(PlacementStatus(lane.goal.placement, state, counts, groups))
+        status.counts += counts
+        status.notes += troubles.values()
+        status.notes += [f"{it} does not exist" for it in missing_configs(lane.goal.target, hashes)]
+        status.changes_at = min(status.changes_at, lane.rollout.next_timer())
+    status.notes = list(dict.fromkeys(status.notes))
+    status.state = worst(it.state for it in status.placements)
+
+
+def worst(states: Iterable[State]) -> State:
+    return min(states, key=list(State).index, default=State.COMPLETE)
+
+
+def _groups(lane: Lane, fleet: Fleet, tally: _Tally) -> list[GroupStatus]:
+    counted: dict[int, list[str]] = defaultdict(list)
+    for cluster, member in lane.rollout.members.items():
+        if member.phase is not Phase.TAKEN:
+            counted[member.group] += tally.of(cluster, member.phase)
+    groups = [
+        GroupStatus(
+            index, fleet.group_title(lane, index), lane.rollout.is_mandatory(index), Counter(counts)
+        )
+        for index, counts in sorted(counted.items())
+    ]
+    for group in groups if lane.goal.verdict else ():
+        group.counts["rolledBack"] = group.counts.pop("upToDate", 0)
+    return groups
+
+
+def _state(
+    lane: Lane, troubles: dict[str, str], cma: ClusterManagementAddOn, caches: Caches
+) -> State:
+    goal, rollout = lane
+    if goal.problem:
+        return State.FROZEN
+    if "RolloutHalted" in troubles or "RollbackFailed" in troubles:
+        return State.HALTED
+    if goal.verdict:
+        back = progression.progress_of(lane).status == "False"
+        return State.ROLLED_BACK if back else State.ROLLING_BACK
+    if rollout.halted:  # its verdict is yet to be stored
+        return State.HALTED
+    if rollout.count(*_FAILED) and not rollout.count(*_UNFINISHED):
+        return State.FAILED
+    decided = not goal.placement or decisions_of(goal.placement, caches).readable
+    if decided and not goal.awaited and (rollout.complete or not rollout.total):
+        return State.COMPLETE
+    return State.PAUSED if cma.paused else State.PROGRESSING
+
+
+class FleetView:
+    """Follows a hub. `look` gives every add-on's status, or that of the one that was asked for."""
+
+    def __init__(self, hub: Cluster, caches: Snapshot, addon: str | None) -> None:
+        self._hub = hub
+        self._caches = caches
+        self._addon = addon
+        self._known: dict[str, AddOnStatus] = {}
+        self._changed: set[str] = set()
+
+    def on_change(self, old: Any, new: Any) -> None:
+        if isinstance(changed := new or old, ManagedClusterAddOn | ClusterManagementAddOn):
+            self._changed.add(changed.name)
+        else:
+            self._changed.update(self._known)
+
+    def names(self) -> set[str]:
+        cmas, addons = self._caches.cached(CMAS), self._caches.cached(ADDONS)
+        return {it.key.name for it in cmas.entries()} | {it.key.name for it in addons.entries()}
+
+    async def look(self) -> list[AddOnStatus]:
+        names = sorted(self.names())
+        if self._addon is not None:
+            if self._addon not in names:
+                raise unknown_name("add-on", self._addon, names)
+            names = [self._addon]
+        changed, self._changed, now = self._changed, set(), time.time()
+        for name in names:
+            if name in changed or name not in self._known or self._known[name].changes_at <= now:
+                self._known[name] = await status_of(name, self._caches, now)
+        return [self._known[name] for name in names]
+
+    async def until_listed(self, progress: Callable[[str], None]) -> None:
+        informers = self._hub.informers()
+        await until_listed(self._hub, lambda: all(it.synced.is_set() for it in informers), progress)
+
+    def problem(self) -> str:
+        """Why what it shows may be out of date, if so. It raises if that will not pass."""
+        for informer in self._hub.informers():
+            if informer.problem:
+                text = f"cannot follow {informer.source}: {informer.problem}"
+                if isinstance(informer.problem, Refused):
+                    raise ConfigError(text)
+                return text
+        return ""
+
+
+@asynccontextmanager
+async def following(hub: Cluster, addon: str | None) -> AsyncIterator[FleetView]:
+    await require(hub, ClusterManagementAddOn, ManagedClusterAddOn)
+    caches = Snapshot()
+    view = FleetView(hub, caches, addon)
+    shared: list[Source[Any]] = [CMAS, CLUSTER_STATES, placements.PLACEMENTS, placements.DECISIONS]
+    parts = {ADDONS: Source(ManagedClusterAddOn, name=addon or "")}
+    with ExitStack() as stack:
+        for source in (ADDONS, *shared, *configs.HASHED.values()):
+            if await hub.serves(source.kind):
+                informer = stack.enter_context(hub.watching(parts.get(source, source)))
+                stack.enter_context(informer.listening(view.on_change))
+                caches.stores[source] = informer.store
+        yield view

@@ -12,7 +12,7 @@ from ocm_async.cli.options import CommonOptions
 ROOT = Path(ocm_async.__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-COMMANDS = ("run", "plan", "check", "demo")
+COMMANDS = ("run", "status", "plan", "check", "demo")
 
 
 def section(title):
@@ -23,7 +23,7 @@ def flag_rows():
     rows = {}
     for command in COMMANDS:
         for argument in app[command].assemble_argument_collection(parse_docstring=True):
-            if argument.show and not argument.children:
+            if argument.show and not argument.children and argument.name.startswith("--"):
                 default = argument.field_info.default
                 shown = "" if default is None else f"`{str(default).lower()}`"
                 choices = ", ".join(f"`{it}`" for it in argument.get_choices() or ())

@@ -10,7 +10,15 @@ from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigReference
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.apis.meta import Condition, find_condition, with_condition, without_condition
-from ocm_async.apis.work import ADDON_NAME_LABEL, ADDON_NAMESPACE_LABEL, CONFIG_HASHES, ManifestWork
+from ocm_async.apis.work import (
+    ADDON_NAME_LABEL,
+    ADDON_NAMESPACE_LABEL,
+    CONFIG_HASHES,
+    ManifestWork,
+    Workload,
+)
+from ocm_async.controllers.addon.hub.configs import TEMPLATE
+from ocm_async.controllers.addon.hub.workload_health import unfinished_rollout
 from ocm_async.runtime import Caches, Source
 
 WORKS = Source(ManifestWork, labels={ADDON_NAME_LABEL: None})
@@ -111,7 +119,7 @@ def with_progress(
 
 def read_for_progress(work: ManifestWork) -> object:
     """A change to anything else of a work cannot move its add-on's progress."""
-    return work.labels, work.annotations.get(CONFIG_HASHES), work.ready
+    return work.labels, work.annotations.get(CONFIG_HASHES), work.ready, _gated_workloads(work)
 
 
 def availability(addon: ManagedClusterAddOn) -> str | None:
@@ -120,11 +128,22 @@ def availability(addon: ManagedClusterAddOn) -> str | None:
 
 
 def is_known_unhealthy(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> bool:
-    return availability(addon) == "False"
+    asked = any(map(_gated_workloads, works))
+    return availability(addon) == "False" or (asked and unfinished_rollout(works) is not None)
 
 
 def _why_unhealthy(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> str | None:
-    return None if availability(addon) == "True" else "the add-on is not available"
+    if not any(reference.kind == TEMPLATE for reference in addon.config_references):
+        return None if availability(addon) == "True" else "the add-on is not available"
+    # The works of a cluster that waits are not rewritten, so they may not ask about health yet.
+    configured = find_condition(addon.conditions, CONFIGURED)
+    if configured and configured.status == "False" and not any(map(_gated_workloads, works)):
+        return None
+    return unfinished_rollout(works)
+
+
+def _gated_workloads(work: ManifestWork) -> list[Workload]:
+    return [workload for workload in work.workloads if workload.asks_revision]
 
 
 def _not_started(addon: ManagedClusterAddOn) -> tuple[str, str] | None:

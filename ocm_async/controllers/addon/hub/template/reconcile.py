@@ -102,7 +102,9 @@ async def _report(
     def edit(current: ManagedClusterAddOn) -> ManagedClusterAddOn:
         reported = _with_findings(current, findings, works, reachable)
         # The rollout would write its part in a request of its own, a moment later.
-        return with_progress(reported, works) if rolls_out and reported is not current else reported
+        if rolls_out and reported is not current:
+            return with_progress(reported, works, gated=bool(cma and cma.gated))
+        return reported
 
     await ctx.converge(Edit(ADDONS, addon, edit, "reports on its works"))
 

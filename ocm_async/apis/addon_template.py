@@ -61,6 +61,7 @@ class TemplateRegistration(Part):
 class AddOnTemplate(ConfigObject):
     resource: ClassVar = Resource(GROUP, "v1alpha1", "addontemplates", "AddOnTemplate", False)
 
+    addon_name: Word = at("spec", "addonName", default="", write=False)
     # Even an empty list defines the variable HUB_KUBECONFIG.
     registrations: tuple[TemplateRegistration, ...] | None = at(
         "spec", "registration", default=None, write=False

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, Words, at, record
 from ocm_async.apis.base.sharing import SHARED
+from ocm_async.apis.meta import OwnerReference
 from ocm_async.kube.resource import Resource
 
 RBAC = "rbac.authorization.k8s.io"
@@ -20,9 +21,9 @@ class Rule(Part):
 
 @record
 class BindingSubject(Part):
-    kind: str
+    kind: Word
     name: str
-    api_group: str = ""
+    api_group: Word = ""
     namespace: str = ""
 
 
@@ -49,3 +50,18 @@ class RoleBinding(Object):
 
     def must_be_replaced_to_become(self, wanted: Self) -> bool:
         return self.role_ref != wanted.role_ref
+
+
+@record
+class OwnedRoleBinding(RoleBinding):
+    """For bindings whose subjects and owners are their own, and so not worth sharing."""
+
+    subjects: Annotated[tuple[BindingSubject, ...], NULL_IS_EMPTY] = ()
+    owners: Annotated[tuple[OwnerReference, ...], NULL_IS_EMPTY] = at(
+        "metadata", "ownerReferences", default=()
+    )
+
+
+def account_user(account: str) -> str:
+    """The user name of the ServiceAccount "namespace/name"."""
+    return f"system:serviceaccount:{account.replace('/', ':')}"

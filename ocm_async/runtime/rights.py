@@ -1,7 +1,7 @@
 """RBAC rights as data. The manifests, `check` and the tests all read these declarations."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ocm_async.apis.base.record import Object
@@ -18,12 +18,16 @@ class Right:
     verb: str
     namespace: str = ""  # empty for all
     optional: bool = False  # the controller works without it
+    account: str = ""  # "namespace/name" of the impersonated account that needs it; empty for ours
 
     def __str__(self) -> str:
         plural, slash, subresource = self.resource.partition("/")
         target = f"{plural}.{self.group}".rstrip(".") + slash + subresource
         named = f" named {self.name}" if self.name else ""
-        return f"{self.verb} {target}{named}" + (f" in {self.namespace}" if self.namespace else "")
+        where = f" in {self.namespace}" if self.namespace else ""
+        return f"{self.verb} {target}{named}{where}" + (
+            f" as {self.account}" if self.account else ""
+        )
 
     def attributes(self) -> Json:
         """As an access review asks about it."""
@@ -45,6 +49,7 @@ def may(
     name: str = "",
     namespace: str = "",
     optional: bool = False,
+    account: str = "",
 ) -> list[Right]:
     """Rights on a source are narrowed to its name and namespace, as far as RBAC can do that."""
     if isinstance(target, Source):
@@ -52,11 +57,9 @@ def may(
         target = target.kind
     resource = target if isinstance(target, Resource) else target.resource
     path = f"{resource.plural}/{subresource}" if subresource else resource.plural
-    return [
-        # The name of a new object is not known when its creation is authorised.
-        Right(resource.group, path, "" if verb == "create" else name, verb, namespace, optional)
-        for verb in verbs
-    ]
+    right = Right(resource.group, path, name, "", namespace, optional, account)
+    # The name of a new object is not known when its creation is authorised.
+    return [replace(right, verb=verb, name="" if verb == "create" else name) for verb in verbs]
 
 
 EVENT_RIGHTS = may(EVENTS, "create", "patch")
@@ -67,7 +70,7 @@ def lease_rights(namespace: str, name: str) -> list[Right]:
 
 
 def as_rules(rights: Iterable[Right]) -> list[Json]:
-    """The fewest RBAC rules, in a stable order. Which namespace they go in is up to the caller."""
+    """The fewest RBAC rules, in a stable order. Where they go and to whom is up to the caller."""
     wanted = {(right.group, right.resource, right.name, right.verb) for right in rights}
     verbs: dict[tuple[str, str, str], list[str]] = {}
     for group, resource, name, verb in sorted(wanted):

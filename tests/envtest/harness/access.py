@@ -3,39 +3,45 @@
 import uuid
 from collections import defaultdict
 
+from ocm_async.apis.rbac import account_user
 from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE
 from ocm_async.runtime.rights import as_rules
 from ocm_async.sandbox.waiting import eventually
 
 
 async def grant(cluster, rights):
-    """Make a ServiceAccount with exactly these rights, and return its token once they apply."""
-    name = f"test-{uuid.uuid4().hex[:8]}"
-    await cluster.create("ServiceAccount", f"{DEFAULT_NAMESPACE}/{name}")
-    by_namespace = defaultdict(list)
+    """Make a ServiceAccount with exactly these rights, and return its token once they apply.
+
+    Rights that are needed as another account go to that account's name, which need not exist.
+    """
+    ours = f"{DEFAULT_NAMESPACE}/test-{uuid.uuid4().hex[:8]}"
+    await cluster.create("ServiceAccount", ours)
+    groups = defaultdict(list)
     for right in rights:
-        by_namespace[right.namespace].append(right)
-    for namespace, held in by_namespace.items():
-        kind, ref = ("Role", f"{namespace}/{name}") if namespace else ("ClusterRole", name)
-        if namespace:
-            await cluster.ensure_namespace(namespace)
-        await cluster.create(kind, ref, rules=as_rules(held))
-        await cluster.create(
-            f"{kind}Binding",
-            ref,
-            roleRef={"kind": kind, "name": name},
-            subjects=[{"kind": "ServiceAccount", "namespace": DEFAULT_NAMESPACE, "name": name}],
-        )
-        await until_allowed(cluster, f"{DEFAULT_NAMESPACE}/{name}", held[0])
-    return await cluster.token_for(f"{DEFAULT_NAMESPACE}/{name}")
+        groups[right.account or ours, right.namespace].append(right)
+    for (account, namespace), held in groups.items():
+        await allow(cluster, account, held, namespace)
+    return await cluster.token_for(ours)
+
+
+async def allow(cluster, account, rights, namespace=""):
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    kind, ref = ("Role", f"{namespace}/{name}") if namespace else ("ClusterRole", name)
+    if namespace:
+        await cluster.ensure_namespace(namespace)
+    await cluster.create(kind, ref, rules=as_rules(rights))
+    await cluster.create(
+        f"{kind}Binding",
+        ref,
+        roleRef={"kind": kind, "name": name},
+        subjects=[{"kind": "User", "name": account_user(account)}],
+    )
+    await until_allowed(cluster, account, rights[0])
 
 
 async def until_allowed(cluster, account, right):
     """The authoriser learns of new bindings through a watch of its own."""
-    review = {
-        "user": f"system:serviceaccount:{account.replace('/', ':')}",
-        "resourceAttributes": right.attributes(),
-    }
+    review = {"user": account_user(account), "resourceAttributes": right.attributes()}
 
     async def allowed():
         reply = await cluster.client.post(

@@ -1,0 +1,19 @@
+import pytest
+
+from ocm_async.controllers.addon.hub.registration import certificates, shared
+from ocm_async.kube.errors import Refused
+from tests.envtest.registration.world import controllers
+
+
+@pytest.fixture(autouse=True)
+def _short_waits(monkeypatch):
+    monkeypatch.setattr(Refused, "retry_after", 0.05)
+    monkeypatch.setattr(certificates.UnusableAuthority, "retry_after", 0.05)
+    monkeypatch.setattr(shared, "BATCH_PERIOD", 0.0)  # so that `idle` covers the batches
+
+
+@pytest.fixture
+def start(lab):
+    return lambda hub, *flags, **options: lab.start(
+        hub, *flags, controllers=controllers(), **options
+    )

@@ -12,6 +12,7 @@ from ocm_async.apis.base.sharing import SHARED, sharing
 from ocm_async.apis.meta import Conditions, HasConditions, Owners, find_condition
 from ocm_async.apis.work_spec import (
     ManifestId,
+    ResourceId,
     canonical,
     manifest_digest,
     manifest_id,
@@ -128,11 +129,11 @@ def _conditions(status: Json) -> Iterator[Json]:
 
 def _workloads(ids: tuple[ManifestId, ...], spec: Json, status: Json) -> Iterator[Workload]:
     # As the agent reads them: the first entry that covers an object, and has rules, counts.
-    asked = [
-        (resource_id(config.get("resourceIdentifier") or {}), position, rules)
-        for position, config in enumerate(spec.get("manifestConfigs") or ())
-        if (rules := config.get("feedbackRules"))
-    ]
+    asked: dict[ResourceId, tuple[int, Any]] = {}
+    for position, config in enumerate(spec.get("manifestConfigs") or ()):
+        if rules := config.get("feedbackRules"):
+            asked.setdefault(resource_id(config.get("resourceIdentifier") or {}), (position, rules))
+    patterns = [it for it in asked if it.is_pattern]
     reports = {
         resource_id(report.get("resourceMeta") or {}): values
         for report in (status.get("resourceStatus") or {}).get("manifests") or ()
@@ -142,8 +143,8 @@ def _workloads(ids: tuple[ManifestId, ...], spec: Json, status: Json) -> Iterato
         if each.kind not in _WORKLOADS:
             continue
         target = each.resource
-        covering = (it[1:] for it in asked if target.matches(it[0]))
-        (position, rules), values = next(covering, (-1, ())), reports.get(target)
+        covering = [asked[it] for it in (target, *filter(target.matches, patterns)) if it in asked]
+        (position, rules), values = min(covering, default=(-1, ())), reports.get(target)
         yield Workload(
             each,
             position,

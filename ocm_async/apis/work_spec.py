@@ -55,9 +55,13 @@ class ResourceId(NamedTuple):
     namespace: str
     name: str
 
+    @property
+    def is_pattern(self) -> bool:
+        """In a namespace or a name, `*` stands for any text."""
+        return "*" in self.namespace or "*" in self.name
+
     def matches(self, pattern: "ResourceId") -> bool:
-        """In the namespace and name of a pattern, `*` stands for any text."""
-        if "*" not in pattern.namespace + pattern.name:
+        if not pattern.is_pattern:
             return self == pattern
         return self[:2] == pattern[:2] and all(map(fnmatchcase, self[2:], pattern[2:]))
 

@@ -1,9 +1,10 @@
 import orjson
+from aiohttp import web
 
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import IMAGE_REGISTRIES
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.controllers.addon.hub import template
+from ocm_async.controllers.addon.hub import rollout, template
 from ocm_async.controllers.addon.hub.sources import ADDONS
 from ocm_async.controllers.addon.hub.works import WORKS
 from ocm_async.kube.errors import Refused
@@ -96,9 +97,8 @@ async def test_a_work_that_is_tampered_with_is_repaired_in_one_write(hub, lab):
         {"metadata": {"annotations": None}},
     ):
         assert await writes_after(operator, hub.patch(WORK, DEPLOY, patch)) == [PATCH]
-    assert (await writes_after(operator, hub.patch(WORK, DEPLOY, {"metadata": {"labels": None}})))[
-        -1
-    ] == PATCH
+    unlabel = hub.patch(WORK, DEPLOY, {"metadata": {"labels": None}})
+    assert await writes_after(operator, unlabel) == ["POST manifestworks", PATCH]  # it looks gone
     repaired = await hub.get(WORK, DEPLOY)
     assert repaired["spec"] == wanted["spec"]
     for field in ("labels", "annotations", "ownerReferences"):
@@ -108,15 +108,29 @@ async def test_a_work_that_is_tampered_with_is_repaired_in_one_write(hub, lab):
     assert await writes_after(operator, hub.delete(WORK, DEPLOY)) == ["POST manifestworks"]
 
 
-async def test_a_work_that_the_server_stores_differently_is_written_once(hub, lab):
-    """The CRD drops the unknown field. A stand-in CRD keeps it, and must be as quiet."""
-    identifier = {"resource": "configmaps", "namespace": "agents", "name": "settings"}
-    configs = [{"resourceIdentifier": identifier, "updateStrategy": {"type": "CreateOnly"}}]
-    body = config_map(a="1") | {"metadata": {"name": "settings", "{{FIELD}}x": "y"}}
-    await define(hub, body, configs=configs)
-    operator = await start(lab, hub)
+async def test_a_work_that_a_webhook_alters_is_written_once(hub, lab):
+    await define(hub, config_map(a="1"))
+    proxy = await lab.proxy(hub)
+
+    async def mutate(request, seen):
+        seen.body["spec"]["workload"]["manifests"][0]["data"]["injected"] = "yes"
+        return web.json_response(await hub.client.post(seen.path, seen.body), status=201)
+
+    proxy.inject("POST .*/manifestworks", mutate)
+    operator = await start(lab, hub, proxy=proxy)
     assert await writes_after(operator, install(hub)) == ["POST manifestworks"]
     assert await writes_after(operator, report(hub)) == ["PATCH status"]
+    assert manifests(await hub.get(WORK, DEPLOY))[0]["data"] == {"a": "1", "injected": "yes"}
+
+
+async def test_with_the_rollout_one_status_patch_tells_all(any_hub, lab):
+    await define(any_hub, workload())
+    await install(any_hub)
+    operator = await lab.start(any_hub, controllers=[template.controller(), rollout.controller()])
+    assert await writes_after(operator, report(any_hub, feedback=READY)) == ["PATCH status"]
+    addon = await any_hub.get(MCA, ADDON)
+    assert condition(addon, "Progressing")["reason"] == "Completed"
+    assert condition(addon, "Available")["status"] == "True"
 
 
 async def test_a_config_moves_the_objects_unless_its_namespace_is_empty(hub, lab):
@@ -179,7 +193,7 @@ async def test_a_waiting_cluster_keeps_its_work_and_its_finalizer(hub, lab):
 async def test_a_large_template_is_split_and_its_manifests_stay_where_they_are(hub, lab):
     big = [config_map(f"big-{n}", text=str(n) * (170_000 - n)) for n in range(6)]
     await define(hub, *big)
-    addon = await install(hub)
+    await install(hub)
     labels = {"open-cluster-management.io/addon-name": "hello"}
     foreign = {"workload": {"manifests": [config_map("foreign")]}}
     await hub.create(WORK, "east/by-hand", labels=labels, spec=foreign)
@@ -187,11 +201,12 @@ async def test_a_large_template_is_split_and_its_manifests_stay_where_they_are(h
 
     async def layout():
         await operator.idle()
-        return {it["metadata"]["name"][-1]: names(it) for it in await hub.all(WORK, "east")}
+        works = await hub.all(WORK, "east")
+        return {it["metadata"]["name"].rpartition("-")[2]: names(it) for it in works}
 
     first = await layout()
     pairs = {str(n): [f"big-{2 * n}", f"big-{2 * n + 1}"] for n in range(3)}
-    assert first == pairs | {"d": ["foreign"]}
+    assert first == pairs | {"hand": ["foreign"]}
     cache = next(iter(operator.supervisor.metrics.caches.clusters)).cached(WORKS)
     assert all(work.spec is None for work in cache.all().complete())
 
@@ -201,11 +216,11 @@ async def test_a_large_template_is_split_and_its_manifests_stay_where_they_are(h
 
     await edit_template(hub, config_map("small"), *big[2:])
     await admit(hub)
-    assert (await layout()).keys() == {"1", "2", "d"}
+    assert (await layout()).keys() == {"1", "2", "hand"}
 
     await edit_template(hub)
     await admit(hub)
-    assert await layout() == {"d": ["foreign"]}
+    assert await layout() == {"hand": ["foreign"]}
     addon = await hub.get(MCA, ADDON)
     assert condition(addon, "ManifestApplied")["message"] == "no manifest need to apply"
     assert condition(addon, "Available")["reason"] == "WorkNotFound"
@@ -284,7 +299,7 @@ async def test_health_follows_the_work_but_not_while_the_cluster_is_silent(hub, 
     await until_reason(hub, "Available", "ProbeUnavailable")
 
 
-async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub, lab):
+async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub, lab, logs):
     def configs(strategy):
         identifier = {"resource": "configmaps", "namespace": "agents", "name": "settings"}
         return [{"resourceIdentifier": identifier, "updateStrategy": {"type": strategy}}]
@@ -293,17 +308,20 @@ async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub
     spec = template_spec(config_map(), configs=configs("ReadOnly"))
     await hub.create("AddOnTemplate", "own", spec=spec)
     own = {"spec": {"configs": [{"group": GROUP, "resource": "addontemplates", "name": "own"}]}}
+    operator = await start(lab, hub)
     for ref in (ADDON, "west/hello"):
-        await install(hub, ref, template="own")
+        await install(hub, ref, template="own", configured="False")
         await hub.patch(MCA, ref, own)
-    await start(lab, hub, "--workers=1")
+        await admit(hub, ref, template="own")
+    await operator.idle()
 
     def strategy(work):
         return work["spec"]["manifestConfigs"][0]["updateStrategy"]["type"]
 
     assert strategy(await hub.get(WORK, DEPLOY)) == "CreateOnly"
-    warnings = await until_events(hub, "TemplatePitfall")
-    assert "manifestConfigs are ignored" in warnings[0]["message"]
+    [warning] = await until_events(hub, "TemplatePitfall")
+    assert "manifestConfigs are ignored" in warning["message"]
+    assert len([it for it in logs if it.get("reason") == "TemplatePitfall"]) == 1
     patch = {"spec": template_spec(config_map(), configs=configs("Update"))}
     await hub.patch("AddOnTemplate", "hello", patch)
     await hub.until(WORK, DEPLOY, lambda it: strategy(it) == "Update")

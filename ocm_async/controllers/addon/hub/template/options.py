@@ -29,7 +29,7 @@ def deploy_options(
     for config in configured:
         target = resource_id(config["resourceIdentifier"])
         if (place := positions.setdefault(target, len(configs))) == len(configs):
-            configs.append(config | {"resourceIdentifier": target._asdict()})
+            configs.append(config)
         else:
             configs[place] = _merged(configs[place], config)
     for each in gated:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, at, record
-from ocm_async.apis.work_spec import ManifestId, manifest_id, secrets_in
+from ocm_async.apis.work_spec import ManifestId, manifest_id, resource_id, secrets_in
 from ocm_async.controllers.addon.hub.template import limits
 from ocm_async.controllers.addon.hub.template.config import parse
 from ocm_async.controllers.addon.hub.template.limits import RenderError, at_most
@@ -44,10 +44,16 @@ class _Rule(Part):
 
 
 @record
+class _Strategy(Part):
+    server_side_apply: Json | None = None
+
+
+@record
 class _ManifestConfig(Part):
     resource_identifier: dict[str, str]
     feedback_rules: list[_Rule] | None = None
-    update_strategy: Json | None = None
+    condition_rules: list[Json] | None = None
+    update_strategy: _Strategy | None = None
 
 
 @record
@@ -73,7 +79,17 @@ def parsed(template: AddOnTemplate) -> Parsed:
     manifests = [_raw(number, body) for number, body in enumerate(spec.manifests, 1)]
     configs = orjson.loads(template.spec)["agentSpec"]["manifestConfigs"] if spec.configs else []
     accounts = [it.id.name for it in manifests if it.id.kind == "ServiceAccount"]
-    return Parsed(manifests, configs, frozenset(["default", *accounts]))
+    return Parsed(manifests, list(map(_filled_in, configs)), frozenset(["default", *accounts]))
+
+
+def _filled_in(config: Json) -> Json:
+    """With the empty fields that OCM's manager writes, or a hand-back would change the work."""
+    config["resourceIdentifier"] = resource_id(config["resourceIdentifier"])._asdict()
+    for rule in config.get("conditionRules") or ():
+        rule.update(dict.fromkeys({"condition", "message", "messageExpression"} - rule.keys(), ""))
+    if (options := (config.get("updateStrategy") or {}).get("serverSideApply")) is not None:
+        options.setdefault("force", False)
+    return config
 
 
 def identify(body: Json) -> ManifestId:

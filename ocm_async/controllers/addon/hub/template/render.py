@@ -5,6 +5,7 @@ workloads, and manifests that name the cluster, are finished for each.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -161,7 +162,7 @@ class _Renderer:
         body, warnings, decorated = raw.body, list[str](), False
         if raw.has_tags:
             substitution = Substitution(self._variables | built_in)
-            body = substitution.apply(body)
+            body = _as_stored(substitution.apply(body))
             warnings += pitfalls.of_tags(raw.id, substitution.unknown, raw.holds_secret)
         found = identify(body)
         warnings += pitfalls.of_pods(found._replace(name=raw.id.name), body, recipe.addon, config)
@@ -190,6 +191,13 @@ def _differs_by_cluster(raw: RawManifest) -> bool:
     # A tag in its kind could make anything a workload, which gets the cluster's name as a variable.
     could_be_workload = decorators.is_decorated(raw.id) or "{{" in raw.id.kind + raw.id.api_version
     return raw.names_cluster or could_be_workload
+
+
+def _as_stored(body: Json) -> Json:
+    """The server tidies a manifest's metadata, and drops a name that a tag has left empty."""
+    with suppress(WrongType):
+        return body | {"metadata": typed(body.get("metadata"), "Metadata", [])}
+    return body
 
 
 def _with_revision(workload: Json) -> Json:

@@ -138,7 +138,9 @@ def changes_for(
             delete.append(stored[number])
             continue
         name = f"addon-{addon.name}-deploy-{number}"
-        work = _work(addon, name, manifests, rendering.options, annotations, owner)
+        # A deletion that orphans the works has taken their owner away on purpose.
+        adopter = None if addon.deleting and number in stored else owner
+        work = _work(addon, name, manifests, rendering.options, annotations, adopter)
         if number not in stored or amended(stored[number], work) != stored[number]:
             gives_away = ids.intersection(places.get(number, ())).difference(work.manifests)
             (last if gives_away else first).append(work)

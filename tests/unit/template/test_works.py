@@ -1,0 +1,172 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.base.codec import decode
+from ocm_async.apis.meta import OwnerReference
+from ocm_async.apis.work import ManifestWork, WholeManifestWork
+from ocm_async.apis.work_spec import ManifestId
+from ocm_async.controllers.addon.hub.template.limits import LARGEST_WORK
+from ocm_async.controllers.addon.hub.template.render import Manifest
+from ocm_async.controllers.addon.hub.template.split import FULL, split
+from ocm_async.controllers.addon.hub.template.wanted import changes_for, hook_work
+from ocm_async.reports.diff import both_sides, diff_lines
+from ocm_async.runtime.intents import change_from
+from tests.unit.template.samples import (
+    GROUP,
+    config_map,
+    hook,
+    manifest,
+    rendering,
+    work,
+    work_body,
+    work_status,
+    workload,
+)
+
+ADDON = ManagedClusterAddOn(namespace="east", name="hello", uid="1")
+OWNER = OwnerReference(api_version=f"{GROUP}/v1beta1", kind="MCA", name="hello", uid="1")
+
+
+def sized(**sizes):
+    return [Manifest(ManifestId("v1", "K", "", it), {}, b"", size) for it, size in sizes.items()]
+
+
+def layout(manifests, stored=None, taken=()):
+    ids = {n: [ManifestId("v1", "K", "", it) for it in each] for n, each in (stored or {}).items()}
+    works = split(manifests, ids, taken)
+    return {number: "".join(it.id.name for it in each) for number, each in works.items()}
+
+
+@pytest.mark.parametrize(
+    ("kilobytes", "stored", "expected"),
+    [
+        ({"a": 1, "b": 300, "c": 200}, None, {0: "b", 1: "ca"}),
+        ({"a": 500, "b": 1}, None, {0: "a", 1: "b"}),  # no empty work before a large manifest
+        ({"a": 1, "b": 480, "c": 5}, {0: "ab"}, {0: "ab", 1: "c"}),  # full, but not refused
+        ({"a": 300, "b": 300}, {0: "ab"}, {0: "a", 1: "b"}),
+        ({"a": 300, "b": 200, "c": 5}, {0: "a", 1: "b"}, {0: "a", 1: "bc"}),
+        ({"a": 300, "b": 300}, {1: "a"}, {1: "a", 0: "b"}),  # the lowest free number
+        ({"a": 1}, {0: "ax", 1: "a"}, {0: "a", 1: ""}),
+    ],
+)
+def test_splitting(kilobytes, stored, expected):
+    assert layout(sized(**{it: size * 1000 for it, size in kilobytes.items()}), stored) == expected
+
+
+def test_a_terminating_works_number_is_not_reused():
+    assert layout(sized(a=1), taken=[0]) == {1: "a"}
+
+
+SIZES = st.dictionaries(st.sampled_from("abcdefgh"), st.integers(1, LARGEST_WORK))
+
+
+@given(SIZES, SIZES)
+def test_any_change_gives_works_that_are_admitted_and_then_stay(before, after):
+    first = layout(sized(**before))
+    assert all(len(it) == 1 or sum(map(before.get, it)) < FULL for it in first.values())
+    second = layout(sized(**after), first)
+    assert sorted("".join(second.values())) == sorted(after)
+    assert all(sum(map(after.get, it)) <= LARGEST_WORK for it in second.values())
+    for number, names in first.items():
+        kept = "".join(it for it in names if it in after)
+        assert second[number].startswith(kept) or sum(map(after.get, kept)) > LARGEST_WORK
+    assert layout(sized(**after), second) == second
+
+
+def stored_as_written(rendered, **metadata):
+    [wanted] = changes_for(ADDON, rendered, [], OWNER).write
+    return replace(wanted, spec=None, **metadata)
+
+
+def test_the_digest_ignores_order_nulls_and_defaults_and_nothing_else():
+    rendered = rendering(config_map(text='{"a":null}'), workload())
+    body = work_body(rendered)
+    settings, agent = body["spec"]["workload"]["manifests"]
+    [config] = body["spec"]["manifestConfigs"]
+
+    def digest(*manifests, **options):
+        spec = body["spec"] | {"workload": {"manifests": list(manifests)}} | options
+        return decode(ManifestWork, body | {"spec": spec}).digest
+
+    wanted = stored_as_written(rendered).digest
+    older = agent | {"metadata": agent["metadata"] | {"creationTimestamp": None}}
+    assert digest(older, settings) == wanted
+    assert (
+        digest(settings, agent, manifestConfigs=[config | {"feedbackScrapeType": "Poll"}]) == wanted
+    )
+    assert (
+        digest(settings, agent, manifestConfigs=[config | {"feedbackScrapeType": "Watch"}])
+        != wanted
+    )
+    assert digest(config_map(text="{}"), agent) != wanted
+    assert digest(settings, agent, executor={"subject": {"type": "ServiceAccount"}}) != wanted
+
+
+def test_an_owner_of_another_version_needs_no_write_and_one_of_another_uid_does():
+    rendered = rendering(config_map())
+    stored = stored_as_written(rendered)
+    older = replace(OWNER, api_version=f"{GROUP}/v1alpha1")
+    assert not changes_for(ADDON, rendered, [stored], older).write
+    assert changes_for(ADDON, rendered, [stored], replace(OWNER, uid="2")).write
+    orphaned = replace(stored, owners=())
+    assert not changes_for(replace(ADDON, deleting=True), rendered, [orphaned], OWNER).write
+
+
+def test_a_manifest_that_must_move_is_written_to_its_new_work_first():
+    stored = stored_as_written(rendering(config_map("a"), config_map("b")))
+    grown = rendering(*(config_map(it, text="x" * 300_000) for it in "ab"))
+    written = changes_for(ADDON, grown, [stored], OWNER).write
+    assert [it.name for it in written] == ["addon-hello-deploy-1", "addon-hello-deploy-0"]
+
+
+def test_a_terminating_work_is_awaited_only_for_manifests_that_are_still_wanted():
+    stored = stored_as_written(rendering(config_map("a")), deleting=True)
+    assert changes_for(ADDON, rendering(config_map("a")), [stored], OWNER).awaited == stored.name
+    [written] = changes_for(ADDON, rendering(config_map("b")), [stored], OWNER).write
+    assert written.name == "addon-hello-deploy-1"
+
+
+def test_a_hook_work_of_upstreams_is_left_as_it_is():
+    hooks = rendering(hook()).hooks
+    ours = hook_work(ADDON, hooks, None, OWNER)
+    [config] = ours.spec["manifestConfigs"]
+    assert [it["type"] for it in config["feedbackRules"]] == ["WellKnownStatus", "JSONPaths"]
+    spec = ours.spec | {
+        "manifestConfigs": [config | {"feedbackRules": config["feedbackRules"][:1]}]
+    }
+    theirs = decode(ManifestWork, {"metadata": {"name": ours.name}, "spec": spec})
+    assert hook_work(ADDON, hooks, theirs, OWNER).digest == theirs.digest != ours.digest
+
+
+def test_the_cache_keeps_no_manifest_and_shares_the_rest():
+    body = work_body(rendering(config_map(text="x" * 100_000), workload()), work_status())
+    body["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": "x" * 99}
+    one, other = decode(ManifestWork, body), decode(ManifestWork, body)
+    assert one.spec is None
+    assert "xxx" not in repr(one)
+    assert one.ready
+    for field in ("manifests", "workloads", "conditions"):
+        assert getattr(one, field) is getattr(other, field)
+    assert not replace(one, generation=2).ready
+    assert not work(rendering(config_map()), work_status(available="Unknown")).ready
+
+
+def test_a_diff_shows_no_secret_wherever_it_is():
+    def version(password):
+        secret = manifest("Secret", "s", annotations={"copy": password}, data={"a": password})
+        wrapper = manifest("Policy", "p", spec={"objects": [secret]})
+        malformed = manifest("Secret", "m", stringData=password)
+        proxy = {"proxyConfig": {"httpProxy": f"http://user:{password}@proxy"}}
+        rendered = rendering(secret, wrapper, malformed, workload(), config=proxy)
+        return decode(WholeManifestWork, work_body(rendered))
+
+    change = change_from(version("hunter2"), version("hunter3"))
+    shown = f"{diff_lines(change)} {both_sides(change)} {change}"
+    assert "hunter" not in shown
+    assert "http://user:(hidden)@proxy" in shown
+    assert "  # Policy agents/p" in diff_lines(change)
+    assert "hunter3" in change.after.secret_values()  # it was not struck out of the original

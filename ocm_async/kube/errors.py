@@ -1,5 +1,6 @@
 """What can go wrong with an API server, sorted by what the caller should do next."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,8 @@ import orjson
 _LONGEST_MESSAGE = 1024
 _LONGEST_WAIT = 300.0
 _SHORTEST_SECRET = 4  # blanking shorter text would garble the message and give the text away
+# The server gives this refusal no reason of its own.
+_QUOTA_FULL = re.compile(r"exceeded quota: \S+, requested: \S+, used: (\S+), limited: \1$")
 
 
 class Failure(Exception):
@@ -68,6 +71,10 @@ class Unauthorized(Refused):
 
 class Forbidden(Refused):
     pass
+
+
+class QuotaFull(Forbidden):
+    """A ResourceQuota has room for not one more such object, but is not overdrawn."""
 
 
 class NamespaceTerminating(Refused):
@@ -149,7 +156,10 @@ def from_status(status: dict[str, Any]) -> ApiError:
     kind = next((_BY_CAUSE[reason] for reason in reasons if reason in _BY_CAUSE), _kind(code))
     if kind is NotFound and not details.get("name"):
         kind = Refused  # the path is unknown, which says nothing about the object
-    error = kind(code, str(status.get("message") or f"HTTP {code}"))
+    message = str(status.get("message") or f"HTTP {code}")
+    if kind is Forbidden and _QUOTA_FULL.search(message[-_LONGEST_MESSAGE:]):
+        kind = QuotaFull
+    error = kind(code, message)
     if isinstance(seconds := details.get("retryAfterSeconds"), int):
         error.retry_after = min(float(seconds), _LONGEST_WAIT)
     return error

@@ -130,12 +130,13 @@ class ControlPlane:
         shutil.copytree(self.folder / "etcd", saved)
 
     @asynccontextmanager
-    async def controller_manager(self) -> AsyncIterator[None]:
-        """Collect garbage and finish namespace deletions for a while."""
+    async def controller_manager(self, quotas: bool = False) -> AsyncIterator[None]:
+        """Collect garbage and finish namespace deletions for a while, and perhaps count quotas."""
         await self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
-            "--controllers=garbage-collector-controller,namespace-controller",
+            "--controllers=garbage-collector-controller,namespace-controller"
+            + ",resourcequota-controller" * quotas,
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Generic
+from typing import Any, Generic
 
 from ocm_async.apis.base.record import Key, R, Unreadable
 from ocm_async.runtime.cache.store import Store
@@ -45,6 +45,8 @@ class Overlay(Generic[R]):
         self.store: Store[R] = Store()
         self._pending: dict[Key, _Pending[R]] = {}
         self._writes: dict[Key, list[Write]] = {}
+        self.additions: dict[Key, dict[str, Any]] = {}  # what the server added to our writes
+        self.news = 0  # counts the changes that are not the echo of a write of ours
 
     def watched(self, key: Key) -> R | Unreadable | None:
         """The object as the watch last gave it, without our writes."""
@@ -58,8 +60,13 @@ class Overlay(Generic[R]):
 
     def observe(self, key: Key, entry: R | Unreadable | None, uid: str, version: str) -> None:
         """Take in a watch event. `entry` is None for a deletion."""
-        for write in self._writes.get(key, ()):
-            write.versions_seen.add(version)
+        if key in self._writes:
+            for write in self._writes[key]:
+                write.versions_seen.add(version)
+        elif key not in self._pending:
+            self.news += 1
+        if entry is None:
+            self.additions.pop(key, None)
         if pending := self._pending.get(key):
             deleted = entry is None and uid == pending.uid
             if not deleted and version != pending.version:
@@ -71,7 +78,10 @@ class Overlay(Generic[R]):
     def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> Withdrawn[R]:
         """Take in, in one step, what a list that began at `began` found to be different."""
         withdrawn: Withdrawn[R] = []
+        self.news += len(changed)
         for key, entry in changed.items():
+            if entry is None:
+                self.additions.pop(key, None)
             # The list may or may not hold our write. At worst, dropping it costs one conflict.
             if self._pending.pop(key, None):
                 withdrawn.append((self.store.entry(key), entry))

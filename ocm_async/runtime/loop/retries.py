@@ -34,6 +34,7 @@ class Retries:
         (self.planned.add if planned else self.planned.discard)(work.key)
         if context.due is not None:
             self._queue.add_after(work.key, max(0.0, context.due - time.monotonic()))
+            context.converger.follows_a_timer()
         # A terminating namespace takes its objects with it, and the end of a pause wakes the key.
         errors = [each for each in errors if not isinstance(each, NamespaceTerminating | Paused)]
         reported = self._terminal.pop(work.key, None)

@@ -9,7 +9,7 @@ import structlog
 
 from ocm_async.apis.base.record import Object, R
 from ocm_async.kube.errors import AlreadyExists, Conflict, Failure
-from ocm_async.kube.transport import Fence
+from ocm_async.kube.transport import FIELD_MANAGER, Fence
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.intents import (
@@ -28,7 +28,7 @@ from ocm_async.runtime.intents import (
 from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.subject import Ref, Subject
-from ocm_async.runtime.write import fights
+from ocm_async.runtime.write import additions, fights
 from ocm_async.runtime.write.updates import PendingEdit
 from ocm_async.runtime.write.writer import Writer
 
@@ -70,6 +70,7 @@ class Converger:
         self._subject = subject
         self._informers = informers
         self._paused = False
+        self._applied: set[int] = set()  # as `Fights` knows their targets
 
     @property
     def paused(self) -> bool:
@@ -100,6 +101,10 @@ class Converger:
         if about and self._term.recorder and not self.paused:
             self._term.recorder.record(self._controller, about, reason, message, warning)
 
+    def follows_a_timer(self) -> None:
+        for target in self._applied:
+            self._term.fights.follows_a_timer(target)
+
     async def _resolve(self, cluster: Cluster, intent: Intent[R]) -> Outcome[R]:
         match intent:
             case Present():
@@ -107,7 +112,7 @@ class Converger:
             case Edit():
                 return await self._edit(cluster, intent, intent.existing, intent.edit, intent.put)
             case Update(before=before, after=after):
-                if change := change_from(before, after):
+                if change := _needed(cluster, intent.source, before, after):
                     return await self._apply(cluster, intent, change)
                 return Outcome(intent, Result.UNCHANGED, before)
             case Absent(existing=existing) if existing and not existing.deleting:
@@ -136,13 +141,13 @@ class Converger:
         if fence is None or self._is_paused(change):
             return self._hold_back(cluster, intent, change)
         try:
-            fight = self._check_fight(cluster, change)
+            attempt = self._check_fight(cluster, change)
             seen_live = change.before is not None and change.before.version in self.live_versions
             writer = Writer(cluster, intent.source, fence)
             written = await self._term.locks.send(writer, change, seen_live)
         except Failure as error:
             return await self._failed(cluster, intent, change, error)
-        self._term.fights.applied(*fight)
+        self._count(attempt, written)
         return Outcome(intent, Result.APPLIED, written, change)
 
     async def _edit(
@@ -155,7 +160,7 @@ class Converger:
     ) -> Outcome[R]:
         """Send a change that is worked out anew for whichever version its object has by then."""
         current = cluster.newest(intent.source, known)
-        if (change := change_from(current, edit(current))) is None:
+        if (change := _needed(cluster, intent.source, current, edit(current))) is None:
             return Outcome(intent, Result.UNCHANGED, current)
         if (fence := self._term.fence) is None or self._is_paused(change):
             return self._hold_back(cluster, intent, change)
@@ -170,17 +175,20 @@ class Converger:
         fence: Fence,
         put: bool,
     ) -> Outcome[R]:
-        known, fight = first.before or first.target, (0, 0)
+        known = first.before or first.target
+        attempt: fights.Attempt | None = None
 
         def decide(current: R) -> Change[R] | None:
-            nonlocal fight
+            nonlocal attempt
             if current.uid != known.uid:
                 raise Conflict(409, f"{known.resource.kind} {known.key} has been replaced")
-            change = first if current is known else change_from(current, edit(current))
+            change: Change[R] | None = first
+            if current is not known:
+                change = _needed(cluster, intent.source, current, edit(current))
             if change and self._is_paused(change):
                 raise Conflict(409, f"{known.resource.kind} {known.key} has just been paused")
             if change:
-                fight = self._check_fight(cluster, change)
+                attempt = self._check_fight(cluster, change)
             return change
 
         pending = PendingEdit(decide)
@@ -189,9 +197,9 @@ class Converger:
             return await self._failed(cluster, intent, pending.change or first, pending.error)
         if pending.error:
             raise pending.error
-        if pending.change is None:
+        if pending.change is None or attempt is None:
             return Outcome(intent, Result.UNCHANGED, pending.stored)
-        self._term.fights.applied(*fight)
+        self._count(attempt, pending.stored)
         return Outcome(intent, Result.APPLIED, pending.stored, pending.change)
 
     def _is_paused(self, change: Change[R]) -> bool:
@@ -209,28 +217,39 @@ class Converger:
             placeholder = cluster.assume(type(target), target.key, placeholder)
         return Outcome(intent, Result.PLANNED, placeholder, change)
 
-    def _check_fight(self, cluster: Cluster, change: Change[R]) -> tuple[int, int]:
-        """Raises if the change must wait. Otherwise it returns what `Fights` knows it by."""
-        target = hash((self._controller, cluster, type(change.target), change.target.key))
-        signature = fights.signature(change)
-        if wait := self._term.fights.wait_for(target, signature):
-            fight = fights.WriteFight()
-            fight.retry_after = wait
-            raise fight
-        return target, signature
+    def _check_fight(self, cluster: Cluster, change: Change[R]) -> fights.Attempt:
+        """Raises if the change must wait."""
+        kind, key = type(change.target), change.target.key
+        uids = [
+            (found := self._informers[ref.source].store.entry(ref.key)) and found.uid
+            for ref in (self._subject.primary, *self._subject.parents)
+            # That an object which we create or delete is a new one goes without saying.
+            if change.action is Action.UPDATE or (ref.source.kind, ref.key) != (kind, key)
+        ]
+        attempt = fights.Attempt.of(self._controller, cluster, change, hash(tuple(uids)))
+        self._term.fights.check(attempt, self._term.news)
+        return attempt
+
+    def _count(self, attempt: fights.Attempt, stored: Object | None) -> None:
+        """The steps that one reconcile takes on an object count as one."""
+        if attempt.target in self._applied:
+            self._term.fights.left_as(attempt, stored)
+        else:
+            self._term.fights.applied(attempt, stored, self._term.news)
+            self._applied.add(attempt.target)
 
     async def _failed(
         self, cluster: Cluster, intent: Intent[R], change: Change[R], error: Failure
     ) -> Outcome[R]:
         if isinstance(error, fights.WriteFight):
-            target, manager = change.target, None  # a deletion leaves no name behind
-            with suppress(Failure):
-                path = cluster.resource(type(target)).path(*target.key)
-                manager = fights.other_manager(await cluster.client.get(path))
-            kind = target.resource.kind
+            target, kind = change.target, change.target.resource.kind
+            manager = FIELD_MANAGER if error.spinning else await _other_manager(cluster, target)
             self._term.metrics.fights.labels(self._controller, kind, manager or "unknown").inc()
             rival = f"field manager {manager!r}" if manager else "another client"
-            error.args = (f"{rival} keeps undoing our change to {kind} {target.key}; backing off",)
+            loop = f"{rival} keeps undoing our change to {kind} {target.key}"
+            if error.spinning:
+                loop = f"we keep changing {kind} {target.key} although nothing else has changed"
+            error.args = (f"{loop}; backing off",)
         return Outcome(intent, Result.FAILED, None, change, error)
 
     def _report(self, outcome: Outcome[R], change: Change[R]) -> None:
@@ -251,6 +270,20 @@ class Converger:
         if applied and action in (Action.DELETE, Action.REPLACE):
             done = _PAST_TENSE[action].capitalize()
             self.event(done, f"{done} {kind} {target.key}: {reason}", False, change.before)
+
+
+def _needed(cluster: Cluster, source: Source[R], before: R, after: R) -> Change[R] | None:
+    informer = None if after is before else cluster.informer(source)
+    if informer and (added := informer.overlay.additions.get(before.key)):
+        after = additions.keeping(added, before, after)
+    return change_from(before, after)
+
+
+async def _other_manager(cluster: Cluster, target: Object) -> str | None:
+    with suppress(Failure):  # a deletion leaves no name behind
+        path = cluster.resource(type(target)).path(*target.key)
+        return fights.other_manager(await cluster.client.get(path))
+    return None
 
 
 def _placeholder(change: Change[R]) -> R | None:

@@ -1,72 +1,199 @@
-"""Notice when another writer keeps undoing the same change, and stop playing along."""
+"""Notice a loop of writes to one object, and stop playing along.
+
+How often an object is written proves nothing: a rollout rewrites a status many times a second.
+A write is part of a loop if, after our last write to that object,
+
+- it is the same change again, or
+- another writer has changed the very fields that we now change, or
+- it comes at once, and nothing at all has happened that could be its reason.
+
+Any other write ends the count. So does a new incarnation of the objects that its key is about.
+"""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import Object
 from ocm_async.kube.errors import Failure
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import FIELD_MANAGER
 from ocm_async.runtime.intents import Action, Change
 
+T = TypeVar("T")
+
 WINDOW = 30.0  # seconds; repeats that are further apart than this are not a fight
 LONGEST_HOLD = 300.0
+AT_ONCE = 1.0  # seconds
+SPIN_FACTOR = 4  # times the threshold, since a reconcile may need several steps
 
 
 class WriteFight(Failure):
-    pass
+    def __init__(self, retry_after: float, spinning: bool) -> None:
+        self.retry_after = retry_after
+        self.spinning = spinning  # no other writer is involved
 
 
-@dataclass
-class _Hold:
+class Attempt(NamedTuple):
+    """A change, as `Fights` knows it. Hashes, since it remembers every write of the last minute."""
+
+    change: Change[Any]
+    object: int
+    target: int  # the object together with the controller
+    incarnation: int  # of the objects that the key is about
     signature: int
-    seconds: float
-    until: float
+
+    @classmethod
+    def of(cls, controller: str, cluster: Hashable, change: Change[Any], uids: int) -> "Attempt":
+        written = hash((cluster, type(change.target), change.target.key))
+        target = hash((controller, written))
+        return cls(change, written, target, uids, hash((signature(change), uids)))
+
+
+@dataclass(slots=True)
+class _Streak:
+    """Kept from a controller's second write to an object on. Most objects get only one."""
+
+    signature: int
+    incarnation: int
+    object: int
+    at: float = 0.0
+    repeats: int = 1
+    varied: bool = False  # the repeats differ in content, as new certificates do
+    news: int = -1
+    progress: int = -1
+    since_news: int = 0  # writes
+    spins: int = 0
+    hold: float = 0.0  # seconds
+    spinning: bool = False  # the cause of the hold
+
+
+class _Recent(Generic[T]):
+    """Keeps each entry for one or two windows. Dropping the older table needs no sweep."""
+
+    def __init__(self) -> None:
+        self.newer: dict[int, T] = {}
+        self.older: dict[int, T] = {}
+
+    def get(self, key: int) -> T | None:
+        return self.newer.get(key, self.older.get(key))
+
+    def rotate(self, age: float) -> None:
+        self.older, self.newer = self.newer if age < 2 * WINDOW else {}, {}
 
 
 class Fights:
-    """Works on hashes, since it remembers every write of the last minute."""
+    """Call `check` before each write, and `applied` after it. A threshold of 0 holds nothing.
+
+    `news` counts the changes that others have made to anything that we watch.
+    """
 
     def __init__(self, threshold: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._threshold = threshold
         self._clock = clock
-        # Each target's last change. Dropping the older table forgets without a sweep.
-        self._recent: dict[int, int] = {}
-        self._older: dict[int, int] = {}
-        self._repeats: dict[int, int] = {}
-        self._holds: dict[int, _Hold] = {}
+        self._writes: _Recent[int | _Streak] = _Recent()  # a lone write is just its signature
+        self._held: dict[int, _Streak] = {}
+        # How our last write, by any controller, left an object that has a streak.
+        self._stored: _Recent[tuple[Object | None]] = _Recent()
+        self._progress = 0  # counts our writes that are not themselves under suspicion
         self._rotated_at = clock()
 
-    def wait_for(self, target: int, signature: int) -> float:
-        """Seconds until this change may be sent."""
-        hold = self._holds.get(target)
-        return max(0.0, hold.until - self._clock()) if hold and hold.signature == signature else 0.0
+    def check(self, attempt: Attempt, news: Callable[[], int]) -> None:
+        """Raises `WriteFight` if the change must wait. One for a new reason never does."""
+        streak = self._held.get(attempt.target)
+        if streak is None or streak.incarnation != attempt.incarnation:
+            return
+        if streak.spinning:
+            same_loop = streak.news == news()
+        else:
+            same_loop = attempt.signature == streak.signature or (
+                streak.varied and self._was_undone(attempt)
+            )
+        if same_loop and (wait := streak.at + streak.hold - self._clock()) > 0:
+            raise WriteFight(wait, streak.spinning)
 
-    def applied(self, target: int, signature: int) -> None:
+    def applied(self, attempt: Attempt, stored: Object | None, news: Callable[[], int]) -> None:
+        if not self._threshold:
+            return
         now = self._clock()
         self._forget(now)
-        hold = self._holds.pop(target, None)
-        repeated = self._recent.get(target, self._older.get(target)) == signature
-        self._recent[target] = signature
-        count = self._repeats.pop(target, 1) + 1
-        if hold and hold.signature == signature and now < hold.until + WINDOW:
-            seconds = min(hold.seconds * 2, LONGEST_HOLD)
-            self._holds[target] = _Hold(signature, seconds, now + seconds)
-        elif repeated and self._threshold and count >= self._threshold:
-            self._holds[target] = _Hold(signature, WINDOW, now + WINDOW)
-        elif repeated:
-            self._repeats[target] = count
+        last = self._held.pop(attempt.target, None) or self._writes.get(attempt.target)
+        if last is None:
+            self._writes.newer[attempt.target] = attempt.signature
+            self._progress += 1
+        else:
+            streak = (
+                _Streak(last, attempt.incarnation, attempt.object)
+                if isinstance(last, int)
+                else last
+            )
+            self._writes.newer[attempt.target] = streak
+            self._count_repeat(streak, attempt)
+            self._count_spin(streak, news(), now)
+            self._hold_if_due(streak, attempt.target, now)
+            self._stored.newer[attempt.object] = (stored,)
+        self.left_as(attempt, stored)
+
+    def left_as(self, attempt: Attempt, stored: Object | None) -> None:
+        """Take note of a write without counting it."""
+        if self._stored.get(attempt.object):
+            self._stored.newer[attempt.object] = (stored,)
+
+    def follows_a_timer(self, target: int) -> None:
+        """Time is a reason too, though no watch tells of it."""
+        if isinstance(streak := self._writes.get(target), _Streak):
+            streak.spins = 0
+
+    def _count_repeat(self, streak: _Streak, attempt: Attempt) -> None:
+        if attempt.signature == streak.signature:
+            streak.repeats, streak.varied = streak.repeats + 1, False
+        elif attempt.incarnation == streak.incarnation and self._was_undone(attempt):
+            # After equal repeats, other content is a new reason, and the count starts again.
+            fresh = streak.repeats > 1 and not streak.varied
+            streak.repeats, streak.varied = 1 if fresh else streak.repeats + 1, True
+        else:
+            streak.repeats, streak.varied = 1, False
+        streak.signature, streak.incarnation = attempt.signature, attempt.incarnation
+
+    def _count_spin(self, streak: _Streak, news: int, now: float) -> None:
+        quiet = news == streak.news and now - streak.at < streak.hold * 1.5 + AT_ONCE
+        streak.since_news = streak.since_news + 1 if quiet else 0
+        streak.spins = streak.spins + 1 if quiet and self._progress == streak.progress else 0
+        # Our first few writes to one object may be the reason for many to another that sums up.
+        self._progress += streak.since_news < self._threshold
+        streak.news, streak.progress = news, self._progress
+
+    def _hold_if_due(self, streak: _Streak, target: int, now: float) -> None:
+        fighting = streak.repeats >= max(2, self._threshold)
+        streak.at, streak.spinning = now, not fighting
+        if fighting or streak.spins >= SPIN_FACTOR * self._threshold:
+            streak.hold = min(max(WINDOW, streak.hold * 2), LONGEST_HOLD)
+            self._held[target] = streak
+        else:
+            streak.hold = 0.0
+
+    def _was_undone(self, attempt: Attempt) -> bool:
+        if (ours := self._stored.get(attempt.object)) is None:
+            return False
+        stored, change = ours[0], attempt.change
+        if stored is None or change.before is None or change.after is None:
+            return (stored is None) != (change.before is None)  # it has gone, or come back
+        if change.before.version == stored.version:
+            return False
+        return bool(_changed(stored, change.before) & _changed(change.before, change.after))
 
     def _forget(self, now: float) -> None:
         if (age := now - self._rotated_at) > WINDOW:
-            self._older, self._recent = self._recent if age < 2 * WINDOW else {}, {}
             self._rotated_at = now
-            self._repeats = {key: n for key, n in self._repeats.items() if key in self._older}
-            self._holds = {
-                key: each for key, each in self._holds.items() if now < each.until + WINDOW
+            self._held = {
+                key: it for key, it in self._held.items() if now < it.at + it.hold * 1.5 + WINDOW
             }
+            contested = {it.object: self._stored.get(it.object) for it in self._held.values()}
+            self._writes.rotate(age)
+            self._stored.rotate(age)
+            self._stored.newer = {key: stored for key, stored in contested.items() if stored}
 
 
 def signature(change: Change[Any]) -> int:
@@ -82,6 +209,24 @@ def other_manager(body: Json) -> str | None:
     others = [entry for entry in entries if entry.get("manager") != FIELD_MANAGER]
     latest = max(reversed(others), key=lambda entry: entry.get("time", ""), default=None)
     return latest.get("manager") if latest else None
+
+
+def _changed(before: Object, after: Object) -> set[tuple[str, ...]]:
+    old, new = dict(_fields(codec.encode(before))), dict(_fields(codec.encode(after)))
+    return {path for path in old | new if old.get(path) != new.get(path)}
+
+
+def _fields(value: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Writers share lists such as conditions, so each named item is a field of its own."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _fields(item, *path, key)
+    elif isinstance(value, list):
+        for item in value:
+            name = item.get("type") or item.get("name") if isinstance(item, dict) else None
+            yield (*path, str(name or item)), item
+    else:
+        yield path, value
 
 
 def _timeless(value: Any) -> Any:

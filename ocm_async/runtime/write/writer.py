@@ -4,17 +4,21 @@ from collections.abc import Awaitable, Hashable
 from contextlib import suppress
 from typing import Generic
 
+import anyio
+
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import R
-from ocm_async.kube.errors import AlreadyExists, ApiError, Conflict, Failure, NotFound
+from ocm_async.kube.errors import AlreadyExists, ApiError, Conflict, Failure, NotFound, QuotaFull
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster, readable
 from ocm_async.runtime.cache.overlay import Overlay
 from ocm_async.runtime.intents import Action, Change
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.write.additions import added_to
 
 _SURVIVES_REPLACEMENT = ("name", "namespace", "labels", "annotations", "ownerReferences")
+_QUOTA_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
 
 
 class Writer(Generic[R]):
@@ -52,11 +56,16 @@ class Writer(Generic[R]):
     async def send(self, change: Change[R]) -> R | None:
         """Return the object as the server now has it, or None if it is gone."""
         try:
-            return await self._send(change)
+            stored = await self._send(change)
         except ApiError as error:
             sides = (side for side in (change.before, change.after) if side)
             error.conceal([value for side in sides for value in side.secret_values()])
             raise
+        if stored and change.after and self._source.matches(stored):
+            known = self._overlay.additions
+            if added := added_to(change.after, stored, known.get(stored.key, {})):
+                known[stored.key] = added
+        return stored
 
     async def _send(self, change: Change[R]) -> R | None:
         before, target, version = change.before, change.target, self._resource.api_version
@@ -107,12 +116,16 @@ class Writer(Generic[R]):
         body["metadata"] = {
             key: value for key, value in body["metadata"].items() if key in _SURVIVES_REPLACEMENT
         }
-        # The server validates before it notices that the name is taken. So the old object stays
-        # unless the new one would be accepted.
-        with suppress(AlreadyExists):
+        # The server validates before it looks at the quota or notices that the name is taken. So
+        # the old object stays unless the new one would be accepted in its place.
+        with suppress(AlreadyExists, QuotaFull):
             path = self._resource.collection(before.namespace)
             await self._client.post(path, body, dry_run=True, fence=self._fence)
         await self._delete(before)
+        for seconds in _QUOTA_WAITS:  # a quota learns of a deletion a moment later
+            with suppress(QuotaFull):
+                return await self._create(before, body)
+            await anyio.sleep(seconds)
         return await self._create(before, body)
 
     async def _read_whole(self, before: R) -> Json:

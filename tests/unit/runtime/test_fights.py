@@ -3,59 +3,140 @@ from dataclasses import replace
 import pytest
 
 from ocm_async.apis.addon import ManagedClusterAddOn
-from ocm_async.apis.meta import Condition
-from ocm_async.runtime.intents import change_from
-from ocm_async.runtime.write.fights import LONGEST_HOLD, WINDOW, Fights, other_manager, signature
-
-
-class Clock:
-    now = 0.0
-
-    def __call__(self):
-        return self.now
-
-
-def run(signatures, gap=1.0, threshold=3):
-    clock = Clock()
-    fights = Fights(threshold, clock)
-    for each in signatures:
-        clock.now += gap
-        fights.applied(1, each)
-    return fights, clock
-
-
-@pytest.mark.parametrize(
-    ("signatures", "options", "held"),
-    [
-        ([7, 7], {}, False),
-        ([7, 7, 7], {}, True),
-        ([7, 7, 8, 7, 7], {}, False),
-        ([7, 8] * 5 + [7], {}, False),
-        ([7] * 5, {"gap": 3 * WINDOW}, False),
-        ([7] * 9, {"threshold": 0}, False),
-    ],
+from ocm_async.apis.meta import Condition, with_condition
+from ocm_async.runtime.intents import Action, Change, change_from
+from ocm_async.runtime.write.fights import (
+    LONGEST_HOLD,
+    SPIN_FACTOR,
+    WINDOW,
+    Attempt,
+    Fights,
+    WriteFight,
+    other_manager,
+    signature,
 )
-def test_a_fight_is_the_same_change_in_quick_succession(signatures, options, held):
-    fights, _ = run(signatures, **options)
-    assert bool(fights.wait_for(1, 7)) is held
+
+THRESHOLD = 3
+
+
+class World:
+    """Add-ons whose conditions are written by us, through `Fights`, and by others."""
+
+    def __init__(self, gap=0.1, threshold=THRESHOLD):
+        self.now, self.news, self.version, self.incarnation, self.gap = 0.0, 0, 0, 0, gap
+        self.objects = {}
+        self.fights = Fights(threshold, lambda: self.now)
+
+    def theirs(self, message, condition="Ours"):
+        self.news += 1
+        self.objects["a"] = self._with(condition, message, "a")
+
+    def ours(self, message, name="a", controller="c"):
+        """Returns the seconds for which the write is held."""
+        self.now += self.gap
+        before, after = self.objects.get(name), self._with("Ours", message, name)
+        change = Change(Action.UPDATE if before else Action.CREATE, before, after, after)
+        self.last = Attempt.of(controller, None, change, self.incarnation)
+        try:
+            self.fights.check(self.last, lambda: self.news)
+        except WriteFight as fight:
+            return round(fight.retry_after + self.gap)
+        self.objects[name] = after
+        self.fights.applied(self.last, after, lambda: self.news)
+        return 0
+
+    def _with(self, condition, message, name):
+        self.version += 1
+        found = self.objects.get(name) or ManagedClusterAddOn(name=name)
+        added = Condition(type=condition, status="True", message=str(message))
+        conditions = with_condition(found.conditions, added)
+        return replace(found, conditions=conditions, version=str(self.version))
+
+    def writes(self, before_each, message=lambda n: n, rounds=100):
+        """How many of so many writes go through."""
+        return sum(before_each(n) or not self.ours(message(n)) for n in range(rounds))
+
+
+@pytest.mark.parametrize("theirs", [lambda n: "x", lambda n: f"x{n}"], ids=["same", "varied"])
+@pytest.mark.parametrize("ours", [lambda n: "y", lambda n: f"y{n}"], ids=["same", "varied"])
+def test_being_undone_is_a_fight_whether_or_not_the_content_repeats(theirs, ours):
+    world = World()
+    assert world.writes(lambda n: world.theirs(theirs(n)), ours) in (THRESHOLD, THRESHOLD + 1)
+
+
+def test_creating_what_another_deletes_is_a_fight_unless_its_subject_is_new():
+    world = World()
+    assert world.writes(lambda n: world.objects.clear()) == THRESHOLD
+
+    def remake(number):
+        world.objects.clear()
+        world.incarnation, world.news = number + 1, world.news + 1
+
+    assert world.writes(remake) == 100
+
+
+@pytest.mark.parametrize("options", [{"gap": 3 * WINDOW}, {"threshold": 0}])
+def test_slow_repeats_are_no_fight_and_detection_can_be_turned_off(options):
+    world = World(**options)
+    assert world.writes(lambda n: world.theirs("x"), lambda n: "y") == 100
+
+
+@pytest.mark.parametrize("message", [lambda n: n, lambda n: n % 2], ids=["counts", "flaps"])
+@pytest.mark.parametrize(
+    "reason",
+    [
+        lambda world, n: setattr(world, "news", n),
+        lambda world, n: world.theirs(n, condition="Theirs"),
+        lambda world, n: world.ours("step", name=f"other-{n}"),
+        lambda world, n: world.ours(f"step {n}", name=f"other-{n // 3}"),
+        lambda world, n: n and world.fights.follows_a_timer(world.last.target),
+    ],
+    ids=["another object", "another condition", "our first writes", "our next writes", "a timer"],
+)
+def test_a_status_that_is_rewritten_for_new_reasons_is_no_fight(reason, message):
+    world = World()
+    assert world.writes(lambda n: reason(world, n) and None, message) == 100
+
+
+def test_two_of_our_controllers_may_take_turns_on_one_condition():
+    world = World()
+
+    def other_controller(number):
+        world.news += 1
+        assert not world.ours(f"begun {number}", controller="other")
+
+    assert world.writes(other_controller) == 100
+
+
+@pytest.mark.parametrize("objects", ["a", "ab"])
+def test_a_loop_of_ours_alone_is_held_until_there_is_news(objects):
+    world = World()
+    written = sum(not world.ours(n, name) for n in range(100) for name in objects)
+    assert written <= (SPIN_FACTOR + 2) * THRESHOLD * len(objects)
+    world.news += 1
+    assert not world.ours("for a reason")
 
 
 def test_a_hold_covers_that_change_to_that_object_alone():
-    fights, _ = run([7, 7, 7])
-    assert (fights.wait_for(1, 7), fights.wait_for(1, 8), fights.wait_for(2, 7)) == (WINDOW, 0, 0)
+    world = World()
+    world.writes(lambda n: world.theirs("x"), lambda n: "y", THRESHOLD)
+    world.theirs("x")
+    assert (world.ours("y"), world.ours("y", name="b"), world.ours("z")) == (WINDOW, 0, 0)
 
 
-def test_the_hold_doubles_while_the_fight_lasts_and_is_forgotten_in_peace():
-    fights, clock = run([7, 7, 7])
-    holds = []
-    for _ in range(6):
-        holds.append(fights.wait_for(1, 7))
-        clock.now += holds[-1] + 1
-        fights.applied(1, 7)
+@pytest.mark.parametrize("ours", [lambda n: "y", lambda n: f"y{n}"], ids=["same", "varied"])
+def test_the_hold_doubles_while_the_fight_lasts_and_is_forgotten_in_peace(ours):
+    world, holds = World(), []
+    for number in range(100):
+        world.theirs("x")
+        if (hold := world.ours(ours(number))) and len(holds) < 6:
+            holds.append(hold)
+            for other in range(hold):  # time passes, with other writes
+                world.now += 1
+                world.ours("y", name=f"{number}-{other}")
     assert holds == [30, 60, 120, 240, LONGEST_HOLD, LONGEST_HOLD]
-    clock.now += 2 * LONGEST_HOLD
-    fights.applied(1, 7)
-    assert fights.wait_for(1, 7) == 0
+    world.now += 3 * LONGEST_HOLD
+    assert world.writes(lambda n: world.theirs("x"), ours, 2) == 2
 
 
 def test_timestamps_do_not_make_a_change_different():

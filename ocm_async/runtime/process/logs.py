@@ -1,8 +1,10 @@
 """Send structured logs to standard error."""
 
 import logging
+import os
 import sys
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, TextIO, cast
 
 import orjson
 import structlog
@@ -41,10 +43,31 @@ def configure_logging(settings: LogSettings) -> None:
             *render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Expendable(sys.stderr))),
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_Forward()], force=True)
+
+
+class _Expendable:
+    """A stream whose failure costs log lines, and never stops the operator."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except BrokenPipeError:
+            # Python would meet the same error when it flushes at exit, and change the exit status.
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        except OSError:
+            pass  # such as a full disk, which may have room again later
+
+    def flush(self) -> None:
+        """`write` has done that."""
 
 
 class _Forward(logging.Handler):

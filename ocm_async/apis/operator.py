@@ -34,6 +34,16 @@ class Klusterlet(Installation):
     registration_gates: Annotated[tuple[FeatureGate, ...], NULL_IS_EMPTY] = at(
         "spec", "registrationConfiguration", "featureGates", default=(), write=False
     )
+    auth_type: Word = at(
+        "spec",
+        "registrationConfiguration",
+        "registrationDriver",
+        "authType",
+        default="",
+        write=False,
+    )
+    # The agents' pods resolve this name to an address of the Klusterlet's choosing.
+    aliased_host: Word = at("spec", "hubApiServerHostAlias", "hostname", default="", write=False)
 
     @property
     def hosted(self) -> bool:

@@ -16,6 +16,10 @@ from ocm_async.kube.resource import Json
 Material = bytes | Path | None
 
 
+class UnsupportedProxy(ConfigError):
+    """The kubeconfig is sound, and may well work for a Go client."""
+
+
 @dataclass(frozen=True)
 class ExecPlugin:
     command: str
@@ -24,6 +28,7 @@ class ExecPlugin:
     api_version: str
     cluster_info: Json | None = field(default=None, repr=False)
     install_hint: str = ""
+    interactive_mode: str = "Never"  # or IfAvailable, or Always
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +39,7 @@ class Connection:
     certificate: Material = field(default=None, repr=False)
     key: Material = field(default=None, repr=False)
     token: Material = field(default=None, repr=False)
+    spare_token: bytes | None = field(default=None, repr=False)  # until its file can be read
     plugin: ExecPlugin | None = None
     impersonate: tuple[tuple[str, str], ...] = ()  # as HTTP headers
     verify: bool = True
@@ -48,7 +54,7 @@ class Connection:
             raise ConfigError("a client certificate and its key must be given together")
         if self.proxy is not None:
             if self.proxy.lower().startswith("socks"):
-                raise ConfigError("SOCKS proxies are not supported; use an HTTP(S) proxy")
+                raise UnsupportedProxy("SOCKS proxies are not supported; use an HTTP(S) proxy")
             _check_host(_parse_url(self.proxy, "the proxy address").hostname, "proxy-url")
         _check_host(server.hostname, "server")
         _check_host(self.server_name, "tls-server-name")

@@ -40,6 +40,7 @@ class Credentials:
         self._lock = anyio.Lock()
         self._identity: Identity | None = None
         self._stale_at = -math.inf
+        self._has_read_token = False
         self._issued: ExecCredential | None = None
         self._issued_stale_at = -math.inf
 
@@ -79,18 +80,29 @@ class Credentials:
         if not connection.encrypted:
             self._issued_stale_at = math.inf
             return Identity(None, Tls(authority, None, None))  # credentials never travel in clear
-        token = await _read(connection.token)
+        token = await self._read_token()
         certificate, key = await _read(connection.certificate), await _read(connection.key)
-        if issued := await self._from_plugin():
+        if issued := await self._from_plugin(authority):
             token = issued.token.encode() if issued.token else token
             if issued.certificate and issued.key:
                 certificate, key = issued.certificate.encode(), issued.key.encode()
         return Identity(_header_safe(token), Tls(authority, certificate, key))
 
-    async def _from_plugin(self) -> ExecCredential | None:
+    async def _read_token(self) -> bytes | None:
+        spare = self._connection.spare_token
+        try:
+            token = await _read(self._connection.token)
+        except ConfigError:
+            if spare is None or self._has_read_token:
+                raise  # the last token that was read stays in use
+            return spare
+        self._has_read_token = bool(token and token.strip())
+        return token if self._has_read_token else spare
+
+    async def _from_plugin(self, authority: bytes | None) -> ExecCredential | None:
         if time.monotonic() >= self._issued_stale_at:
             if plugin := self._connection.plugin:
-                self._issued = await run_plugin(plugin, self._plugin_timeout)
+                self._issued = await run_plugin(plugin, authority, self._plugin_timeout)
             lifetime = math.inf
             if self._issued and self._issued.expires:
                 lifetime = (self._issued.expires - datetime.now(UTC)).total_seconds()

@@ -1,5 +1,6 @@
 """Run a kubeconfig's credential plugin."""
 
+import base64
 import os
 import subprocess
 
@@ -10,6 +11,8 @@ from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 from ocm_async.kube.connection import ExecPlugin
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
+
+_TIME_TO_LOG_IN = 600.0  # seconds, when a person may be watching
 
 
 class ExecCredential(BaseModel):
@@ -23,22 +26,34 @@ class ExecCredential(BaseModel):
     )
 
 
-async def run_plugin(plugin: ExecPlugin, seconds: float) -> ExecCredential:
-    """Neither of the plugin's outputs reaches an error message: both can hold credentials."""
-    spec: Json = {"interactive": False}
+async def run_plugin(plugin: ExecPlugin, authority: bytes | None, seconds: float) -> ExecCredential:
+    """Neither of the plugin's outputs reaches an error message: both can hold credentials.
+
+    Its standard error is ours, for prompts and login URLs, except where that is a pod's log.
+    """
+    subject = f"the credential plugin {plugin.command!r}"
+    interactive = plugin.interactive_mode != "Never" and os.isatty(0)
+    if plugin.interactive_mode == "Always" and not interactive:
+        raise ConfigError(f"{subject} needs a terminal, as its interactiveMode is Always")
+    attended = interactive or os.isatty(2)
+    if attended:
+        seconds = max(seconds, _TIME_TO_LOG_IN)
+    logged = "KUBERNETES_SERVICE_HOST" in os.environ and not attended
+    spec: Json = {"interactive": interactive}
     if plugin.cluster_info is not None:
-        spec["cluster"] = plugin.cluster_info
+        spec["cluster"] = dict(plugin.cluster_info)
+        if authority:
+            spec["cluster"]["certificate-authority-data"] = base64.b64encode(authority).decode()
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
     environment = os.environ | dict(plugin.environment)
     environment["KUBERNETES_EXEC_INFO"] = orjson.dumps(request).decode()
-    subject = f"the credential plugin {plugin.command!r}"
     try:
         with anyio.fail_after(seconds):
             result = await anyio.run_process(
                 [plugin.command, *plugin.arguments],
                 env=environment,
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stdin=0 if interactive else subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL if logged else None,
             )
         credential = ExecCredential.model_validate_json(result.stdout)
     except TimeoutError:

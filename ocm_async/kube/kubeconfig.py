@@ -1,7 +1,7 @@
 """Choose a cluster and credentials: from files as kubectl does, from the pod, or from a Secret."""
 
-import base64
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -154,7 +154,7 @@ def _connect(selected: _Selected, environ: Mapping[str, str]) -> Connection:
         raise ConfigError("its cluster has no server")
     server = cluster.server if "://" in cluster.server else f"https://{cluster.server}"
     return Connection(
-        server=server.rstrip("/"),
+        server=re.split("[?#]", server)[0].rstrip("/"),  # kubectl drops a query too
         server_as_written=cluster.server,
         authority=_material(
             cluster.certificate_authority_data, cluster.certificate_authority, cluster_folder
@@ -162,6 +162,7 @@ def _connect(selected: _Selected, environ: Mapping[str, str]) -> Connection:
         certificate=_material(user.client_certificate_data, user.client_certificate, user_folder),
         key=_material(user.client_key_data, user.client_key, user_folder),
         token=user_folder / user.token_file if user.token_file else _inline_token(user),
+        spare_token=user.token.encode() if user.token and user.token_file else None,
         plugin=_plugin(selected),
         impersonate=_impersonation(user),
         verify=not cluster.insecure_skip_tls_verify,
@@ -187,7 +188,12 @@ def _inline_token(user: UserSection) -> bytes | None:
 
 
 def _plugin(selected: _Selected) -> ExecPlugin | None:
-    if (section := selected.user.exec) is None:
+    user = selected.user
+    # As for kubectl, a token or a certificate wins, and the plugin is not run.
+    static = (
+        user.token or user.token_file or user.client_certificate or user.client_certificate_data
+    )
+    if (section := user.exec) is None or static:
         return None
     command = section.command
     return ExecPlugin(
@@ -197,17 +203,16 @@ def _plugin(selected: _Selected) -> ExecPlugin | None:
         api_version=section.api_version,
         cluster_info=_cluster_info(selected.cluster) if section.provide_cluster_info else None,
         install_hint=section.install_hint,
+        interactive_mode=section.interactive_mode,
     )
 
 
 def _cluster_info(cluster: ClusterSection) -> Json:
     extensions = {entry.name: entry.extension for entry in cluster.extensions}
-    authority = base64.b64encode(cluster.certificate_authority_data or b"").decode()
     info = {
         "server": cluster.server,
         "tls-server-name": cluster.tls_server_name,
         "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-        "certificate-authority-data": authority,
         "proxy-url": cluster.proxy_url,
         "config": extensions.get("client.authentication.k8s.io/exec"),
     }

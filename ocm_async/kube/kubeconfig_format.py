@@ -15,6 +15,26 @@ MAX_NODES = 100_000
 MAX_ALIASES = 16
 
 
+class _Loader(yaml.CSafeLoader):
+    """For kubectl, `2024-01-01`, `12:30` and `=` are text."""
+
+    def text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)
+
+    def number(self, node: yaml.ScalarNode) -> Any:
+        return (
+            node.value
+            if ":" in node.value
+            else yaml.CSafeLoader.yaml_constructors[node.tag](self, node)
+        )
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.number)
+
+
 def _decode(value: Any) -> bytes:
     try:
         return base64.b64decode("".join(value.split()), validate=True)
@@ -65,6 +85,7 @@ class Exec(_Section):
     api_version: str = Field("client.authentication.k8s.io/v1", alias="apiVersion")
     provide_cluster_info: bool = Field(False, alias="provideClusterInfo")
     install_hint: str = Field("", alias="installHint")
+    interactive_mode: str = Field("IfAvailable", alias="interactiveMode")
 
 
 class AuthProvider(_Section):
@@ -134,7 +155,7 @@ def _load(content: bytes, max_nodes: int) -> Any:
     try:
         _check_shape(content, max_nodes)
         # As kubectl does, read the first document and ignore a trailing `---`.
-        return next(iter(yaml.load_all(content, yaml.CSafeLoader)), None)
+        return next(iter(yaml.load_all(content, _Loader)), None)
     except yaml.reader.ReaderError:
         raise ConfigError("it is not UTF-8 or UTF-16 text") from None
     # PyYAML raises the last three for a value that does not fit its tag, such as `!!bool x`.

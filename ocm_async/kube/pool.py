@@ -88,7 +88,11 @@ def _open(connection: Connection, tls: Tls) -> ApiClient:
             configuration.key_file = _write(folder, "key", tls.key)
             if tls.key and b"ENCRYPTED" in tls.key:  # OpenSSL would prompt for a passphrase
                 raise ConfigError("the client key is encrypted; supply it without a passphrase")
-            return ApiClient(configuration)
+            client = ApiClient(configuration)
+            # As in Go, and in Python from 3.13 on, an intermediate CA may be the trusted one.
+            context = client.rest_client.pool_manager.connector._ssl  # type: ignore[union-attr]
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+            return client
     except ssl.SSLError as error:
         raise ConfigError(
             f"the CA, client certificate or key is not usable PEM ({error.reason or 'bad format'})"

@@ -6,6 +6,7 @@ from contextlib import suppress
 import yaml
 from aiohttp import web
 
+from ocm_async.sandbox.processes import free_port
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.operator.helpers import (
     BOOTSTRAP_SECRET,
@@ -178,3 +179,25 @@ async def test_a_proxy_url_is_honoured(hub, second, lab):
 
     assert (await stored(hub, "k", DEGRADED))["reason"] == "HubConnectionFunctional"
     assert tunnels[0].startswith(f"CONNECT {host}:{port} ")
+
+
+async def test_a_connection_that_we_cannot_make_as_the_agent_does_is_left(hub, lab):
+    nowhere = f"localhost:{free_port()}"
+    plain = kubeconfig(hub.plane, f"https://{nowhere}")
+    socks = kubeconfig(hub.plane, hub.plane.url, cluster={"proxy-url": f"socks5://{nowhere}"})
+    grpc = {"registrationDriver": {"authType": "grpc"}}
+    alias = {"hostname": "localhost", "ip": "127.0.0.1"}
+    await add_klusterlet(hub, "grpc", {HUB_SECRET: plain}, registrationConfiguration=grpc)
+    await add_klusterlet(hub, "socks", {HUB_SECRET: socks})
+    await add_klusterlet(hub, "alias", {HUB_SECRET: plain}, hubApiServerHostAlias=alias)
+
+    operator = await lab.start(hub, controllers=checker())
+
+    assert not operator.proxy.writes()
+
+    async def all_told():
+        told = await events(hub, NOT_CHECKED)
+        return len(told) == 3 and " ".join(told)
+
+    told = await eventually(all_told)
+    assert all(cause in told for cause in ("gRPC", "SOCKS", "hubApiServerHostAlias"))

@@ -69,16 +69,15 @@ def test_of_several_files_the_first_decides_and_missing_ones_are_skipped(save):
 
 
 def test_relative_paths_belong_to_the_file_that_holds_them(save, tmp_path):
-    whole = config(
-        {"tokenFile": "token", "exec": {"command": "./login"}}, {"certificate-authority": "ca.crt"}
-    )
+    whole = config({"tokenFile": "token"}, {"certificate-authority": "ca.crt"})
     users = save(json.dumps({"users": whole.pop("users")}), "users/config")
     connection = load(
         os.pathsep.join([save(json.dumps(whole), "clusters/config"), users]), environ={}
     )
     assert connection.authority == tmp_path / "clusters/ca.crt"
     assert connection.token == tmp_path / "users/token"
-    assert connection.plugin.command == str(tmp_path / "users/login")
+    with_plugin = save(text(user={"exec": {"command": "./login"}}), "users/config")
+    assert load(with_plugin, environ={}).plugin.command == str(tmp_path / "users/login")
 
 
 def test_the_order_is_flag_variable_pod_home(save, tmp_path):

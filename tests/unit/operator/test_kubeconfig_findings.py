@@ -9,7 +9,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret, to_base64
 from ocm_async.controllers.operator.conditions import Diagnosis
 from ocm_async.controllers.operator.klusterlet import kubeconfigs
-from ocm_async.controllers.operator.klusterlet.kubeconfigs import Obstacle, UnsafeSecret
+from ocm_async.controllers.operator.klusterlet.kubeconfigs import Obstacle, Untestable
 from ocm_async.sandbox.pki import Authority
 
 KEY = Key("ns", "s")
@@ -245,7 +245,7 @@ async def test_a_program_or_a_file_gives_no_finding(host, field, value):
         kubeconfigs.bootstrap_degraded(KEY, found, allows),
         kubeconfigs.ready_to_apply(KEY, found),
     ):
-        with pytest.raises(UnsafeSecret, match=f"Secret ns/s .* it sets {field},") as raised:
+        with pytest.raises(Untestable, match=f"Secret ns/s .* it sets {field},") as raised:
             await check
         assert "not-to-be-shown" not in str(raised.value)
 

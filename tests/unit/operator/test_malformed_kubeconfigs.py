@@ -14,7 +14,7 @@ CASES = {
     "no such context": (b"current-context: x", "it has no context 'x'"),
     "base64": (b"users: [{user: {client-key-data: hunter2!}}]", "not valid base64"),
     "python tag": (b"a: !!python/name:hunter2", "it is not valid YAML"),
-    "timestamp tag": (b"a: !!timestamp hunter2", "it is not valid YAML"),
+    "float tag": (b"a: !!float hunter2", "it is not valid YAML"),
     "bool tag": (b"a: !!bool hunter2", "it is not valid YAML"),
     "int tag": (b'a: !!int ""', "it is not valid YAML"),
     "long number": (b"current-context: 0x" + b"f" * 9000, "too long"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import structlog
 
@@ -15,7 +16,7 @@ from ocm_async.controllers.operator.klusterlet import kubeconfigs
 from ocm_async.controllers.operator.klusterlet.kubeconfigs import (
     HUB_SECRET_MISSING,
     Obstacle,
-    UnsafeSecret,
+    Untestable,
 )
 from ocm_async.controllers.operator.sources import (
     BOOTSTRAP_SECRET,
@@ -36,6 +37,7 @@ from ocm_async.runtime import (
     Failure,
     FailureMessages,
     Right,
+    Unavailable,
     Watch,
     may,
     report_failure,
@@ -92,6 +94,9 @@ class _Pass:
         except Failure as error:
             if isinstance(error, ApiError) and isinstance(connection.token, bytes):
                 error.conceal([connection.token.decode().strip()])
+            alias = self._klusterlet.aliased_host.lower()
+            if isinstance(error, Unavailable) and urlsplit(connection.server).hostname == alias:
+                raise Untestable("the agent reaches its hub by hubApiServerHostAlias") from None
             return Obstacle(right, str(error))
         return None
 
@@ -128,12 +133,15 @@ class HubConnection:
     async def _check_readiness(self, look: _Pass) -> None:
         try:
             found = await kubeconfigs.ready_to_apply(*look.secret(MANAGED_SECRET))
-        except UnsafeSecret as unsafe:
-            self._leave(READY, str(unsafe), look)
+        except Untestable as cause:
+            self._leave(READY, str(cause), look)
         else:
             await self._report(found.as_condition(READY, None), not found.status, look)
 
     async def _check_hub(self, klusterlet: Klusterlet, look: _Pass) -> None:
+        if klusterlet.auth_type == "grpc":
+            self._leave(DEGRADED, "the agent reaches its hub by gRPC", look)
+            return
         key, secret = look.secret(HUB_SECRET)
         if secret is None:
             await _confirm_absence(key, klusterlet, look.ctx)
@@ -148,9 +156,9 @@ class HubConnection:
                     *look.secret(BOOTSTRAP_SECRET), look.review
                 )
                 found = kubeconfigs.both_degraded(bootstrap, found)
-        except UnsafeSecret as unsafe:
+        except Untestable as cause:
             known = f"; {HUB_SECRET} fails with {found.reason}" if found else ""
-            self._leave(DEGRADED, f"{unsafe}{known}", look)
+            self._leave(DEGRADED, f"{cause}{known}", look)
         else:
             condition = found.as_condition(DEGRADED, klusterlet.generation)
             await self._report(condition, found.status, look)

@@ -1,7 +1,7 @@
 """Judge the kubeconfig in each of a Klusterlet's three Secrets, in upstream's words.
 
-A Secret is untrusted input. One that asks for a program or a local file raises `UnsafeSecret`: it
-may well work for the agent, so it gives no finding either way.
+A Secret is untrusted input. One that asks for a program, a local file or a SOCKS proxy raises
+`Untestable`: it may well work for the agent, so it gives no finding either way.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,16 +14,15 @@ from ocm_async.apis.core import Secret
 from ocm_async.controllers.operator.conditions import LONGEST_MESSAGE, Diagnosis
 from ocm_async.controllers.operator.klusterlet import hub_rights
 from ocm_async.kube import kubeconfig
-from ocm_async.kube.connection import Connection
+from ocm_async.kube.connection import Connection, UnsupportedProxy
 from ocm_async.pki import pem
 from ocm_async.runtime import ConfigError, Right
 
 HUB_SECRET_MISSING = "HubKubeConfigSecretMissing"
 
 
-class UnsafeSecret(Exception):
-    def __init__(self, key: Key, cause: kubeconfig.UnsafeKubeconfig) -> None:
-        super().__init__(f"the kubeconfig in Secret {key} is not checked: {cause}")
+class Untestable(Exception):
+    """We cannot connect as the agent does."""
 
 
 class Obstacle(NamedTuple):
@@ -121,8 +120,9 @@ async def _load(secret: Secret) -> Connection:
     """In a thread, since a Secret can hold a mebibyte of YAML."""
     try:
         return await anyio.to_thread.run_sync(_connection, secret)
-    except kubeconfig.UnsafeKubeconfig as error:
-        raise UnsafeSecret(secret.key, error) from None
+    except (kubeconfig.UnsafeKubeconfig, UnsupportedProxy) as error:
+        cause = "it uses a SOCKS proxy" if isinstance(error, UnsupportedProxy) else error
+        raise Untestable(f"the kubeconfig in Secret {secret.key} is not checked: {cause}") from None
 
 
 def _connection(secret: Secret) -> Connection:

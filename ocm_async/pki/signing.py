@@ -15,7 +15,7 @@ from ocm_async.pki import pem
 E = TypeVar("E", bound=x509.ExtensionType)
 
 _LONGEST_COMMON_NAME = 64  # X.509's limit, which Go does not enforce
-_SECOND = timedelta(seconds=1)
+BACKDATE = timedelta(minutes=5)  # so that a node whose clock is behind accepts a new certificate
 
 
 class Pair(NamedTuple):
@@ -38,6 +38,10 @@ def issued_by(certificate: x509.Certificate, issuer: x509.Certificate) -> bool:
     except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
         return False
     return True
+
+
+def valid_at(certificate: x509.Certificate, now: datetime) -> bool:
+    return certificate.not_valid_before_utc <= now <= certificate.not_valid_after_utc
 
 
 def authority_identifier(
@@ -76,7 +80,7 @@ def template(
         .subject_name(subject)
         .public_key(key.public_key())
         .serial_number(secrets.randbits(63) or 1)
-        .not_valid_before(now - _SECOND)
+        .not_valid_before(now - BACKDATE)
         .not_valid_after(end)
         .add_extension(usage, critical=True)
         .add_extension(x509.BasicConstraints(ca=authority, path_length=None), critical=True)

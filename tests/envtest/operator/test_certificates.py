@@ -48,6 +48,11 @@ async def bundle(hub):
     return (await hub.get("ConfigMap", BUNDLE))["data"]["ca-bundle.crt"]
 
 
+async def put_back_damaged(hub):
+    path = f"{await hub.path('Secret', SIGNER)}?fieldManager=syncer"
+    await hub.client.patch(path, {"data": {"tls.crt": to_base64(b"damaged")}})
+
+
 async def names(hub, namespace=HUB_NAMESPACE):
     found = [*await hub.all("Secret", namespace), *await hub.all("ConfigMap", namespace)]
     return {each["metadata"]["name"] for each in found}
@@ -309,3 +314,16 @@ async def test_plan_and_pause_show_every_step_and_no_key(hub, lab, manager, logs
     assert len(await names(hub)) == 5
     for text in ("PRIVATE KEY", to_base64(b"-----BEGIN RSA ")):
         assert text not in f"{planned} {logs}"
+
+
+async def test_a_syncer_that_keeps_damaging_the_signer_is_named_and_left(hub, lab, manager):
+    operator = await lab.start(hub, ONLY)
+
+    for _ in range(12):
+        await put_back_damaged(hub)
+        await operator.idle()
+
+    assert len(operator.proxy.seen("PATCH .*/signer-secret")) == 5
+    assert (await bundle(hub)).count("BEGIN CERTIFICATE") == 6
+    (message,) = await eventually(lambda: events(hub, "WriteFight"))
+    assert f"'syncer' keeps undoing our change to Secret {SIGNER}" in message

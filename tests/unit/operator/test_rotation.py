@@ -69,7 +69,7 @@ def foreign(common_name, added, *, key=None, issuer=None, days=30):
 def test_both_kinds_have_upstreams_shape(signer, serving):
     for pair, days, authority in ((signer, 365, True), (serving, 30, False)):
         certificate, usage = first(pair), extension(pair, x509.KeyUsage)
-        assert certificate.not_valid_before_utc == NOW - SECOND
+        assert certificate.not_valid_before_utc == NOW - timedelta(minutes=5)
         assert certificate.not_valid_after_utc == NOW + days * DAY
         assert certificate.public_key().key_size == 2048
         assert certificate.signature_hash_algorithm.name == "sha256"
@@ -90,6 +90,7 @@ def test_both_kinds_have_upstreams_shape(signer, serving):
 
 @pytest.mark.parametrize(("offset", "due"), [(-SECOND, False), (SECOND, True), (400 * DAY, True)])
 def test_renewal_comes_at_four_fifths_of_the_validity(signer, serving, offset, due):
+    offset -= timedelta(minutes=1)  # a fifth of the backdating
     reasons = [
         rotation.why_signer_is_due(signer, NOW + 292 * DAY + offset),
         rotation.why_serving_is_due(serving, HOST, signer.certificates, NOW + 24 * DAY + offset),
@@ -179,3 +180,33 @@ def test_the_bundle_is_the_signer_then_what_is_readable_and_unexpired(signer):
     assert rotation.bundle_with(signer, bundle, NOW + DAY) == bundle
     block = rb"-----BEGIN CERTIFICATE-----\n(\S{64}\n)+(\S{1,63}\n)?-----END CERTIFICATE-----\n"
     assert re.fullmatch(rb"(%s){3}" % block, bundle)
+
+
+def test_a_certificate_that_is_not_valid_yet_is_due(signer, serving):
+    bundle, earlier = signer.certificates, NOW - timedelta(minutes=6)
+    assert "not valid until" in rotation.why_signer_is_due(signer, earlier)
+    assert "not valid until" in rotation.why_serving_is_due(serving, HOST, bundle, earlier)
+    assert rotation.why_serving_is_due(serving, HOST, bundle, NOW - 30 * SECOND) is None
+
+
+def test_a_serving_certificate_is_due_while_its_issuer_is_not_valid():
+    future = rotation.new_signer(NOW + DAY)
+    serving = foreign("leaf", x509.SubjectAlternativeName([x509.DNSName(HOST)]), issuer=future)
+    due = rotation.why_serving_is_due(serving, HOST, future.certificates, NOW)
+    assert due == "its issuer is not valid now"
+
+
+def test_backdating_makes_no_certificate_due_at_once():
+    brief = foreign("brief", AUTHORITY, days=1 / 1440)
+    serving = rotation.new_serving(brief, HOST, NOW)
+    assert rotation.why_serving_is_due(serving, HOST, brief.certificates, NOW) is None
+
+
+def test_the_bundle_stays_small_and_keeps_what_is_relied_on():
+    signers, bundle, served = [foreign(f"ca{n}", AUTHORITY) for n in range(30)], b"", []
+    for number, each in enumerate(signers):
+        bundle = rotation.bundle_with(each, bundle, NOW, served)
+        if number == 15:
+            served = [foreign("leaf", x509.BasicConstraints(False, None), issuer=each)]
+    kept = [signers[n].certificates for n in (29, 15, 5, 4, 3, 2, 1, 0)]
+    assert bundle == b"".join(kept)

@@ -101,7 +101,7 @@ async def _renew(
     source = CERTIFICATE_SECRETS[key.name]
     stored = ctx.cached(source).get(key)
     secret = stored or Secret(namespace=key.namespace, name=key.name)
-    pair = Pair(secret.value("tls.crt") or b"", secret.value("tls.key") or b"")
+    pair = _pair_in(secret)
     if (reason := await anyio.to_thread.run_sync(why_due, pair)) is None:
         ctx.note(f"{key.name} is not due")
         return pair
@@ -116,10 +116,16 @@ async def _publish(signer: Pair, namespace: str, now: datetime, ctx: Context) ->
     stored = ctx.cached(CA_BUNDLES).get(Key(namespace, CA_BUNDLE))
     configmap = stored or ConfigMap(namespace=namespace, name=CA_BUNDLE)
     earlier = configmap.data.get(BUNDLE_KEY, "").encode()
-    bundle = await anyio.to_thread.run_sync(rotation.bundle_with, signer, earlier, now)
+    found = (ctx.cached(CERTIFICATE_SECRETS[it]).get(Key(namespace, it)) for it in WEBHOOK_SERVICES)
+    served = [_pair_in(secret) for secret in found if secret]
+    bundle = await anyio.to_thread.run_sync(rotation.bundle_with, signer, earlier, now, served)
     wanted = replace(configmap, data={**configmap.data, BUNDLE_KEY: bundle.decode()})
     reason = "it lists the signer, then the earlier ones that have not expired"
     return bundle if await _write(CA_BUNDLES, stored, wanted, reason, ctx) else None
+
+
+def _pair_in(secret: Secret) -> Pair:
+    return Pair(secret.value("tls.crt") or b"", secret.value("tls.key") or b"")
 
 
 async def _write(source: Source[R], stored: R | None, wanted: R, reason: str, ctx: Context) -> bool:

@@ -4,6 +4,7 @@ Upstream's operator keeps our certificates, and we keep its, because the names a
 are the same. The bundle is identical to the byte.
 """
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from cryptography import x509
@@ -17,6 +18,7 @@ from ocm_async.pki.signing import Pair
 
 SIGNER_LIFETIME = timedelta(days=365)
 SERVING_LIFETIME = timedelta(days=30)
+MOST_IN_BUNDLE = 8  # regular rotation leaves two
 _RENEW_AT = 0.8  # of a certificate's own validity
 _SECOND = timedelta(seconds=1)
 
@@ -34,17 +36,30 @@ def why_serving_is_due(stored: Pair, host: str, bundle: bytes, now: datetime) ->
     if reason := _why_due(stored, now):
         return reason
     certificate = _first(stored)
-    if not any(signing.issued_by(certificate, each) for each in pem.readable_certificates(bundle)):
+    issuers = [it for it in pem.readable_certificates(bundle) if signing.issued_by(certificate, it)]
+    if not issuers:
         return "its issuer is not in the CA bundle"
+    if not any(signing.valid_at(issuer, now) for issuer in issuers):
+        return "its issuer is not valid now"
     names = signing.extension(certificate, x509.SubjectAlternativeName) or ()
     hosts = {each.value for each in names if isinstance(each, x509.DNSName | x509.IPAddress)}
     return None if hosts == {host} else f"its names are not exactly {host}"
 
 
-def bundle_with(signer: Pair, stored: bytes, now: datetime) -> bytes:
-    """Earlier signers stay until they expire, so that what they signed is still trusted."""
+def bundle_with(signer: Pair, stored: bytes, now: datetime, served: Iterable[Pair] = ()) -> bytes:
+    """Earlier signers stay until they expire, so that what they signed is still trusted.
+
+    If there are too many, the latest of those that signed none of `served` go. They come from a
+    signer that was replaced again and again, while the oldest may vouch for others' certificates.
+    """
     certificates = dict.fromkeys([_first(signer), *pem.readable_certificates(stored)])
-    return pem.certificates_text(each for each in certificates if each.not_valid_after_utc > now)
+    kept = [each for each in certificates if each.not_valid_after_utc > now]
+    if (excess := len(kept) - MOST_IN_BUNDLE) > 0:
+        leaves = [it for pair in served for it in pem.readable_certificates(pair.certificates)[:1]]
+        unused = [ca for ca in kept[1:] if not any(signing.issued_by(it, ca) for it in leaves)]
+        dropped = set(unused[:excess])
+        kept = [each for each in kept if each not in dropped]
+    return pem.certificates_text(kept)
 
 
 def new_signer(now: datetime) -> Pair:
@@ -68,9 +83,11 @@ def new_serving(signer: Pair, host: str, now: datetime) -> Pair:
     assert issuer_key is not None
     key = signing.new_key()
     end = max(now, min(now + SERVING_LIFETIME, issuer.not_valid_after_utc - 2 * _SECOND))
+    # No earlier than its issuer, or a short-lived one would make it due at once.
+    issued = max(now, min(issuer.not_valid_before_utc, now) + signing.BACKDATE)
     digest = None if isinstance(issuer_key, ed25519.Ed25519PrivateKey) else hashes.SHA256()
     certificate = (
-        signing.template(signing.name_of(host), key, now, end, authority=False)
+        signing.template(signing.name_of(host), key, issued, end, authority=False)
         .issuer_name(issuer.subject)
         .add_extension(signing.authority_identifier(issuer, issuer_key), False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
@@ -85,6 +102,8 @@ def _why_due(stored: Pair, now: datetime) -> str | None:
     if not 0 < len(certificates) == stored.certificates.count(b"-----BEGIN CERTIFICATE-----"):
         return "its certificate is unreadable" if stored.certificates else "it has no certificate"
     start, end = certificates[0].not_valid_before_utc, certificates[0].not_valid_after_utc
+    if now < start:
+        return f"its certificate is not valid until {timestamp(start)}"
     if now > start + (end - start) * _RENEW_AT:
         return f"its certificate is past 80% of a validity that ends at {timestamp(end)}"
     # Upstream ignores the key, and so never recovers from losing one.

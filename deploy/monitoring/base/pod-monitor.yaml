@@ -5,7 +5,7 @@ metadata:
 spec:
   jobLabel: app.kubernetes.io/name  # gives job="ocm-async", which the alerts and dashboard select
   namespaceSelector:
-    matchNames: [ocm-async-hub, ocm-async-managed, ocm-async-multicluster]
+    matchNames: [ocm-async-hub, ocm-async-addon-manager, ocm-async-managed, ocm-async-multicluster]
   selector:
     matchLabels:
       app.kubernetes.io/name: ocm-async

@@ -6,10 +6,11 @@ import orjson
 import pytest
 import yaml
 
+from ocm_async.sandbox.binaries import find_binary
 from tests.envtest.harness.command import run
 
 ROOT = Path(__file__).parents[3]
-RULES = yaml.safe_load((ROOT / "deploy/monitoring/alerts.yaml").read_text())["spec"]
+RULES = yaml.safe_load((ROOT / "deploy/monitoring/base/alerts.yaml").read_text())["spec"]
 ALERTS = {rule["alert"]: rule for group in RULES["groups"] for rule in group["rules"]}
 DASHBOARD = orjson.loads((ROOT / "deploy/monitoring/dashboard.json").read_bytes())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
@@ -58,6 +59,44 @@ async def test_a_standby_alone_raises_no_leader_and_beside_a_leader_does_not(pro
         ],
     }
     await promtool("test", "rules", document={"rule_files": ["alerts.yaml"], "tests": [case]})
+
+
+async def test_an_overlay_whose_pods_have_gone_is_down_while_another_is_up(promtool):
+    def pod(namespace, values):
+        return {"series": f'up{{job="ocm-async", namespace="{namespace}"}}', "values": values}
+
+    firing = {
+        "exp_labels": {"severity": "critical", "namespace": "gone"},
+        "exp_annotations": ALERTS["OcmAsyncDown"]["annotations"],
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [pod("up", "1+0x30"), pod("gone", "1+0x5 stale")],
+        "alert_rule_test": [
+            {"eval_time": "5m", "alertname": "OcmAsyncDown", "exp_alerts": []},
+            {"eval_time": "20m", "alertname": "OcmAsyncDown", "exp_alerts": [firing]},
+        ],
+    }
+    await promtool("test", "rules", document={"rule_files": ["alerts.yaml"], "tests": [case]})
+
+
+@pytest.mark.parametrize("overlay", sorted(ROOT.glob("deploy/overlays/*")), ids=lambda it: it.name)
+async def test_each_overlay_can_be_monitored_from_its_own_namespace(overlay):
+    namespace = yaml.safe_load((overlay / "kustomization.yaml").read_text())["namespace"]
+    folder = ROOT / "deploy/monitoring" / overlay.name
+    done = await run(await find_binary("kubectl"), "kustomize", folder)
+    assert done.status == 0, done.err
+    found = {it["kind"]: it for it in yaml.safe_load_all(done.out)}
+
+    assert {it["metadata"]["namespace"] for it in found.values()} == {namespace}
+    assert "namespaceSelector" not in found["PodMonitor"]["spec"]
+    assert found["RoleBinding"]["subjects"][0]["namespace"] == "monitoring"
+    (group,) = found["PrometheusRule"]["spec"]["groups"]
+    for rule in group["rules"]:
+        for_any, for_one = (
+            it.partition("unless")[0] for it in (ALERTS[rule["alert"]]["expr"], rule["expr"])
+        )
+        assert for_one == for_any.replace('".*"', f'"{namespace}"') != for_any
 
 
 async def test_queries_and_docs_name_exactly_the_metrics_that_are_exported(hub, lab):

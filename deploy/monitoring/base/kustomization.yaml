@@ -1,0 +1,6 @@
+# Not for use alone: the folders beside it choose the namespace.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - pod-monitor.yaml
+  - alerts.yaml

@@ -1,0 +1,9 @@
+# For the overlay hub, in its namespace, where OpenShift and kube-prometheus both look.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: ocm-async-hub
+resources:
+  - ../base
+  - ../access
+transformers:
+  - ../scope

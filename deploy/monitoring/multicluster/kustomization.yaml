@@ -1,0 +1,9 @@
+# For the overlay multicluster, in its namespace, where OpenShift and kube-prometheus both look.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: ocm-async-multicluster
+resources:
+  - ../base
+  - ../access
+transformers:
+  - ../scope

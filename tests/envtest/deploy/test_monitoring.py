@@ -100,7 +100,8 @@ async def test_each_overlay_can_be_monitored_from_its_own_namespace(overlay):
 
 
 async def test_queries_and_docs_name_exactly_the_metrics_that_are_exported(hub, lab):
-    operator = await lab.start(hub, elect=True)
+    everything = "--controllers=addon,addon-manager,operator,multicluster"
+    operator = await lab.start(hub, everything, elect=True)
     _, text = await operator.fetch("/metrics")
     exported = set(re.findall(r"^# TYPE (\w+) ", text, re.MULTILINE))
 

@@ -25,6 +25,7 @@ async def grant(cluster, rights):
 
 
 async def allow(cluster, account, rights, namespace=""):
+    """`account` is a ServiceAccount's "namespace/name", or any other user's name."""
     name = f"test-{uuid.uuid4().hex[:8]}"
     kind, ref = ("Role", f"{namespace}/{name}") if namespace else ("ClusterRole", name)
     if namespace:
@@ -34,14 +35,14 @@ async def allow(cluster, account, rights, namespace=""):
         f"{kind}Binding",
         ref,
         roleRef={"kind": kind, "name": name},
-        subjects=[{"kind": "User", "name": account_user(account)}],
+        subjects=[{"kind": "User", "name": _user(account)}],
     )
     await until_allowed(cluster, account, rights[0])
 
 
 async def until_allowed(cluster, account, right):
     """The authoriser learns of new bindings through a watch of its own."""
-    review = {"user": account_user(account), "resourceAttributes": right.attributes()}
+    review = {"user": _user(account), "resourceAttributes": right.attributes()}
 
     async def allowed():
         reply = await cluster.client.post(
@@ -50,3 +51,7 @@ async def until_allowed(cluster, account, right):
         return reply["status"]["allowed"]
 
     await eventually(allowed, f"{account} to be allowed to {right}")
+
+
+def _user(account):
+    return account_user(account) if "/" in account else account

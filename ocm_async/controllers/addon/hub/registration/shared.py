@@ -159,7 +159,7 @@ async def _publish(members: Members, failures: Mapping[Grant, Failure], ctx: Con
 
 
 def verdict_on(grant: Grant, addon: ManagedClusterAddOn, ctx: Context) -> str | None:
-    """For a cluster's key: why the grant is refused, "" if it is not, or None if that is unknown."""
+    """For a cluster's key: why the grant is refused, "" if it is not, or None if unknown."""
     verdicts = ctx.state_of(Key("", addon.name), Verdicts)
     if verdicts and grant in verdicts:
         return verdicts[grant]

@@ -1,0 +1,178 @@
+"""CSRs, created under the names that clusters' agents have on a hub."""
+
+import base64
+
+import pytest
+from cryptography import x509
+
+from ocm_async.apis.addon import GROUP
+from ocm_async.apis.core import to_base64
+from ocm_async.pki.signing import issued_by
+from ocm_async.runtime import Right, impersonating
+from ocm_async.sandbox.admin import condition
+from ocm_async.sandbox.waiting import eventually
+from tests.envtest.harness.access import allow
+from tests.envtest.registration.world import (
+    FLEET_GROUP,
+    MCA,
+    add_template,
+    admit,
+    client,
+    group_of,
+    install,
+    let_manager_read,
+    signer,
+    user_of,
+)
+from tests.unit.registration.keys import authority, request_text
+
+pytestmark = pytest.mark.filterwarnings("ignore:Attribute's length must be")
+
+CSR = "CertificateSigningRequest"
+HUB_CLIENT = "kubernetes.io/kube-apiserver-client"
+CUSTOM = "example.com/logs"
+HOME = "open-cluster-management-hub"
+
+
+async def ask(hub, name, cluster, signer_name=HUB_CLIENT, *, by=None, user=None, groups=(), **more):
+    requester = f"system:open-cluster-management:{by or cluster}:x7k2"
+    create = Right("certificates.k8s.io", "certificatesigningrequests", "", "create")
+    await allow(hub, requester, [create])
+    text = request_text(user or user_of(cluster), [group_of(cluster), FLEET_GROUP, *groups], **more)
+    spec = {
+        "signerName": signer_name,
+        "request": to_base64(text),
+        "usages": ["digital signature", "key encipherment", "client auth"],
+    }
+    labels = {
+        "open-cluster-management.io/addon-name": "logs",
+        "open-cluster-management.io/cluster-name": cluster,
+    }
+    await hub.resource(CSR)
+    with impersonating(requester):
+        await hub.create(CSR, name, labels=labels, spec=spec)
+
+
+async def add_authority(hub, name, kind="ec"):
+    pair = authority(kind)
+    data = {"tls.crt": to_base64(pair.certificates), "tls.key": to_base64(pair.key)}
+    await hub.ensure_namespace(HOME)
+    await hub.create("Secret", f"{HOME}/{name}", type="kubernetes.io/tls", data=data)
+    return x509.load_pem_x509_certificate(pair.certificates)
+
+
+async def until_signed(hub, name):
+    csr = await hub.until(CSR, name, lambda it: it["status"]["certificate"])
+    return x509.load_pem_x509_certificate(base64.b64decode(csr["status"]["certificate"]))
+
+
+async def until_told(hub, name, words):
+    async def told():
+        events = [it for it in await hub.all("Event") if it["involvedObject"].get("name") == name]
+        return any(words in event["message"] for event in events)
+
+    await eventually(told, f"an Event on {name} with {words!r}")
+
+
+async def test_a_csr_that_came_before_its_template_is_approved_despite_a_failed_write(hub, start):
+    await install(hub, "c1")
+    await ask(hub, "addon-c1", "c1")
+    operator = await start(hub)
+    assert operator.proxy.writes() == []
+    operator.proxy.fail("PATCH .*/approval", 500, times=1)
+
+    await admit(hub, "c1", await add_template(hub, "v1", client()))
+
+    csr = await hub.until(CSR, "addon-c1", lambda it: condition(it, "Approved"))
+    assert condition(csr, "Approved")["reason"] == "AutoApprovedByHubCSRApprovingController"
+    await operator.idle()
+    assert [it.status for it in operator.proxy.seen("PATCH /apis/certificates")] == [500, 200]
+    assert "certificate" not in csr["status"]  # Kubernetes signs it
+
+
+async def test_only_a_clusters_request_for_its_own_agent_is_approved(hub, start):
+    issuer = await add_authority(hub, "ca")
+    await let_manager_read(hub, "secrets", HOME)
+    await install(hub, "cluster1", await add_template(hub, "v1", client(), signer(CUSTOM, "ca")))
+    pending = {
+        "addon-group": ({"groups": ["team"]}, "its subject is not"),
+        "addon-requester": ({"by": "cluster10"}, "not requested by the agent of cluster cluster1"),
+        "addon-custom-requester": ({"signer_name": CUSTOM, "by": "cluster10"}, "not requested by"),
+        "addon-subject": ({"signer_name": CUSTOM, "user": "someone"}, "its subject is not"),
+        "addon-host": (
+            {"signer_name": CUSTOM, "names": [x509.DNSName("example.com")]},
+            "a name besides",
+        ),
+        "addon-signer": ({"signer_name": "example.com/other"}, "does not name its signer"),
+    }
+    for name, (options, _) in pending.items():
+        await ask(hub, name, "cluster1", **options)
+
+    await start(hub)
+
+    for name, (_, reason) in pending.items():
+        await until_told(hub, name, reason)
+        assert (await hub.get(CSR, name))["status"] == {}
+
+    by_hand = {"status": {"conditions": [{"type": "Approved", "status": "True"}]}}
+    await hub.client.patch(f"{await hub.path(CSR, 'addon-host')}/approval", by_hand)
+    assert issued_by(await until_signed(hub, "addon-host"), issuer)
+
+
+async def test_a_cluster_with_a_template_of_its_own_gets_its_certificate_from_that_signer(
+    hub, start
+):
+    usual, special = await add_authority(hub, "usual", "rsa"), await add_authority(hub, "special")
+    await let_manager_read(hub, "secrets", HOME)
+    default = await add_template(hub, "default", signer(CUSTOM, "usual"))
+    other = await add_template(hub, "other", signer("example.com/special", "special"))
+    kind = {"group": GROUP, "resource": "addontemplates"}
+    supported = [kind | {"defaultConfig": {"name": "default"}}]
+    await hub.create("ClusterManagementAddOn", "logs", spec={"supportedConfigs": supported})
+    await install(hub, "c1", default)
+    await install(hub, "c2", other)
+    await hub.patch(MCA, "c2/logs", {"spec": {"configs": [kind | {"name": "other"}]}})
+    operator = await start(hub)
+    operator.proxy.requests.clear()
+
+    await ask(hub, "addon-c1", "c1", CUSTOM)
+    await ask(hub, "addon-c2", "c2", "example.com/special")
+
+    assert issued_by(await until_signed(hub, "addon-c1"), usual)
+    assert issued_by(await until_signed(hub, "addon-c2"), special)
+    await operator.idle()
+    endpoints = sorted(it.path.rpartition("/")[2] for it in operator.proxy.writes())
+    assert endpoints == ["approval", "approval", "status", "status"]
+
+
+async def test_a_ca_that_we_cannot_use_is_told_and_tried_again(hub, start):
+    await install(hub, "c1", await add_template(hub, "v1", signer(CUSTOM, "ca")))
+    await ask(hub, "addon-c1", "c1", CUSTOM)
+
+    await start(hub, wait=False)
+
+    await until_told(hub, "addon-c1", 'addon-manager-controller-sa" cannot get resource "secrets"')
+    await let_manager_read(hub, "secrets", HOME)
+    await until_told(hub, "addon-c1", f"Secret {HOME}/ca, does not exist")
+    issuer = await add_authority(hub, "ca")
+    assert issued_by(await until_signed(hub, "addon-c1"), issuer)
+
+
+async def test_a_dry_run_signs_nothing_and_a_paused_addon_gets_no_approval(hub, start):
+    await add_authority(hub, "ca")
+    await let_manager_read(hub, "secrets", HOME)
+    await install(hub, "c1", await add_template(hub, "v1", signer(CUSTOM, "ca")))
+    await ask(hub, "addon-c1", "c1", CUSTOM)
+    await ask(hub, "addon-approved", "c1", CUSTOM)
+    by_hand = {"status": {"conditions": [{"type": "Approved", "status": "True"}]}}
+    await hub.client.patch(f"{await hub.path(CSR, 'addon-approved')}/approval", by_hand)
+
+    dry = await start(hub, "--dry-run")
+    assert dry.proxy.writes() == dry.proxy.seen("GET .*/secrets") == []
+    await dry.stop()
+
+    await hub.annotate(MCA, "c1/logs", {"ocm-async.io/paused": "true"})
+    assert (await start(hub)).proxy.writes() == []
+    await hub.annotate(MCA, "c1/logs", {"ocm-async.io/paused": None})
+    for name in ("addon-c1", "addon-approved"):
+        await until_signed(hub, name)

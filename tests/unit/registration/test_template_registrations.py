@@ -1,0 +1,57 @@
+import pytest
+
+from ocm_async.apis.addon_template import AddOnTemplate
+from ocm_async.apis.base import codec
+from ocm_async.controllers.addon.hub.registration.templates import (
+    DEFAULT_AGENT_NAMESPACE,
+    BadTemplate,
+    agent_namespace,
+    permissions_of,
+    signers_of,
+)
+
+
+def template(*manifests, registration=()):
+    spec = {
+        "agentSpec": {"workload": {"manifests": list(manifests)}},
+        "registration": list(registration),
+    }
+    return codec.decode(AddOnTemplate, {"metadata": {"name": "v1"}, "spec": spec})
+
+
+def workload(kind, namespace, **spec):
+    metadata = {"name": "agent", "namespace": namespace}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+@pytest.mark.parametrize(
+    ("manifests", "namespace"),
+    [
+        ([], DEFAULT_AGENT_NAMESPACE),
+        ([workload("StatefulSet", "a")], DEFAULT_AGENT_NAMESPACE),
+        ([workload("DaemonSet", "a"), workload("DaemonSet", "b")], "a"),
+        (
+            [workload("DaemonSet", "a"), workload("Deployment", "b"), workload("Deployment", "c")],
+            "b",
+        ),
+        ([workload("DaemonSet", "a"), workload("Deployment", "")], "a"),
+        ([workload("Deployment", ""), workload("DaemonSet", "a")], DEFAULT_AGENT_NAMESPACE),
+        ([workload("Deployment", "a", replicas="{{COUNT}}"), workload("Deployment", "b")], "b"),
+        ([{"kind": "Deployment"}], None),
+    ],
+)
+def test_the_agents_namespace_is_that_of_the_first_workload(manifests, namespace):
+    assert agent_namespace(template(*manifests)) == namespace
+
+
+@pytest.mark.parametrize("kind", ["CurrentCluster", "SingleNamespace"])
+def test_a_permission_needs_its_body(kind):
+    entry = {"type": "KubeClient", "kubeClient": {"hubPermissions": [{"type": kind}]}}
+    with pytest.raises(BadTemplate, match=f"is required when the HubPermission type is {kind}"):
+        permissions_of(template(registration=[entry]))
+
+
+def test_a_custom_signer_is_never_one_of_kubernetes():
+    signer = {"signerName": "kubernetes.io/kube-apiserver-client"}
+    with pytest.raises(BadTemplate, match="belongs to Kubernetes"):
+        signers_of(template(registration=[{"type": "CustomSigner", "customSigner": signer}]))

@@ -15,6 +15,7 @@ GROUP_NAME_LABEL = f"{GROUP}/decision-group-name"
 IMAGE_REGISTRIES = "open-cluster-management.io/image-registries"
 
 _AVAILABLE = "ManagedClusterConditionAvailable"
+_SATISFIED = "PlacementSatisfied"
 
 
 @record
@@ -48,6 +49,14 @@ class ManagedClusterState(Object):
     )
 
 
+def _reason_of_satisfied(conditions: Any) -> Any:
+    try:
+        found = (it.get("reason", "") for it in conditions or () if it["type"] == _SATISFIED)
+        return next(found, None)
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError("must be a list of conditions") from None
+
+
 @record
 class Placement(Object):
     resource: ClassVar = Resource(GROUP, "v1beta1", "placements", "Placement")
@@ -59,6 +68,11 @@ class Placement(Object):
         "clustersPerDecisionGroup",
         default=0,
         write=False,
+    )
+    selected: int = at("status", "numberOfSelectedClusters", default=0, write=False)
+    # Why the scheduler found it satisfied or not. None until the scheduler has dealt with it.
+    verdict: Annotated[Word | None, BeforeValidator(_reason_of_satisfied)] = at(
+        "status", "conditions", default=None, write=False
     )
 
 
@@ -78,3 +92,4 @@ class PlacementDecision(Object):
     clusters: Annotated[Words, BeforeValidator(_cluster_names)] = at(
         "status", "decisions", default=(), write=False
     )
+    has_status: Annotated[bool, BeforeValidator(bool)] = at("status", default=False, write=False)

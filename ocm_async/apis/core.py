@@ -2,9 +2,11 @@
 
 import base64
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from ocm_async.apis.base.record import EMPTY, Object, SharedMap, Word, at, record
+from pydantic import BeforeValidator
+
+from ocm_async.apis.base.record import EMPTY, OUR_PREFIX, Object, SharedMap, Word, at, record
 from ocm_async.apis.meta import Owners
 from ocm_async.kube.resource import Resource
 
@@ -12,10 +14,22 @@ EVENTS = Resource("", "v1", "events", "Event")
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
 
 
+def _keep_ours(annotations: Any) -> Any:
+    if not isinstance(annotations, Mapping):
+        return annotations
+    return {key: value for key, value in annotations.items() if key.startswith(OUR_PREFIX)}
+
+
+# Patches go key by key, so the others are safe.
+OurAnnotations = Annotated[SharedMap, BeforeValidator(_keep_ours)]
+
+
 @record
 class Namespace(Object):
     resource: ClassVar = Resource("", "v1", "namespaces", "Namespace", namespaced=False)
     metadata_only: ClassVar = True
+
+    annotations: OurAnnotations = at("metadata", "annotations", default=EMPTY)
 
 
 @record

@@ -17,7 +17,7 @@ from ocm_async.apis.base.record import (
     record,
 )
 from ocm_async.apis.base.sharing import SHARED
-from ocm_async.apis.core import ConfigMap, Secret, to_base64, wire_and_plain
+from ocm_async.apis.core import ConfigMap, OurAnnotations, Secret, to_base64, wire_and_plain
 from ocm_async.apis.meta import Conditions
 from ocm_async.kube.resource import Resource
 
@@ -75,6 +75,7 @@ class Wrapper(Object):
     child_kind: ClassVar[type[Child]]
     finalizer: ClassVar[str]
 
+    annotations: OurAnnotations = at("metadata", "annotations", default=EMPTY)
     finalizers: Words = at("metadata", "finalizers", default=())
     placement: Annotated[tuple[Placed, ...], NULL_IS_EMPTY, SHARED] = at(
         "spec", "placement", "clusters", default=()

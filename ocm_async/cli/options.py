@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from ocm_async.controllers import addon, multicluster, operator
 from ocm_async.controllers.addon import manager as addon_manager
 from ocm_async.controllers.catalog import Chosen, choose
+from ocm_async.runtime import RemovalSettings
 from ocm_async.runtime.process.settings import ClusterSettings
 
 
@@ -27,6 +28,7 @@ class CommonOptions:
     ] = None
     """Names or groups, comma-separated; -name leaves one out. Default: the three families."""
     addons: Annotated[addon.Settings, flags("Add-ons")] = field(default_factory=addon.Settings)
+    removals: Annotated[RemovalSettings, flags("Removals")] = field(default_factory=RemovalSettings)
     templates: Annotated[addon_manager.Settings, flags("Add-on manager")] = field(
         default_factory=addon_manager.Settings
     )
@@ -39,9 +41,9 @@ class CommonOptions:
 
     def chosen(self) -> Chosen:
         families = {
-            "addon": addon.controllers(self.addons),
+            "addon": addon.controllers(self.addons, self.removals),
             "operator": operator.controllers(self.operators),
-            "multicluster": multicluster.controllers(self.multiclusters),
+            "multicluster": multicluster.controllers(self.multiclusters, self.removals),
         }
         manager = {"addon-manager": addon_manager.controllers(families["addon"], self.templates)}
         return choose(families, self.controllers, manager)

@@ -5,8 +5,8 @@ a cache for each source, turns changes into keys, and calls the function with a 
 key. The function reads the caches and states what should be true, as intents: `Present`, `Edit`,
 `Update` and `Absent`. The runtime makes that so, and retries what fails.
 
-The folders are the runtime's own: `cache` reads, `loop` schedules, `write` writes, and `process`
-holds them together.
+The folders are the runtime's own: `cache` reads, `loop` schedules, `write` writes, `brake`
+holds back mass removals, and `process` holds them together.
 """
 
 from ocm_async.kube.errors import (
@@ -22,6 +22,11 @@ from ocm_async.kube.errors import (
 )
 from ocm_async.kube.transport import impersonating
 from ocm_async.runtime.background import Background
+from ocm_async.runtime.brake.group import Group, Survey
+from ocm_async.runtime.brake.ledger import APPROVAL, carried
+from ocm_async.runtime.brake.review import HELD_UNINSTALLS, Brake
+from ocm_async.runtime.brake.settings import RemovalSettings
+from ocm_async.runtime.brake.storage import stored_hold
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
@@ -52,11 +57,14 @@ from ocm_async.runtime.subject import Ref, Subject
 from ocm_async.runtime.watches import Caches, Watch, changes_in, no_keys
 
 __all__ = [
+    "APPROVAL",
     "DEFAULT_NAMESPACE",
+    "HELD_UNINSTALLS",
     "Absent",
     "Action",
     "ApiError",
     "Background",
+    "Brake",
     "Caches",
     "Cluster",
     "ConfigError",
@@ -68,6 +76,7 @@ __all__ = [
     "FailureMessages",
     "Flags",
     "Forbidden",
+    "Group",
     "Informer",
     "Listing",
     "NamespaceName",
@@ -78,6 +87,7 @@ __all__ = [
     "Paused",
     "Present",
     "Ref",
+    "RemovalSettings",
     "Result",
     "Right",
     "Seconds",
@@ -86,11 +96,13 @@ __all__ = [
     "StateGauge",
     "Store",
     "Subject",
+    "Survey",
     "Terminal",
     "Throttled",
     "Unavailable",
     "Update",
     "Watch",
+    "carried",
     "changes_in",
     "impersonating",
     "jittered",
@@ -101,4 +113,5 @@ __all__ = [
     "paced",
     "report_failure",
     "set_conditions",
+    "stored_hold",
 ]

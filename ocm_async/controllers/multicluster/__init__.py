@@ -9,7 +9,7 @@ from ocm_async.apis.multicluster import MultiClusterConfigMap, MultiClusterSecre
 from ocm_async.controllers.multicluster import reconciler
 from ocm_async.controllers.multicluster.agent import copies, link
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.runtime import Controller
+from ocm_async.runtime import Controller, RemovalSettings
 
 __all__ = ["Settings", "controllers"]
 
@@ -19,13 +19,13 @@ _KINDS = {
 }
 
 
-def controllers(settings: Settings) -> list[Controller]:
+def controllers(settings: Settings, removals: RemovalSettings) -> list[Controller]:
     link_up = link.health_gauge()
     return [
         controller
         for name, kind in _KINDS.items()
         for controller in (
             reconciler.controller(name, kind, settings),
-            copies.controller(f"{name}-agent", kind, settings, link_up),
+            copies.controller(f"{name}-agent", kind, settings, removals, link_up),
         )
     ]

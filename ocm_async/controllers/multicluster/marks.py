@@ -1,10 +1,11 @@
 """The names, labels and annotations that say what an object is. They are stored formats."""
 
-from ocm_async.apis.base.record import OUR_PREFIX
-from ocm_async.apis.multicluster import Wrapper
+from ocm_async.apis.base.record import OUR_PREFIX, Key
+from ocm_async.apis.multicluster import MultiClusterConfigMap, Wrapper
 
 ADMIN_NAME = "local"  # how placements name the admin cluster
 OFF_LIMITS = "kube-system"
+DECIDING = Key("", OFF_LIMITS)  # the namespace that stands for all copies, and the key for them
 VERRAZZANO_NAMESPACE = "verrazzano-system"
 
 MANAGED_LABEL = "verrazzano-managed"
@@ -15,3 +16,13 @@ APPLIED_ANNOTATION = f"{OUR_PREFIX}applied"  # on a child: what we set, and as w
 
 def is_copy(wrapper: Wrapper) -> bool:
     return wrapper.labels.get(COPY_LABEL) == "true"
+
+
+def is_collectable(local: Wrapper) -> bool:
+    """Whether an agent made it, ours or Verrazzano's."""
+    theirs = isinstance(local, MultiClusterConfigMap) and local.labels.get(MANAGED_LABEL) == "true"
+    return theirs or is_copy(local)
+
+
+def is_wanted(original: Wrapper, cluster: str) -> bool:
+    return original.is_placed_on(cluster) and not original.deleting

@@ -33,7 +33,10 @@ class Scope:
 
     def among(self, local: Iterable[Namespace]) -> frozenset[str]:
         """The namespaces to ask the admin cluster about, one by one."""
-        return self.names or frozenset(each.name for each in local if self.selects(each))
+        return self.names or self.selected(local)
+
+    def selected(self, local: Iterable[Namespace]) -> frozenset[str]:
+        return frozenset(each.name for each in local if self.selects(each))
 
     def new_namespace(self, name: str) -> Namespace:
         return Namespace(name=name, labels={key: it or "" for key, it in self.labels.items()})

@@ -8,6 +8,7 @@ from tests.envtest.addon.helpers import until_events, until_put_off
 
 HOME = "open-cluster-management"
 LABEL = "addon.open-cluster-management.io/namespace"
+COPIED_FROM = "ocm-async.io/copied-from"
 ONE, TWO = {"first": to_base64(b"hunter2-one")}, {"second": to_base64(b"hunter2-two")}
 
 
@@ -80,7 +81,8 @@ async def test_an_edited_deleted_or_immutable_copy_is_mended(hub, lab, it):
 
     assert await copies(hub, it) == dict.fromkeys([HOME, *names], ONE)
     for namespace in ("edited", "frozen"):
-        assert theirs.items() <= (await hub.get(*it.at(namespace)))["metadata"].items()
+        metadata = (await hub.get(*it.at(namespace)))["metadata"]
+        assert all(theirs[field].items() <= metadata[field].items() for field in theirs)
 
 
 async def test_changes_during_downtime_arrive_and_then_nothing_is_written(hub, lab):
@@ -88,6 +90,9 @@ async def test_changes_during_downtime_arrive_and_then_nothing_is_written(hub, l
     await hub.create(*PROFILE.at(HOME), data=ONE, binaryData=TWO)
     await hub.create(*PROFILE.at("a"), data=TWO)
     await hub.create(*SECRET.at("a"), data=ONE)
+    await hub.create(*SECRET.at(HOME), data=ONE)
+    await (await lab.start(hub, SECRET.flag)).stop()
+    await hub.delete(*SECRET.at(HOME))
     flag = "--controllers=addon-tls-config,addon-pull-secret"
 
     await (await lab.start(hub, flag)).stop()
@@ -109,7 +114,7 @@ async def test_a_secret_of_another_type_is_replaced_and_never_shown(hub, lab, lo
 
     copy = await hub.get(*SECRET.at("a"))
     assert (copy["type"], copy["data"], copy["immutable"]) == ("example.com/t", ONE, True)
-    assert copy["metadata"]["annotations"] == {"c": "d"}
+    assert copy["metadata"]["annotations"].keys() == {"c", COPIED_FROM}
     told = str([logs, await until_events(hub, "Replaced")])
     assert not any(text in told for text in ("hunter2", *ONE.values(), *TWO.values()))
 
@@ -129,20 +134,25 @@ async def test_a_token_secret_is_copied_once_filled_and_is_never_its_own_target(
 
     copy = await hub.until(*SECRET.at("a"))
     assert (copy["type"], copy["data"]) == ("Opaque", source["data"])
-    assert "annotations" not in copy["metadata"]
+    assert copy["metadata"]["annotations"].keys() == {COPIED_FROM}
     await operator.idle()
     assert await hub.get(*SECRET.at("home")) == source
 
 
-async def test_a_wrong_source_namespace_deletes_nothing(hub, lab):
-    await add_namespaces(hub, "a")
-    await hub.create(*PROFILE.at("a"), data=ONE)
+@both
+async def test_a_wrong_source_namespace_deletes_nothing(hub, lab, it):
+    await add_namespaces(hub, "ours")
+    await hub.create(*it.at(HOME), data=ONE)
+    await (await lab.start(hub, it.flag)).stop()
+    await add_namespaces(hub, "upstreams")
+    await hub.create(*it.at("upstreams"), data=ONE)
 
-    operator = await lab.start(hub, PROFILE.flag, "--source-namespace=misspelt")
-    assert operator.proxy.writes() == []
-
+    operator = await lab.start(hub, it.flag, "--source-namespace=misspelt")
     await hub.create("Namespace", "misspelt")
-    await hub.until_gone(*PROFILE.at("a"))
+    await operator.idle()
+
+    assert operator.proxy.writes() == []
+    assert "--source-namespace" in (await until_events(hub, "SourceNotFound"))[0]["message"]
 
 
 async def test_a_source_that_goes_with_its_namespace_leaves_the_copies(hub, lab):

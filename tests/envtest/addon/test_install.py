@@ -2,6 +2,7 @@ import pytest
 from aiohttp import web
 
 from ocm_async.apis.addon import GROUP, LIFECYCLE
+from ocm_async.apis.cluster import PLACEMENT_LABEL
 from ocm_async.sandbox.fleet import add_addon, add_cluster, set_driver, until_token_ready
 from ocm_async.sandbox.placements import (
     add_placement,
@@ -12,6 +13,8 @@ from ocm_async.sandbox.placements import (
     until_installed,
 )
 from ocm_async.sandbox.waiting import eventually
+from tests.envtest.addon.helpers import until_events
+from tests.envtest.harness.command import ocm_async
 
 ONLY, SOON, NEVER = "--controllers=addon-install", "--uninstall-delay=0.01", "--uninstall-delay=999"
 MCA, CMA, PLACEMENT = "ManagedClusterAddOn", "ClusterManagementAddOn", "default/all"
@@ -67,8 +70,9 @@ async def test_a_decision_becomes_a_whole_addon_in_one_write(any_hub, lab):
 
 
 async def test_it_follows_placements_and_decisions(hub, lab):
-    await installed_on(hub, lab, ["c1", "c2"], SOON)
+    operator = await installed_on(hub, lab, ["c1", "c2"], SOON)
     await add_cluster(hub, "c3")
+    await operator.idle()
     await add_addon(hub, "c3/other", driver=None)
 
     await add_addon(hub, "c3/logs", driver=None)
@@ -223,7 +227,7 @@ async def test_status_updates_start_no_pass(hub, lab):
 
     await set_driver(hub, "c1/logs", "token")
     await hub.patch_status(CMA, "logs", {"installProgressions": []})
-    await hub.patch_status("Placement", PLACEMENT, {"numberOfSelectedClusters": 1})
+    await hub.patch_status("Placement", PLACEMENT, {"decisionGroups": []})
     await hub.label("ManagedCluster", "c1", {"a": "b"})
     await operator.idle()
 
@@ -275,3 +279,62 @@ async def test_a_paused_cluster_is_skipped_until_the_pause_ends(hub, lab):
 
     await hub.annotate("ManagedCluster", "c3", {"ocm-async.io/paused": None})
     await until_installed(hub, "logs", ["c2", "c3"])
+
+
+@pytest.mark.parametrize("lagging", ["NONE", "WATCH .*/managedclusters"], ids=["seen", "lagging"])
+async def test_a_terminating_cluster_does_not_get_its_addons_back(hub, lab, lagging):
+    operator = await installed_on(hub, lab, ["c1"], SOON)
+    await hub.patch("ManagedCluster", "c1", FINALIZER)
+    await operator.idle()
+    before = passes(operator)
+
+    with operator.proxy.delaying_watches(lagging):
+        await hub.delete("ManagedCluster", "c1")
+        await hub.delete(MCA, "c1/logs")
+        await eventually(lambda: passes(operator) > before)
+    await operator.stop()
+
+    assert operator.proxy.writes() == (await lab.start(hub, ONLY)).proxy.writes() == []
+
+
+async def test_a_placement_that_comes_back_undecided_uninstalls_nothing(hub, lab):
+    await (await installed_on(hub, lab, ["c1", "c2"], SOON)).stop()
+    await hub.delete("PlacementDecision", f"{PLACEMENT}-decision-1")
+    labels = {PLACEMENT_LABEL: "all"}
+
+    operator = await lab.start(hub, ONLY, SOON, "--no-uninstall-brake")
+    await until_events(hub, "PlacementUndecided")
+    await hub.create("PlacementDecision", f"{PLACEMENT}-decision-1", labels=labels)
+    await operator.idle()
+    planned = await ocm_async("plan", ONLY, f"--kubeconfig={hub.plane.kubeconfig}")
+    assert (planned.status, operator.proxy.writes()) == (0, [])
+    assert "Placement default/all has not been decided yet" in planned.out
+
+    # All that the scheduler writes when it chooses nothing.
+    verdict = {"type": "PlacementSatisfied", "status": "False", "reason": "NoManagedClusterMatched"}
+    verdict |= {"message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    await hub.patch_status("Placement", PLACEMENT, {"conditions": [verdict]})
+    await until_installed(hub, "logs", [])
+
+
+async def test_a_misspelt_placement_is_named_and_holds_even_one_uninstall(hub, lab):
+    await installed_on(hub, lab, ["c1"], SOON)
+
+    await hub.patch(CMA, "logs", {"spec": strategy("default/al")})
+
+    for reason in ("PlacementNotFound", "UninstallHeld"):
+        (event,) = await until_events(hub, reason)
+        assert "Placement default/al does not exist" in event["message"]
+    planned = await ocm_async("plan", f"--kubeconfig={hub.plane.kubeconfig}")
+    assert "Warnings:\n  addon-install logs: Placement default/al does not exist" in planned.out
+    assert await clusters_with(hub, "logs") == ["c1"]
+
+
+async def test_an_addon_that_is_back_before_its_cluster_is_held(hub, lab):
+    await installed_on(hub, lab, [], SOON)
+    await hub.ensure_namespace("c1")
+
+    await add_addon(hub, "c1/logs", driver=None)
+
+    (event,) = await until_events(hub, "UninstallHeld")
+    assert "ManagedCluster c1 does not exist" in event["message"]

@@ -9,7 +9,6 @@ from ocm_async.sandbox.fleet import (
     until_token_ready,
 )
 from ocm_async.sandbox.waiting import eventually
-from tests.envtest.addon.helpers import until_put_off
 from tests.envtest.addon.tokens import (
     ACCOUNT,
     ADDON,
@@ -203,15 +202,21 @@ async def test_the_condition_stays_while_cleanup_fails(hub, lab):
     await hub.until(MCA, ADDON, lambda addon: not token_condition(addon))
 
 
-async def test_cleanup_starts_with_the_deletion_and_leaves_the_status_alone(hub, lab):
+async def test_a_terminating_addon_keeps_its_objects_and_gets_no_new_ones(hub, lab):
     operator = await converged(hub, lab)
     await hub.patch(MCA, ADDON, {"metadata": {"finalizers": ["example.com/hold"]}})
 
     await hub.delete(MCA, ADDON)
     await operator.idle()
 
+    assert len(await existing(hub)) == 3
+    await hub.delete("Role", "c1/logs-token-role")
+    await operator.idle()
+    assert operator.proxy.writes() == []
+
+    await hub.patch(MCA, ADDON, {"metadata": {"finalizers": []}})
+    await operator.idle()
     assert await existing(hub) == []
-    assert token_condition(await hub.get(MCA, ADDON))["status"] == "True"
 
 
 async def test_leftovers_from_downtime_are_cleaned_up(hub, lab):
@@ -221,20 +226,22 @@ async def test_leftovers_from_downtime_are_cleaned_up(hub, lab):
     await hub.ensure_namespace("no-addon")
     await hub.create("Role", "no-addon/logs-token-role", labels=LABELS)
 
-    await lab.start(hub, ONLY)
-
+    await (await lab.start(hub, ONLY)).stop()
     assert await existing(hub) == []
-    assert await hub.get("Role", "no-addon/logs-token-role") is None
+    assert await hub.get("Role", "no-addon/logs-token-role")  # a restore may be under way
+
+    await lab.start(hub, ONLY, "--restore-window=0.01")
+    await hub.until_gone("Role", "no-addon/logs-token-role")
 
 
 async def test_a_lagging_watch_of_addons_deletes_nothing(hub, lab):
     await add_cluster(hub, "c1")
-    operator = await lab.start(hub, ONLY)
+    operator = await lab.start(hub, ONLY, "--restore-window=0.001")
 
     with operator.proxy.delaying_watches("WATCH .*managedclusteraddons"):
         await add_addon(hub, ADDON)
         account = await hub.create("ServiceAccount", ACCOUNT, labels=LABELS)
-        await until_put_off(operator)
+        await eventually(lambda: operator.proxy.seen("GET .*/managedclusteraddons/logs"))
 
     ready = token_condition(await until_token_ready(hub, ADDON))
     assert account["metadata"]["uid"] in ready["message"]

@@ -61,7 +61,9 @@ async def test_run_does_what_plan_said_and_then_the_plan_is_empty(
     ]
     kinds = {(await hub.resource(kind)).plural: kind for _, kind, _, _ in planned}
 
-    operator = await lab.start(hub)
+    operator = await lab.start(hub, "--restore-window=0.001")
+    await hub.until_gone("ServiceAccount", "c2/gone-agent")
+    await operator.idle()
 
     def as_planned(write):
         namespace, plural, *name = write.path.partition("/namespaces/")[2].split("/")

@@ -199,8 +199,7 @@ async def test_an_unplacing_during_a_pause_is_acted_on_when_it_ends(hub, second,
 
     await hub.annotate(MCCM, REF, {"ocm-async.io/paused": None})
 
-    await east.operator.idle()
-    assert await second.get("ConfigMap", REF) is None
+    await second.until_gone("ConfigMap", REF)
 
 
 async def test_a_namespace_must_exist_and_be_selected(hub, third, west):

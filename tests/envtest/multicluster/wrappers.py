@@ -14,6 +14,7 @@ from tests.envtest.harness.access import until_allowed
 DEPLOY = Path(__file__).parents[3] / "deploy"
 CONFIGMAPS, SECRETS = "multicluster-configmap", "multicluster-secret"
 FAMILY, ONLY = "--controllers=multicluster", f"--controllers={CONFIGMAPS}"
+SOON = "--uninstall-delay=0.01"
 MCCM, MCS = "MultiClusterConfigMap", "MultiClusterSecret"
 NAMESPACE, REF = "shop", "shop/settings"
 FINALIZER = "multiclusterconfigmap.verrazzano.io"
@@ -131,6 +132,7 @@ class Member:
         self._lab = lab
 
     async def start(self, *flags):
+        flags = flags if any("--uninstall-delay" in it for it in flags) else (SOON, *flags)
         self.operator = await self._lab.start(self.cluster, self.controllers, *self.flags, *flags)
         return self
 

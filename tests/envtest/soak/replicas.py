@@ -18,7 +18,7 @@ _TRAVEL = 1.5  # seconds that a request may take from the operator to the proxy,
 _FLAGS = (
     *(f"--renew-deadline={_RENEW_DEADLINE}", "--lease-duration=4", "--retry-period=0.3"),
     *("--request-timeout=3", "--watch-timeout=4", "--resync-period=1"),
-    *("--uninstall-delay=0.2", "--no-uninstall-brake"),
+    *("--uninstall-delay=0.2", "--no-uninstall-brake", "--restore-window=0.2"),
     "--fight-threshold=0",  # the random damage would count as a fight
     *(f"--cluster-name={HERE}", "--sync-namespaces=default"),
 )

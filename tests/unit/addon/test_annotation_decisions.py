@@ -48,7 +48,7 @@ def test_a_key_matches_by_its_prefix_alone(key, matches):
 
 
 OWN = {HOSTING: "h", NO_INSTALL: "true", VALUES: "{}", INSTALL_NAMESPACE: "custom"}
-SPARED = {VALUES: "{}", INSTALL_NAMESPACE: "custom"}
+SPARED = {HOSTING: "h", VALUES: "{}", INSTALL_NAMESPACE: "custom"}
 CASES = {
     # copied before, the add-on's own, the cluster's now, whether we saw it change, the result
     "added": ({}, {}, {A: "1"}, False, {A: "1"}),
@@ -64,6 +64,7 @@ CASES = {
     "a change by the record": ({A: "1"}, OWN, {A: "2"}, False, SPARED | {A: "2"}),
     "a change by the watch": ({}, OWN, {A: "2"}, True, SPARED | {A: "2"}),
     "values that were copied": ({VALUES: "{}"}, {}, {}, False, {}),
+    "a host that was copied": ({HOSTING: "h"}, {}, {A: "1"}, False, {A: "1"}),
     "the cluster's values win": ({}, {VALUES: "own"}, {VALUES: "new"}, False, {VALUES: "new"}),
     "a copied install namespace": (SPARED, {}, {}, False, {INSTALL_NAMESPACE: "custom"}),
     "a foreign key": ({A: "1"}, {"ocm-async.io/x": "y"}, {}, False, {"ocm-async.io/x": "y"}),

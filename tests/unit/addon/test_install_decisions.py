@@ -13,15 +13,17 @@ from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedCluster, Placement, PlacementDecision
 from ocm_async.controllers.addon import Settings, controllers
-from ocm_async.controllers.addon.hub.install.state import Policy, Uninstalls
 from ocm_async.controllers.addon.hub.placements import (
     DECISIONS,
     PLACEMENTS,
-    cached_wanted,
+    Stage,
+    cached_choice,
     installs,
+    is_undecided,
     is_wanted,
 )
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
+from ocm_async.runtime import RemovalSettings
 from ocm_async.runtime.cache.store import Store
 from ocm_async.sandbox.placements import strategy
 
@@ -43,10 +45,9 @@ class Caches:
     def decide(self, placement, clusters, part=1):
         namespace, name = placement.split("/")
         labels = {PLACEMENT_LABEL: name}
-        body = {
-            "metadata": {"namespace": namespace, "name": f"{name}-{part}", "labels": labels},
-            "status": {"decisions": [{"clusterName": each} for each in clusters]},
-        }
+        body = {"metadata": {"namespace": namespace, "name": f"{name}-{part}", "labels": labels}}
+        if clusters is not None:
+            body["status"] = {"decisions": [{"clusterName": each} for each in clusters]}
         self.put(DECISIONS, codec.decode(PlacementDecision, body))
 
 
@@ -109,15 +110,15 @@ def test_the_strategy(spec, installed):
 )
 def test_the_wanted_set_is_the_union_of_the_decisions(caches, refs, clusters):
     logs = definition(strategy(*refs))
-    assert cached_wanted(logs, caches) == (clusters, [])
+    assert cached_choice(logs, caches).clusters == clusters
     assert {f"c{n}" for n in range(1, 8) if is_wanted(logs, f"c{n}", caches)} == clusters
 
 
 def test_an_unreadable_decision_casts_doubt_on_its_own_namespace(caches):
     caches.decide("a/p", [7], part=2)
-    doubted = cached_wanted(definition(strategy("a/p")), caches).unreadable
+    doubted = cached_choice(definition(strategy("a/p")), caches).unreadable
     assert [each.key for each in doubted] == [Key("a", "p-2")]
-    assert cached_wanted(definition(strategy("b/p")), caches).unreadable == []
+    assert cached_choice(definition(strategy("b/p")), caches).unreadable == []
 
 
 def woken(caches, source, old, new):
@@ -125,7 +126,7 @@ def woken(caches, source, old, new):
     caches.cached(source).put((old or new).key, new)
     return {
         controller.name
-        for controller in controllers(Settings())
+        for controller in controllers(Settings(), RemovalSettings())
         for watch in (controller.primary, *controller.watches)
         if watch.source == source and list(watch.route(old, new, caches))
     }
@@ -160,37 +161,29 @@ def test_an_addon_without_a_definition_gives_work_to_the_token_controller_alone(
     assert woken(caches, CLUSTERS, None, ManagedCluster(name="c1")) == set()
 
 
-POLICY = Policy(delay=5, threshold=None, window=300)
-INSTALLED = [instance("c1", uid="u1")]
+def scheduled(reason, **status):
+    return {"conditions": [{"type": "PlacementSatisfied", "reason": reason}], **status}
 
 
 @pytest.mark.parametrize(
-    ("passes", "due", "next_due"),
+    ("status", "decisions", "stage"),
     [
-        ({0: True}, False, 5),
-        ({0: True, 3: True}, False, 2),
-        ({0: True, 5: True}, True, None),
-        ({0: True, 3: False}, False, None),
-        ({0: True, 3: False, 4: True, 6: True}, False, 3),
+        ({}, [], Stage.WITHOUT_DECISIONS),
+        ({}, [None], Stage.UNDECIDED),
+        ({}, [["c1"], None], Stage.UNDECIDED),
+        ({}, [[]], Stage.DECIDED),
+        (scheduled("NoManagedClusterMatched"), [None], Stage.DECIDED),
+        (scheduled("NoManagedClusterSetBindings"), [None], Stage.WITHOUT_CLUSTERS),
+        (scheduled("AllDecisionsScheduled", numberOfSelectedClusters=2), [], Stage.UNDECIDED),
+        (scheduled("AllDecisionsScheduled", numberOfSelectedClusters=2), [["c"]], Stage.UNDECIDED),
+        (scheduled("AllDecisionsScheduled", numberOfSelectedClusters=1), [["c"]], Stage.DECIDED),
     ],
 )
-def test_an_uninstall_is_due_once_its_cluster_has_stayed_unwanted(passes, due, next_due):
-    state = Uninstalls()
-    for now, unwanted in passes.items():
-        state.update(INSTALLED, {"c1"} if unwanted else set(), POLICY, now)
-    assert (state.is_due("u1", now), state.next_due(now)) == (due, next_due)
+def test_a_decision_that_nobody_has_made_is_not_an_empty_one(caches, status, decisions, stage):
+    body = {"metadata": {"namespace": "a", "name": "new"}, "status": status}
+    key = caches.put(PLACEMENTS, codec.decode(Placement, body)).key
+    for part, clusters in enumerate(decisions):
+        caches.decide("a/new", clusters, part)
 
-
-def test_an_addon_that_is_made_again_waits_again():
-    state = Uninstalls(allowed={"u1"})
-    state.update(INSTALLED, {"c1"}, POLICY, 0)
-    state.update([instance("c1", uid="u2")], {"c1"}, POLICY, 60)
-    assert (state.is_due("u2", 60), state.allowed) == (False, set())
-
-
-@pytest.mark.parametrize(("later", "counted"), [(299, 1), (301, 0)])
-def test_a_removal_counts_for_the_length_of_the_window(later, counted):
-    state = Uninstalls(allowed={"u1"})
-    for now in (0, later):
-        state.update([], set(), POLICY, now)
-    assert len(state.removed_at) == counted
+    assert cached_choice(definition(strategy("a/new")), caches).placements[key].stage is stage
+    assert is_undecided(key, caches) is (stage in (Stage.WITHOUT_DECISIONS, Stage.UNDECIDED))

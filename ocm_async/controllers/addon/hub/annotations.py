@@ -40,8 +40,10 @@ from ocm_async.runtime import (
 )
 
 LAST_SYNC = f"{OUR_PREFIX}synced-annotations"
-# Overrides that users set on the add-on itself.
 VALUES = f"{GROUP}/values"
+HOSTING_CLUSTER = f"{GROUP}/hosting-cluster-name"
+# Users set these on the add-on itself, so they are removed only if we copied them.
+_SET_BY_HAND = frozenset({VALUES, HOSTING_CLUSTER})
 
 
 class LastSync(NamedTuple):
@@ -82,8 +84,8 @@ def synced(
     cluster_changed = saw_change if stored is None else stored.digest != current.digest
     if cluster_changed:
         # Removing the install namespace would reset a field of v1alpha1.
-        copied_values = stored is not None and VALUES in stored.keys
-        spared = {INSTALL_NAMESPACE} if copied_values else {INSTALL_NAMESPACE, VALUES}
+        copied = stored.keys if stored else []
+        spared = {INSTALL_NAMESPACE, *(key for key in _SET_BY_HAND if key not in copied)}
         annotations = {
             key: value
             for key, value in annotations.items()

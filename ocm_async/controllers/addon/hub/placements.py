@@ -1,17 +1,20 @@
 """Which clusters an add-on is wanted on: the union of its Placements' decisions.
 
 A Placement that does not exist chooses nothing, even if its decisions remain. Upstream says so
-too, and any other rule would have one of us create what the other deletes.
+too, and any other rule would have one of us create what the other deletes. Whether an empty choice
+can be believed is another matter, which a Placement's `Stage` tells.
 """
 
 import re
+from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ocm_async.apis.addon import ClusterManagementAddOn
-from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
+from ocm_async.apis.base.record import Key, R, Unreadable
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedCluster, Placement, PlacementDecision
 from ocm_async.controllers.addon.hub.sources import CMAS
-from ocm_async.runtime import Caches, Context, Source
+from ocm_async.runtime import Caches, Context, Listing, Source, Store
 
 PLACEMENTS = Source(Placement)
 DECISIONS = Source(PlacementDecision, labels={PLACEMENT_LABEL: None})
@@ -20,8 +23,28 @@ DECISIONS = Source(PlacementDecision, labels={PLACEMENT_LABEL: None})
 _NAMESPACE = re.compile(r"[-a-z0-9]{1,63}")
 
 
-class Wanted(NamedTuple):
+# The scheduler's reasons for choosing nothing before it has looked at any cluster.
+_NO_CLUSTERS = ("NoManagedClusterSetBindings", "NoIntersection", "AllManagedClusterSetsEmpty")
+
+
+class Stage(Enum):
+    """How far a Placement has come. A restore brings it back through these, in any order."""
+
+    MISSING = auto()
+    WITHOUT_DECISIONS = auto()  # the scheduler always keeps at least one
+    UNDECIDED = auto()
+    WITHOUT_CLUSTERS = auto()  # its cluster sets, their bindings or their members are missing
+    DECIDED = auto()
+
+
+class Standing(NamedTuple):
+    stage: Stage
+    uid: str  # empty if it is missing
+
+
+class Choice(NamedTuple):
     clusters: set[str]
+    placements: dict[Key, Standing]
     unreadable: list[Unreadable]  # any of these might name more clusters
 
 
@@ -29,46 +52,83 @@ def installs(cma: ClusterManagementAddOn) -> bool:
     return cma.managed and cma.by_placement
 
 
-def cached_wanted(cma: ClusterManagementAddOn, caches: Caches) -> Wanted:
-    wanted = Wanted(set(), [])
+def stage_of(placement: Placement | None, decisions: Sequence[PlacementDecision]) -> Stage:
+    """The scheduler writes no status on a new decision that is empty, and the Placement's last."""
+    if placement is None:
+        return Stage.MISSING
+    if placement.selected > sum(len(decision.clusters) for decision in decisions):
+        return Stage.UNDECIDED
+    if placement.verdict is not None:
+        return Stage.WITHOUT_CLUSTERS if placement.verdict in _NO_CLUSTERS else Stage.DECIDED
+    if not decisions:
+        return Stage.WITHOUT_DECISIONS
+    return Stage.DECIDED if all(it.has_status for it in decisions) else Stage.UNDECIDED
+
+
+def is_undecided(placement: Key, caches: Caches) -> bool:
+    """Whether it exists, but its decisions are not made yet or not all there. Raises on doubt."""
+    decisions = decisions_of(placement, caches.cached(DECISIONS)).complete()
+    stage = stage_of(caches.cached(PLACEMENTS).get(placement), decisions)
+    return stage in (Stage.WITHOUT_DECISIONS, Stage.UNDECIDED)
+
+
+def decisions_of(placement: Key, decisions: Store[PlacementDecision]) -> Listing[PlacementDecision]:
+    found = decisions.lookup(_by_placement, placement)
+    nearby = [each for each in found.unreadable if each.key.namespace == placement.namespace]
+    return Listing(found.readable, nearby)
+
+
+def cached_choice(cma: ClusterManagementAddOn, caches: Caches) -> Choice:
+    return _choice(cma, caches.cached(PLACEMENTS), caches.cached(DECISIONS))
+
+
+def _choice(
+    cma: ClusterManagementAddOn, placements: Store[Placement], decisions: Store[PlacementDecision]
+) -> Choice:
+    choice = Choice(set(), {}, [])
     for ref in cma.placements:
-        if caches.cached(PLACEMENTS).entry(ref.key):
-            found = caches.cached(DECISIONS).lookup(_by_placement, ref.key)
-            wanted.clusters.update(*(decision.clusters for decision in found.readable))
-            wanted.unreadable.extend(
-                each for each in found.unreadable if each.key.namespace == ref.namespace
-            )
-    return wanted
+        placement, found = placements.entry(ref.key), decisions_of(ref.key, decisions)
+        if placement:
+            choice.clusters.update(*(decision.clusters for decision in found.readable))
+            choice.unreadable.extend(found.unreadable)
+        if isinstance(placement, Unreadable):
+            choice.unreadable.append(placement)
+        else:
+            stage = stage_of(placement, found.readable)
+            choice.placements[ref.key] = Standing(stage, placement.uid if placement else "")
+    return choice
 
 
 def is_wanted(cma: ClusterManagementAddOn, cluster: str, caches: Caches) -> bool:
-    """`cached_wanted` for one cluster, at a cost that does not grow with the fleet."""
+    """`cached_choice` for one cluster, at a cost that does not grow with the fleet."""
     choosing = _choosing(cluster, caches)
     return any(
         ref.key in choosing and caches.cached(PLACEMENTS).entry(ref.key) for ref in cma.placements
     )
 
 
-async def live_wanted(cma: ClusterManagementAddOn, ctx: Context) -> set[str]:
-    """Asks the server, in two lists however many Placements there are. Raises on any doubt."""
-    named = {ref.key for ref in cma.placements}
-    namespaces = {key.namespace for key in named}
-    if not named:
-        return set()
+async def live_choice(cma: ClusterManagementAddOn, ctx: Context) -> Choice:
+    """Asks the server, in two lists however many Placements there are."""
+    if not (namespaces := {ref.namespace for ref in cma.placements}):
+        return Choice(set(), {}, [])
     # The schema lets a reference hold any text, which is not always fit for a request.
     within = (
         min(namespaces) if len(namespaces) == 1 and _NAMESPACE.fullmatch(min(namespaces)) else ""
     )
-    found = await ctx.read_all(Source(Placement, namespace=within))
-    existing = named & ({it.key for it in found.readable} | {it.key for it in found.unreadable})
+    placements = await ctx.read_all(Source(Placement, namespace=within))
     decisions = await ctx.read_all(
         Source(PlacementDecision, namespace=within, labels={PLACEMENT_LABEL: None})
     )
-    for unreadable in decisions.unreadable:
-        if unreadable.key.namespace in namespaces:
-            raise UnreadableError(unreadable)
-    chosen = (each for each in decisions.readable if _by_placement(each)[0] in existing)
-    return {cluster for decision in chosen for cluster in decision.clusters}
+    return _choice(cma, _as_store(placements), _as_store(decisions))
+
+
+def _as_store(listing: Listing[R]) -> Store[R]:
+    store = Store[R]()
+    for each in listing.readable:
+        store.put(each.key, each)
+    for unreadable in listing.unreadable:
+        store.put(unreadable.key, unreadable)
+    return store
 
 
 def users_of_placement(placement: Placement, caches: Caches) -> list[Key]:

@@ -4,10 +4,14 @@ Names, labels, rules, subjects, their order and the condition are wire formats t
 and its own add-on manager rely on.
 """
 
+import math
+import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
+
+import anyio
 
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, Object, R
@@ -22,6 +26,7 @@ from ocm_async.controllers.addon.hub.sources import (
 )
 from ocm_async.runtime import (
     Absent,
+    Background,
     Caches,
     Conflict,
     Context,
@@ -117,17 +122,30 @@ def claim(existing: R, wanted: R, vouched: bool) -> R:
     return merged(existing, wanted)
 
 
+@dataclass
+class Unclaimed:
+    """A key's state: since when no add-on has used its token objects."""
+
+    since: float = field(default_factory=time.monotonic)
+
+
 def wants_tokens(addon: ManagedClusterAddOn | None) -> bool:
-    return addon is not None and addon.uses_tokens and not addon.deleting
+    return addon is not None and addon.uses_tokens
 
 
-async def reconcile(ctx: Context) -> None:
+async def reconcile(restore_window: float, ctx: Context) -> None:
     addon = ctx.cached(ADDONS).get(ctx.key)
-    if addon is not None and wants_tokens(addon):
-        await _provide(addon, ctx)
-    else:
+    if addon is None or not addon.uses_tokens:
         ctx.forget(FailureMessages)
-        await _withdraw(addon, ctx)
+        await _withdraw(addon, restore_window, ctx)
+    elif addon.deleting:
+        ctx.forget(Unclaimed)
+        ctx.note("the add-on is being deleted, and its pre-delete hook may still need its tokens")
+    else:
+        ctx.forget(Unclaimed)
+        await _provide(addon, ctx)
+    if addon and ctx.cached(ADDONS).entry(ctx.key) is None:
+        ctx.requeue_after(0)  # it went meanwhile, and the state that says so must reach that pass
 
 
 async def _provide(addon: ManagedClusterAddOn, ctx: Context) -> None:
@@ -184,24 +202,54 @@ async def _apply_objects(
     return live_account, [outcome.error for outcome in outcomes if outcome.error]
 
 
-async def _withdraw(addon: ManagedClusterAddOn | None, ctx: Context) -> None:
-    reason = (
-        "the add-on does not use tokens" if addon and not addon.deleting else "the add-on is gone"
-    )
+async def _withdraw(addon: ManagedClusterAddOn | None, restore_window: float, ctx: Context) -> None:
+    reason = "the add-on does not use tokens" if addon else "the add-on is gone"
     account, role, binding = token_objects(ctx.key)
     removals: list[Absent[Any]] = [
         *_removal(BINDINGS, binding, reason, ctx),
         *_removal(ROLES, role, reason, ctx),
         *_removal(ACCOUNTS, account, reason, ctx),
     ]
+    if removals and _may_be_restored(addon, restore_window, ctx):
+        ctx.note("its token objects are kept for now, as a restore may bring back the add-on")
+        return
     # Deleting an account ends its tokens, and our watch of add-ons may lag behind the others.
     if removals and wants_tokens(await ctx.read(ManagedClusterAddOn, ctx.key)):
         ctx.wait_for_watch("the add-on")
         return
     ctx.note(reason)
     outcomes = await ctx.converge_in_order(removals)
+    if any(outcome.result is Result.PAUSED for outcome in outcomes):
+        ctx.requeue_after(restore_window)  # so that the key's state outlasts the pause
+    elif not any(outcome.error for outcome in outcomes):
+        ctx.forget(Unclaimed)
     if addon and not addon.deleting and not any(outcome.error for outcome in outcomes):
         await ctx.converge(Edit(ADDONS, addon, _without_report, reason))
+
+
+def _may_be_restored(addon: ManagedClusterAddOn | None, window: float, ctx: Context) -> bool:
+    """A restore may bring the objects back before their add-on, which comes without its status."""
+    has_driver = addon and addon.kube_client and addon.kube_client.driver
+    if has_driver or (addon and find_condition(addon.conditions, READY)):
+        return False
+    left = ctx.state(Unclaimed).since + window - time.monotonic()
+    if left <= 0 or ctx.dry_run:  # a plan shows where the waiting would end
+        return False
+    ctx.requeue_after(left)
+    return True
+
+
+async def _note_ends(background: Background) -> None:
+    """A reconcile sees only that an add-on uses no tokens, and not that it has stopped."""
+
+    def on_change(old: Any, new: Any) -> None:
+        gone = new is None or (isinstance(new, ManagedClusterAddOn) and not new.uses_tokens)
+        if isinstance(old, ManagedClusterAddOn) and old.uses_tokens and gone:
+            background.state(old.key, Unclaimed).since = -math.inf
+
+    with background.cluster.watching(ADDONS) as addons, addons.listening(on_change):
+        background.started()
+        await anyio.sleep_forever()
 
 
 def _without_report(addon: ManagedClusterAddOn) -> ManagedClusterAddOn:
@@ -230,13 +278,14 @@ def labelled_addon(changed: Object, caches: Caches) -> list[Key]:
     return [Key(changed.namespace, name)] if name else []
 
 
-def controller() -> Controller:
+def controller(restore_window: float) -> Controller:
     made = (ACCOUNTS, ROLES, BINDINGS)
     return Controller(
         name="addon-token",
         primary=Watch(ADDONS, when=concerns_tokens, urgent=awaits_tokens),
         watches=[*(Watch[Any](source, labelled_addon) for source in made), CLUSTER_PAUSES],
-        reconcile=reconcile,
+        reconcile=partial(reconcile, restore_window),
+        background=_note_ends,
         single_pass=True,
         subject=addon_on_cluster,
         warns_of=UPSTREAM,

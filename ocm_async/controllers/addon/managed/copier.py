@@ -1,7 +1,8 @@
 """Keep a copy of the TLS profile and of the image pull secret in every add-on namespace.
 
 Upstream watches only namespaces. We watch the source and the copies too, to carry edits at once.
-The two names are reserved in add-on namespaces, so a copy bears no mark of ours.
+Each copy names the namespace that its source was in, by UID. Only that tells a source that was
+deleted from one that was never there, as under a wrong flag, or is yet to be restored.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from ocm_async.apis.addon import GROUP
-from ocm_async.apis.base.record import PAUSED, Key, Object
+from ocm_async.apis.base.record import OUR_PREFIX, PAUSED, Key, Object
 from ocm_async.apis.core import ConfigMap, Namespace, Secret
 from ocm_async.runtime import (
     Absent,
@@ -27,6 +28,8 @@ from ocm_async.runtime import (
 ADDON_NAMESPACES = Source(Namespace, labels={f"{GROUP}/namespace": "true"})
 PROFILES = Source(ConfigMap, name="ocm-tls-profile")
 PULL_SECRETS = Source(Secret, name="open-cluster-management-image-pull-credentials")
+
+COPIED_FROM = f"{OUR_PREFIX}copied-from"
 
 _TOKEN_TYPE = "kubernetes.io/service-account-token"
 _TOKEN_ANNOTATIONS = ("kubernetes.io/service-account.name", "kubernetes.io/service-account.uid")
@@ -87,27 +90,34 @@ class Copier(Generic[Copied]):
         elif target.name == home.name:
             ctx.note("it is the source namespace")
         elif original := ctx.cached(self.objects).get(self.origin):
-            wanted = self.copy(original, target.name)
+            copy = self.copy(original, target.name)
+            wanted = replace(copy, annotations={**copy.annotations, COPIED_FROM: home.uid})
             await ctx.converge(Present(self.objects, wanted, f"follows {self.origin}", refreshed))
         else:
-            await self._remove_copy(ctx)
+            await self._remove_copy(home, ctx)
 
-    async def _remove_copy(self, ctx: Context) -> None:
+    async def _remove_copy(self, home: Namespace, ctx: Context) -> None:
         reason = f"its source {self.origin} does not exist"
         copy = ctx.cached(self.objects).get(Key(ctx.key.name, self.origin.name))
         if copy is None or copy.deleting:
             ctx.note(reason)
-        elif await self._source_was_deleted(ctx):
+        elif copy.annotations.get(COPIED_FROM) != home.uid:
+            ctx.warn(
+                "SourceNotFound",
+                f"{copy.resource.kind} {self.origin} does not exist and was never seen to, so its "
+                "namesakes are kept. Check --source-namespace, or delete them.",
+            )
+        elif await self._source_was_deleted(home, ctx):
             await ctx.converge(Absent(self.objects, copy, reason))
         else:
             ctx.wait_for_watch(f"its source {self.origin}")
 
-    async def _source_was_deleted(self, ctx: Context) -> bool:
+    async def _source_was_deleted(self, home: Namespace, ctx: Context) -> bool:
         """Asks the server. A source that went down with its namespace does not count."""
         if await ctx.read(self.objects.kind, self.origin):
             return False
-        home = await ctx.read(Namespace, Key("", self.origin.namespace))
-        return home is not None and not home.deleting
+        live = await ctx.read(Namespace, home.key)
+        return live is not None and live.uid == home.uid and not live.deleting
 
     def affected(self, changed: Object, caches: Caches) -> list[Key]:
         if changed.key == self.origin:

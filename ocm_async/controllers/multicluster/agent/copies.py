@@ -6,17 +6,28 @@ from functools import partial
 from prometheus_client import Gauge
 
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.core import Namespace
 from ocm_async.apis.multicluster import MultiClusterConfigMap, Report, State, Wrapper
+from ocm_async.controllers.multicluster.agent import removals
 from ocm_async.controllers.multicluster.agent.link import Link
 from ocm_async.controllers.multicluster.agent.session import Session
 from ocm_async.controllers.multicluster.identity import route_sources
-from ocm_async.controllers.multicluster.marks import COPY_LABEL, MANAGED_LABEL, is_copy
+from ocm_async.controllers.multicluster.marks import (
+    COPY_LABEL,
+    DECIDING,
+    MANAGED_LABEL,
+    is_collectable,
+    is_wanted,
+)
 from ocm_async.controllers.multicluster.reconciler import leave_alone
 from ocm_async.controllers.multicluster.scope import NAMESPACES
 from ocm_async.controllers.multicluster.settings import Settings
 from ocm_async.controllers.multicluster.status import Reporter, same_spec, with_report
 from ocm_async.runtime import (
+    HELD_UNINSTALLS,
     Absent,
+    Brake,
+    Caches,
     Conflict,
     Context,
     Controller,
@@ -24,10 +35,14 @@ from ocm_async.runtime import (
     Failure,
     Paused,
     Present,
+    Ref,
+    RemovalSettings,
     Result,
     Source,
+    Subject,
     Terminal,
     Watch,
+    carried,
     may,
     no_keys,
 )
@@ -66,20 +81,13 @@ def _must_differ(original: Wrapper | None, local: Wrapper | None) -> None:
         raise Terminal("the admin kubeconfig leads to this very cluster")
 
 
-def is_collectable(local: Wrapper) -> bool:
-    """Whether an agent made it, ours or Verrazzano's."""
-    theirs = isinstance(local, MultiClusterConfigMap) and local.labels.get(MANAGED_LABEL) == "true"
-    return theirs or is_copy(local)
-
-
-def is_wanted(original: Wrapper, cluster: str) -> bool:
-    return original.is_placed_on(cluster) and not original.deleting
-
-
 class Agent:
-    def __init__(self, kind: type[Wrapper], settings: Settings, link: Link) -> None:
+    def __init__(
+        self, kind: type[Wrapper], settings: Settings, removal: RemovalSettings, link: Link
+    ) -> None:
         self.copies = Source(kind)
         self._link = link
+        self._removal = removal
         self._scope = settings.scope()
         self._create_namespaces = settings.create_namespaces
 
@@ -87,6 +95,8 @@ class Agent:
         session, namespace = self._link.session, ctx.key.namespace
         if session is None:
             ctx.note(self._link.problem or "this cluster has no admin cluster")
+        elif ctx.key == DECIDING:
+            await removals.reconcile(self.copies, self._scope, session, self._removal, ctx)
         elif not self._scope.allows(namespace):
             ctx.note(f"namespace {namespace} is not synced")
         elif originals := session.originals(namespace):
@@ -100,6 +110,9 @@ class Agent:
     ) -> None:
         local = ctx.cached(self.copies).get(ctx.key)
         _must_differ(original, local)
+        stays = original and (original.paused or is_wanted(original, session.name))
+        if local and stays and _brake(ctx).is_pending(local):
+            ctx.enqueue(DECIDING)
         if original and original.paused:
             ctx.note("it is paused on the admin cluster")
         elif original and is_wanted(original, session.name):
@@ -158,9 +171,12 @@ class Agent:
         namespace = ctx.cached(NAMESPACES).get(Key("", ctx.key.namespace))
         if local is None or local.deleting:
             ctx.note(reason)
+            _brake(ctx).recount(DECIDING, ctx)
         elif namespace is None or not self._scope.selects(namespace):
             ctx.note(f"namespace {local.namespace} is not synced")
         elif is_collectable(local):
+            if not _brake(ctx).releases(local, DECIDING, ctx):
+                return
             # A watch can lag or fall silent, so only the admin cluster's own word will do.
             original = await session.admin.read(type(local), local.key)
             if original and (original.uid == local.uid or is_wanted(original, session.name)):
@@ -174,20 +190,41 @@ class Agent:
             why = f"{reason}; delete it if it is a copy that Verrazzano left behind"
             leave_alone(local, "NotFromAdmin", why, ctx)
 
+    def subject(self, key: Key) -> Subject:
+        return Subject(Ref(NAMESPACES if key == DECIDING else self.copies, key))
 
-def controller(name: str, kind: type[Wrapper], settings: Settings, link_up: Gauge) -> Controller:
+
+def _brake(ctx: Context) -> Brake:
+    return ctx.state_of(DECIDING, Brake) or Brake()
+
+
+def _deciding(changed: Namespace | Wrapper, caches: Caches) -> list[Key]:
+    return [DECIDING]
+
+
+def _ledger_changed(old: Wrapper | None, new: Wrapper | None) -> bool:
+    before, after = (carried(it) if it and not it.deleting else (None, None) for it in (old, new))
+    return before != after
+
+
+def controller(
+    name: str, kind: type[Wrapper], settings: Settings, removal: RemovalSettings, link_up: Gauge
+) -> Controller:
     link = Link(name, kind, settings, link_up)
-    agent = Agent(kind, settings, link)
+    agent = Agent(kind, settings, removal, link)
     return Controller(
         name=name,
         primary=Watch(agent.copies),
         watches=[
             Watch(NAMESPACES, link.keys_in),
+            Watch(NAMESPACES, _deciding),
+            Watch(agent.copies, _deciding, _ledger_changed, changes_only=True),
             *(Watch(source, no_keys) for source in route_sources(settings)),
         ],
         reconcile=agent.reconcile,
         background=link.run,
-        metrics=[link_up],
+        subject=agent.subject,
+        metrics=[link_up, HELD_UNINSTALLS],
         needs=[
             may(kind, "create", "patch", "delete"),
             may(NAMESPACES, "create") if settings.create_namespaces else [],

@@ -1,9 +1,12 @@
 """One connection to the admin cluster, and the watches on it for one kind of wrapper."""
 
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -11,6 +14,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.multicluster import Wrapper
 from ocm_async.controllers.multicluster.identity import Route
+from ocm_async.controllers.multicluster.marks import DECIDING
 from ocm_async.controllers.multicluster.scope import NAMESPACES, Scope
 from ocm_async.runtime import (
     Background,
@@ -55,6 +59,8 @@ class Session:
     ) -> None:
         self.name = name
         self.admin = admin
+        self.deleted: set[Key] = set()  # originals of our copies that a watch in step saw go
+        self._restored_at = -math.inf
         self._kind = kind
         self._scope = scope
         self._background = background
@@ -92,6 +98,10 @@ class Session:
             finally:
                 self._users.discard(scope)
 
+    def restored_within(self, seconds: float) -> bool:
+        """Whether the original of a copy has lately turned up without this cluster's report."""
+        return time.monotonic() < self._restored_at + seconds
+
     def problems(self) -> list[str]:
         found = [self._no_answer, *(each.informer.problem for each in self._followed.values())]
         return sorted({str(problem) for problem in found if problem})
@@ -111,9 +121,11 @@ class Session:
         for namespace in () if self._no_answer else wanted - self._followed.keys():
             self._followed[namespace] = await self._tasks.start(self._follow, namespace)
         for namespace, followed in self._followed.items():
-            if followed.behind and followed.in_step:
+            if not followed.in_step:
+                followed.behind = True
+            elif followed.behind:
                 followed.behind = False
-                for key in self.keys_in(namespace):
+                for key in [DECIDING, *self.keys_in(namespace)]:
                     self._background.enqueue(key)
 
     def close(self) -> None:
@@ -143,10 +155,27 @@ class Session:
         watch = Watch(Source(self._kind, namespace=namespace), when=self._concerns_us)
         with anyio.CancelScope() as scope:
             async with self._background.following(self.admin, watch) as informer:
-                task_status.started(_Followed(informer, scope))
+                followed = _Followed(informer, scope)
+                task_status.started(followed)
                 await informer.synced.wait()
-                self._wake()
-                await anyio.sleep_forever()
+                for original in informer.store.all().readable:
+                    self._observe(followed, None, original)
+                with informer.listening(partial(self._observe, followed)):
+                    self._wake()
+                    await anyio.sleep_forever()
+
+    def _observe(self, followed: _Followed, old: Any, new: Any) -> None:
+        """Keep what tells a deletion from a restore, since a reconcile sees only the result."""
+        key = (old or new).key
+        copy = self._background.cluster.cached(Source(self._kind)).entry(key)
+        if not isinstance(copy, Wrapper):
+            return
+        if new is None and followed.in_step and not followed.behind:
+            self.deleted.add(key)
+        elif isinstance(new, Wrapper) and (old is None or old.uid != new.uid):
+            reported = copy.report_of(self.name) and new.is_placed_on(self.name)
+            if reported and not new.report_of(self.name):
+                self._restored_at = time.monotonic()
 
     def _concerns_us(self, old: Wrapper | None, new: Wrapper | None) -> bool:
         """The reports of a thousand other clusters do not."""

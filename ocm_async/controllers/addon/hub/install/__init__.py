@@ -2,8 +2,8 @@
 
 The controller has two kinds of key. The CMA's key (`fleet`) decides what takes the whole fleet to
 know: which clusters lack the add-on, and which may lose it, once the delay has passed and the
-`brake` agrees. It leaves that in its `state`, and sends no request for any one cluster. Each
-(cluster, add-on) key (`instance`) then creates or deletes its own MCA, and is retried by itself.
+runtime's brake agrees. Each (cluster, add-on) key (`instance`) then creates or deletes its own MCA,
+and is retried by itself. `hold` tells reports what the brake holds.
 """
 
 from dataclasses import replace
@@ -11,9 +11,9 @@ from functools import partial
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.cluster import Placement
 from ocm_async.controllers.addon.hub import placements
 from ocm_async.controllers.addon.hub.install import fleet, instance
-from ocm_async.controllers.addon.hub.install.state import HELD_UNINSTALLS, Policy
 from ocm_async.controllers.addon.hub.owner import BLOCK_DELETION
 from ocm_async.controllers.addon.hub.placements import DECISIONS, PLACEMENTS, installs
 from ocm_async.controllers.addon.hub.sources import (
@@ -24,11 +24,23 @@ from ocm_async.controllers.addon.hub.sources import (
     addon_on_cluster,
     cma_of,
 )
-from ocm_async.runtime import Caches, Context, Controller, Ref, Subject, Watch, changes_in, may
+from ocm_async.runtime import (
+    HELD_UNINSTALLS,
+    Caches,
+    Context,
+    Controller,
+    Ref,
+    RemovalSettings,
+    Subject,
+    Watch,
+    carried,
+    changes_in,
+    may,
+)
 
 
-async def reconcile(policy: Policy, ctx: Context) -> None:
-    await (instance.reconcile(ctx) if ctx.key.namespace else fleet.reconcile(policy, ctx))
+async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
+    await (instance.reconcile(ctx) if ctx.key.namespace else fleet.reconcile(settings, ctx))
 
 
 def _subject(key: Key) -> Subject:
@@ -54,7 +66,19 @@ def _if_out_of_step(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
     return [] if in_step else [addon.key]
 
 
-def controller(policy: Policy) -> Controller:
+def _ledger(addon: ManagedClusterAddOn) -> object:
+    return addon.deleting, carried(addon)
+
+
+def _if_carrying(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
+    return [Key("", addon.name)] if any(carried(addon)) else []
+
+
+def _scheduling(placement: Placement) -> object:
+    return placement.selected, placement.verdict
+
+
+def controller(settings: RemovalSettings) -> Controller:
     return Controller(
         name="addon-install",
         primary=Watch(CMAS, when=changes_in(_besides_status)),
@@ -62,15 +86,16 @@ def controller(policy: Policy) -> Controller:
             Watch(
                 ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting), changes_only=True
             ),
-            Watch(PLACEMENTS, placements.users_of_placement, changes_in(lambda placement: None)),
+            Watch(ADDONS, _if_carrying, changes_in(_ledger), changes_only=True),
+            Watch(PLACEMENTS, placements.users_of_placement, changes_in(_scheduling)),
             Watch(DECISIONS, placements.users_of_decision),
             Watch(
                 CLUSTERS, placements.wanted_on, changes_in(lambda cluster: None), changes_only=True
             ),
         ],
-        reconcile=partial(reconcile, policy),
+        reconcile=partial(reconcile, settings),
         subject=_subject,
         warns_of=UPSTREAM,
         metrics=[HELD_UNINSTALLS],
-        needs=[may(ADDONS, "create", "delete"), may(CMAS, "patch"), BLOCK_DELETION],
+        needs=[may(ADDONS, "create", "patch", "delete"), may(CMAS, "patch"), BLOCK_DELETION],
     )

@@ -2,119 +2,166 @@
 
 import time
 from collections.abc import Sequence, Set
-
-import structlog
+from dataclasses import dataclass, field
+from functools import partial
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.controllers.addon.hub import placements
-from ocm_async.controllers.addon.hub.install import brake
-from ocm_async.controllers.addon.hub.install.brake import BrakeDecision, Removals, fingerprint
-from ocm_async.controllers.addon.hub.install.state import Policy, Uninstalls
-from ocm_async.controllers.addon.hub.placements import installs
-from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
-from ocm_async.runtime import Context, Result, Update
+from ocm_async.controllers.addon.hub.install.hold import approval_command, approval_on
+from ocm_async.controllers.addon.hub.placements import Choice, Stage, installs
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
+from ocm_async.runtime import Brake, Context, Group, RemovalSettings, Survey
+from ocm_async.text import abridged
 
-log = structlog.get_logger()
+_DOUBTS = {
+    Stage.MISSING: "Placement {} does not exist",
+    Stage.WITHOUT_CLUSTERS: "Placement {} has no clusters to choose from",
+}
 
 
-async def reconcile(policy: Policy, ctx: Context) -> None:
-    cma, state = ctx.cached(CMAS).get(ctx.key), ctx.state(Uninstalls)
+@dataclass
+class Fleet:
+    """A CMA's key's state. What was seen whole and then went was deleted; all else is doubt."""
+
+    lacking: set[str] = field(default_factory=set)  # clusters that await their first install
+    decided: dict[Key, str] = field(default_factory=dict)  # Placements, with their UIDs
+    clusters: Set[str] = frozenset()
+
+    def stages(self, choice: Choice) -> dict[Key, Stage]:
+        """Those of the Placements whose choice cannot be taken at its word."""
+        return {
+            key: it.stage
+            for key, it in choice.placements.items()
+            if it.stage is Stage.UNDECIDED
+            or (it.stage is not Stage.DECIDED and not self._was_decided(key, it.uid))
+        }
+
+    def _was_decided(self, placement: Key, uid: str) -> bool:
+        return placement in self.decided and uid in ("", self.decided[placement])
+
+    def remember(self, choice: Choice, installed: Set[str], ctx: Context) -> None:
+        self.decided = {key: it for key, it in self.decided.items() if key in choice.placements}
+        self.decided |= {
+            key: it.uid for key, it in choice.placements.items() if it.stage is Stage.DECIDED
+        }
+        exists = ctx.cached(CLUSTERS).entry
+        self.clusters = choice.clusters | {
+            name
+            for name in installed - choice.clusters
+            if name in self.clusters or exists(Key("", name))
+        }
+
+
+@dataclass
+class _Waiting:
+    """A CMA's key's state, while an undecided Placement keeps uninstalls waiting."""
+
+    since: float = field(default_factory=time.monotonic)
+
+
+async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
+    cma, fleet = ctx.cached(CMAS).get(ctx.key), ctx.state(Fleet)
+    found = ctx.cached(ADDONS).named(ctx.key.name)
+    installed = [addon for addon in found.readable if not addon.deleting]
     if cma is None or not installs(cma):
-        await _stand_down(cma, state, ctx)
+        await _stand_down(cma, installed, settings, ctx)
         return
-    wanted, unreadable = placements.cached_wanted(cma, ctx)
-    found = ctx.cached(ADDONS).named(cma.name)
+    choice = placements.cached_choice(cma, ctx)
     # A terminating or unreadable add-on holds its name, and is neither created nor deleted.
     taken = {addon.namespace for addon in found.readable}
     taken |= {addon.key.namespace for addon in found.unreadable}
-    installed = [addon for addon in found.readable if not addon.deleting]
-    now = time.monotonic()
-    state.update(installed, set() if unreadable else taken - wanted, policy, now)
-    ctx.note(f"its placements choose {len(wanted)} clusters")
-    # Those of the last pass run too, so that a key whose work has gone no longer counts as held.
-    _enqueue(state.queued | (wanted - taken), ctx)
-    state.queued = wanted - taken
-    if unreadable:
-        raise UnreadableError(unreadable[0])
-    if (seconds := state.next_due(now)) is not None:
-        ctx.requeue_after(seconds)
-    await _decide_removals(cma, installed, wanted, policy, now, ctx)
-    leaving = {it.namespace for it in installed if fingerprint(it) in state.allowed}
-    _enqueue(leaving, ctx)
-    state.queued |= leaving
+    fleet.remember(choice, taken, ctx)
+    ctx.note(f"its placements choose {len(choice.clusters)} clusters")
+    _install_on(choice.clusters - taken, ctx)
 
-
-async def _decide_removals(
-    cma: ClusterManagementAddOn,
-    installed: Sequence[ManagedClusterAddOn],
-    wanted: Set[str],
-    policy: Policy,
-    now: float,
-    ctx: Context,
-) -> None:
-    state = ctx.state(Uninstalls)
-
-    def decide(cma: ClusterManagementAddOn, wanted: Set[str]) -> BrakeDecision:
-        pending = {fingerprint(it) for it in installed if it.namespace not in wanted}
-        # A plan has no later pass, so it shows where the waiting would end.
-        due = {each for each in pending if ctx.dry_run or state.is_due(each, now)}
-        recent = len(state.removed_at)
-        removals = Removals(pending=pending, due=due, installed=len(installed), recent=recent)
-        return brake.decide(cma, removals, policy.threshold)
-
-    earlier, state.allowed = state.allowed, frozenset()  # in case the hold is damaged
-    decision, stored = decide(cma, wanted), bool(cma.version)
-    if state.planned_only == ctx.dry_run and state.is_confirmed(now):
-        state.allowed = earlier & decision.allowed
-    if decision.allowed != state.allowed or decision.cma != cma:
-        # The caches say that there is work. What is done rests on the server's word alone.
+    async def confirm() -> Survey | None:
         live = await ctx.read(ClusterManagementAddOn, cma.key)
         if live is None or live.uid != cma.uid or not installs(live):
-            state.allowed = frozenset()
             ctx.wait_for_watch("the ClusterManagementAddOn")
-            return
-        confirmed = await placements.live_wanted(live, ctx)
-        if confirmed != wanted:
+            return None
+        confirmed = await placements.live_choice(live, ctx)
+        if (again := _survey(live, installed, confirmed, fleet)) != survey:
             ctx.wait_for_watch("the choice of its placements")
-        decision = decide(live, confirmed)
-        state.allowed, state.planned_only = decision.allowed, ctx.dry_run
-        state.confirmed_at = time.monotonic()
-        reason = f"{len(decision.held) or 'no'} uninstalls wait for approval"
-        outcome = await ctx.converge(Update(CMAS, live, decision.cma, reason))
-        stored = outcome.result in (Result.APPLIED, Result.UNCHANGED)
-    _announce(decision, len(installed), stored, state, ctx)
+        return again
+
+    survey = _survey(cma, installed, choice, fleet)
+    _warn(choice, survey, settings.uninstall_delay, ctx)
+    await ctx.state(Brake).review(ctx, settings, _group(cma, installed, ctx), survey, confirm)
+    if choice.unreadable:
+        raise UnreadableError(choice.unreadable[0])
 
 
-def _announce(
-    decision: BrakeDecision, installed: int, stored: bool, state: Uninstalls, ctx: Context
+def _survey(
+    cma: ClusterManagementAddOn,
+    installed: Sequence[ManagedClusterAddOn],
+    choice: Choice,
+    fleet: Fleet,
+) -> Survey:
+    unwanted = {addon.key for addon in installed if addon.namespace not in choice.clusters}
+    stages = fleet.stages(choice)
+    doubts = [_DOUBTS[stage].format(key) for key, stage in stages.items() if stage in _DOUBTS]
+    unknown = sorted(key.namespace for key in unwanted if key.namespace not in fleet.clusters)
+    doubts += [f"ManagedCluster {name} does not exist" for name in unknown]
+    undecided = bool(choice.unreadable) or any(it not in _DOUBTS for it in stages.values())
+    return Survey(unwanted, approval_on(cma), abridged(doubts), undecided)
+
+
+def _warn(choice: Choice, survey: Survey, patience: float, ctx: Context) -> None:
+    for key, (stage, _) in choice.placements.items():
+        if stage is Stage.MISSING:
+            advice = "Create it, or correct installStrategy."
+            ctx.warn("PlacementNotFound", f"{_DOUBTS[stage].format(key)}. {advice}")
+    undecided = [key for key, it in ctx.state(Fleet).stages(choice).items() if it not in _DOUBTS]
+    if not (undecided and survey.unwanted):
+        ctx.forget(_Waiting)
+    elif (left := ctx.state(_Waiting).since + patience - time.monotonic()) > 0 and not ctx.dry_run:
+        ctx.requeue_after(left)  # every change of a Placement passes through this for a moment
+    else:
+        for key in undecided:
+            ctx.warn(
+                "PlacementUndecided",
+                f"Placement {key} has not been decided yet, so nothing is uninstalled. "
+                "If that lasts, check the placement scheduler.",
+            )
+
+
+def _group(
+    cma: ClusterManagementAddOn, installed: Sequence[ManagedClusterAddOn], ctx: Context
+) -> Group:
+    paused_clusters = ctx.cached(CLUSTERS).paused
+    return Group(
+        name=cma.name,
+        source=ADDONS,
+        members=installed,
+        arriving=len(ctx.state(Fleet).lacking),
+        definition=(CMAS, cma),
+        is_paused=lambda it: it.paused or Key("", it.namespace) in paused_clusters,
+        command=partial(approval_command, cma.name),
+        holding=f"Holding the uninstall of {cma.name} from {{held}} of {{size}} clusters.",
+        remedy="restore its placements",
+    )
+
+
+async def _stand_down(
+    cma: ClusterManagementAddOn | None,
+    installed: Sequence[ManagedClusterAddOn],
+    settings: RemovalSettings,
+    ctx: Context,
 ) -> None:
-    name, held = ctx.key.name, len(decision.held)
-    state.held = decision.held
-    if not held:
-        state.announced = ""
-        return
-    message = f"Holding the uninstall of {name} from {held} of {installed} clusters."
-    if stored:  # a hold that is not on the server cannot be approved
-        command = brake.approval_command(name, decision.approval)
-        message += f" If that is a mistake, restore its placements. To approve it: {command}"
-        ctx.event("UninstallHeld", message)
-        if state.announced != decision.approval:
-            state.announced = decision.approval
-            log.warning("uninstall held", addon=name, clusters=held, approve=command)
-    state.hold_message = message
-    ctx.note(message)
-
-
-async def _stand_down(cma: ClusterManagementAddOn | None, state: Uninstalls, ctx: Context) -> None:
     """Nothing is pending any more. A stored hold would let its approval cover a later one."""
     ctx.note("it is not a managed add-on that is installed by placement")
-    _enqueue(state.queued, ctx)
-    ctx.forget(Uninstalls)
+    _install_on(set(), ctx)
+    ctx.state(Fleet).decided.clear()
     if cma and not cma.deleting:
-        await ctx.converge(Update(CMAS, cma, brake.without_hold(cma), "no uninstalls are pending"))
+        await ctx.state(Brake).review(ctx, settings, _group(cma, installed, ctx), Survey(set()))
+    else:
+        ctx.forget(Brake)
 
 
-def _enqueue(clusters: Set[str], ctx: Context) -> None:
-    for cluster in sorted(clusters):
+def _install_on(clusters: set[str], ctx: Context) -> None:
+    """Those of the last pass run too, so that a key whose work has gone is no longer held."""
+    fleet = ctx.state(Fleet)
+    for cluster in sorted(fleet.lacking | clusters):
         ctx.enqueue(Key(cluster, ctx.key.name))
+    fleet.lacking = clusters

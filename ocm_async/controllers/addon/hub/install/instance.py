@@ -1,22 +1,26 @@
 """A (cluster, add-on) key: create that one MCA, or delete it once the CMA's key allows that."""
 
-import time
-
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedCluster
 from ocm_async.controllers.addon.hub import placements
 from ocm_async.controllers.addon.hub.annotations import addon_annotations, synced
-from ocm_async.controllers.addon.hub.install.brake import fingerprint
-from ocm_async.controllers.addon.hub.install.state import Uninstalls
+from ocm_async.controllers.addon.hub.install.fleet import Fleet
 from ocm_async.controllers.addon.hub.owner import controlling_reference
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
-from ocm_async.runtime import Absent, Context, NamespaceTerminating, Present, Terminal
+from ocm_async.runtime import (
+    Absent,
+    Brake,
+    Context,
+    NamespaceTerminating,
+    Present,
+    Result,
+    Terminal,
+)
 
 CHOSEN = "a placement chooses its cluster"
 NOT_CHOSEN = "no placement chooses its cluster"
 
-_RECOUNT_DELAY = 1.0  # seconds; a pass covers the fleet, so one serves many deletions
 _NAMESPACE_RECHECK = 10.0  # seconds; no watch of ours sees a namespace come back
 
 
@@ -38,29 +42,32 @@ async def _install(cma: ClusterManagementAddOn, ctx: Context) -> None:
     cluster = ctx.cached(CLUSTERS).entry(Key("", name))
     if not isinstance(cluster, ManagedCluster):  # its arrival wakes us
         raise Terminal(f"cannot install on {name}: no readable ManagedCluster has that name")
+    fleet = ctx.state_of(cma.key, Fleet) or Fleet()
+    if await _is_leaving(cluster, fleet, ctx):
+        ctx.note("its ManagedCluster is being deleted")
+        return
     owners = (controlling_reference(cma, ctx),)
     bare = ManagedClusterAddOn(namespace=name, name=cma.name, owners=owners)
     # It is born with its annotations, so that a hosted add-on is never seen as anything else.
     addon = synced(bare, addon_annotations(cluster))
     outcome = await ctx.converge(Present(ADDONS, addon, CHOSEN, lambda existing, _: existing))
-    if isinstance(outcome.error, NamespaceTerminating):
+    if outcome.result is Result.APPLIED:
+        fleet.lacking.discard(name)
+    elif isinstance(outcome.error, NamespaceTerminating):
         ctx.requeue_after(_NAMESPACE_RECHECK)
+
+
+async def _is_leaving(cluster: ManagedCluster, fleet: Fleet, ctx: Context) -> bool:
+    """The hub deletes a terminating cluster's add-ons, and our watch of those may be ahead."""
+    if cluster.deleting or cluster.name in fleet.lacking:
+        return cluster.deleting
+    live = await ctx.read(ManagedCluster, cluster.key)
+    return live is None or live.deleting
 
 
 async def _uninstall(
     cma: ClusterManagementAddOn, addon: ManagedClusterAddOn | None, ctx: Context
 ) -> None:
-    fleet = ctx.state_of(cma.key, Uninstalls) or Uninstalls()
     ctx.note(NOT_CHOSEN)
-    if addon is None or addon.deleting:
-        if fleet.due_at:
-            ctx.enqueue(cma.key, after=_RECOUNT_DELAY)
-    elif fingerprint(addon) in fleet.held:
-        ctx.note(fleet.hold_message)
-    elif fingerprint(addon) not in fleet.due_at:
-        ctx.enqueue(cma.key)
-    elif fingerprint(addon) in fleet.allowed:
-        if fleet.is_confirmed(time.monotonic()) and (ctx.dry_run or not fleet.planned_only):
-            await ctx.converge(Absent(ADDONS, addon, NOT_CHOSEN))
-        else:
-            ctx.enqueue(cma.key)
+    if (ctx.state_of(cma.key, Brake) or Brake()).releases(addon, cma.key, ctx):
+        await ctx.converge(Absent(ADDONS, addon, NOT_CHOSEN))

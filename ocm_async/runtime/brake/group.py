@@ -1,0 +1,34 @@
+"""What a controller tells the brake."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ocm_async.apis.base.record import Key
+from ocm_async.runtime.source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Objects that one cause can remove together, and the words for a hold on them."""
+
+    name: str  # in the log and the metric
+    source: Source[Any]
+    members: Sequence[Any]  # the live ones, each with `annotations`
+    command: Callable[[str], str]  # that approves with this code
+    holding: str  # a sentence with {held} and {size}
+    remedy: str
+    arriving: int = 0  # members that are about to be created
+    # Carries the ledger when no member will stay to do so.
+    definition: tuple[Source[Any], Any] | None = None
+    is_paused: Callable[[Any], bool] = lambda member: member.paused
+
+
+class Survey(NamedTuple):
+    """What a controller has found out about a group's members."""
+
+    unwanted: Set[Key]
+    approval: str = ""
+    doubt: str = ""  # why the cause may be a restore. Then all removals are held.
+    undecided: bool = False  # more members may turn out to be wanted, so none may go yet
+    unknown: Set[Key] = frozenset()  # members that stay as they are, in a hold or out of it

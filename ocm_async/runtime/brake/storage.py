@@ -1,0 +1,101 @@
+"""Keep a group's ledger on exactly one of its objects, and read it from there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ocm_async.apis.base.record import Key
+from ocm_async.runtime.brake.decision import (
+    Decision,
+)
+from ocm_async.runtime.brake.group import Group
+from ocm_async.runtime.brake.ledger import (
+    Ledger,
+    carries,
+    fingerprint,
+    members_of,
+    stored_ledger,
+    with_ledger,
+)
+from ocm_async.runtime.brake.settings import RemovalSettings
+from ocm_async.runtime.context import Context
+from ocm_async.runtime.intents import Edit, Result
+from ocm_async.runtime.source import Source
+
+_Carrier = tuple[Source[Any], Any]
+
+
+class Hold(NamedTuple):
+    members: list[Key]
+    code: str
+
+
+def stored_hold(members: Sequence[Any], approval: str, definition: Any = None) -> Hold | None:
+    """The hold on a group, from its objects alone."""
+    ledger = stored_ledger([*members, definition] if definition else members)
+    held = ledger.held({approval})
+    keys = sorted(it.key for it in members if fingerprint(it) in held and not it.deleting)
+    return Hold(keys, ledger.code) if keys else None
+
+
+def load(group: Group) -> Ledger:
+    return stored_ledger(carrier for _, carrier in _carriers(group))
+
+
+async def store(
+    ctx: Context, settings: RemovalSettings, group: Group, decision: Decision, stored: Ledger
+) -> Ledger:
+    """Returns the ledger that a successor would now find. The runtime retries a failed write."""
+    wanted, carriers = _worth_storing(decision.ledger, settings, group), _carriers(group)
+    if wanted.content == stored.content and len(carriers) <= 1:
+        return stored
+    writable = [(source, it) for source, it in carriers if not group.is_paused(it)]
+    keeper = None
+    # An empty ledger is stored only to outrank one that cannot be removed.
+    if wanted.content != Ledger() or len(writable) < len(carriers):
+        if (keeper := _choose_carrier(group, decision, ctx.failures)) is None:
+            return stored
+        if wanted.content != stored.content or stored_ledger([keeper[1]]) != stored:
+            wanted = wanted.having(serial=max(wanted.serial, stored.serial) + 1)
+            if not await _write(ctx, *keeper, wanted):
+                return stored
+    for source, carrier in writable:
+        if keeper is None or carrier is not keeper[1]:
+            await _write(ctx, source, carrier, None)
+    return wanted
+
+
+def _choose_carrier(group: Group, decision: Decision, failures: int) -> _Carrier | None:
+    """One that will stay. After a failure it is another, as one namespace may be at fault."""
+    usable = [it for it in group.members if not group.is_paused(it)]
+    staying = [it for it in usable if fingerprint(it) not in decision.allowed]
+    if not staying and group.definition:
+        return group.definition
+    ranked = sorted(staying or usable, key=lambda it: (not carries(it), it.key))
+    return (group.source, ranked[failures % len(ranked)]) if ranked else None
+
+
+def _carriers(group: Group) -> list[_Carrier]:
+    found = [(group.source, member) for member in group.members if carries(member)]
+    return (
+        [*found, group.definition] if group.definition and carries(group.definition[1]) else found
+    )
+
+
+def _worth_storing(ledger: Ledger, settings: RemovalSettings, group: Group) -> Ledger:
+    """Without what could not change a successor's decision, since each change costs a request."""
+    gone = members_of(ledger.waves).difference(map(fingerprint, group.members))
+    size = len(group.members) + len(gone) + group.arriving
+    if size <= settings.uninstall_brake_clusters:
+        return ledger.having(waves=(), baseline=None)
+    diluted = ledger.baseline and ledger.baseline.size < size
+    return ledger if diluted else ledger.having(baseline=None)
+
+
+async def _write(ctx: Context, source: Source[Any], carrier: Any, ledger: Ledger | None) -> bool:
+    def edit(current: Any) -> Any:
+        return replace(current, annotations=with_ledger(current.annotations, ledger))
+
+    reason = "keeps the brake's ledger" if ledger else "the brake's ledger is not needed here"
+    outcome = await ctx.converge(Edit(source, carrier, edit, reason))
+    return outcome.result in (Result.APPLIED, Result.UNCHANGED)

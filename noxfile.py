@@ -1,5 +1,6 @@
 """Development tasks. `nox` alone runs the linters and the tests."""
 
+import argparse
 import shutil
 import subprocess
 import tempfile
@@ -61,19 +62,44 @@ def demo(session: nox.Session) -> None:
     session.run("ocm-async", "demo", *session.posargs)
 
 
-@nox.session(reuse_venv=False)
+@nox.session
 @nox.parametrize("origin", ["wheel", "git"])
-def package(session: nox.Session, origin: str) -> None:
+@nox.parametrize("installer", ["pipx", "uv tool"])
+def package(session: nox.Session, installer: str, origin: str) -> None:
     """Install it as a user would, and run the demo outside the checkout."""
+    installers = nox.project.dependency_groups(PROJECT, "package")
+    session.install("--quiet", "--constraint", LOCK, *installers)
     with tempfile.TemporaryDirectory() as folder:
         url = f"git+{Path.cwd().as_uri()}"
         if origin == "wheel":
-            session.install("uv")
             session.run("uv", "build", "--quiet", "--wheel", f"--out-dir={folder}")
             url = next(Path(folder).glob("*.whl")).as_uri()
-        session.install("--quiet", f"ocm-async[sandbox] @ {url}")
+        # So that the user's own tools stay as they are.
+        session.env.update(
+            dict.fromkeys(("PIPX_HOME", "PIPX_MAN_DIR", "UV_TOOL_DIR"), f"{folder}/tools")
+            | dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), f"{folder}/bin")
+        )
         with session.chdir(folder):
-            session.run("ocm-async", "demo")
+            session.run(*installer.split(), "install", "--quiet", f"ocm-async[sandbox] @ {url}")
+            session.run("bin/kubectl-ocm_async", "--version", external=True)
+            session.run("bin/ocm-async", "demo", external=True)
+
+
+@nox.session(python=["3.11", "3.13"])
+@nox.parametrize("kubernetes", ["1.30", "1.34"])
+def matrix(session: nox.Session, kubernetes: str) -> None:
+    """The support table: `-- --crds FOLDER` for each OCM release. The rest goes to pytest."""
+    parser = argparse.ArgumentParser(prog="make matrix", allow_abbrev=False)
+    parser.add_argument("--crds", metavar="FOLDER", type=Path, action="append", required=True)
+    options, for_pytest = parser.parse_known_args(session.posargs)
+    if empty := [str(it) for it in options.crds if not any(it.rglob("*.yaml"))]:
+        session.error(f"no CRDs in {', '.join(empty)}")
+    install(session, "test")
+    for folder in options.crds:
+        session.log(f"Kubernetes {kubernetes}, with the CRDs in {folder}")
+        cell = {"OCM_ASYNC_TEST_KUBERNETES": kubernetes, "OCM_ASYNC_TEST_CRDS": folder.resolve()}
+        env = {name: str(value) for name, value in cell.items()}
+        session.run("pytest", "--quiet", *(for_pytest or ["tests/envtest/support"]), env=env)
 
 
 @nox.session

@@ -1,4 +1,4 @@
-"""Find etcd and the Kubernetes binaries, and download them on first use."""
+"""Find etcd, the Kubernetes binaries and helm, and download them on first use."""
 
 import os
 import platform
@@ -9,12 +9,11 @@ from pathlib import Path
 
 from ocm_async.kube.errors import ConfigError
 
-KUBERNETES_VERSION = "1.34.3"
-_PACKAGES = (
-    f"kubernetes-server =={KUBERNETES_VERSION}",
-    f"kubernetes-client =={KUBERNETES_VERSION}",
-    "etcd ==3.4.16",
-)
+# The supported minor versions, and the release of each that is tested. The first is the default.
+KUBERNETES = {"1.34": "1.34.3", "1.30": "1.30.3"}
+_CHOICE = "OCM_ASYNC_TEST_KUBERNETES"
+_ETCD = "3.4.16"
+_HELM = "4.2.0"
 _SUPPLY_YOUR_OWN = (
     "set KUBEBUILDER_ASSETS to a folder that holds etcd and kube-apiserver; "
     "`setup-envtest use -p path` makes one"
@@ -32,7 +31,26 @@ async def find_binary(name: str) -> Path:
             f"control plane binaries are downloaded only for Linux x86-64, not for "
             f"{sys.platform} {platform.machine()}; {_SUPPLY_YOUR_OWN}"
         )
-    return await _install(f"kubernetes-{KUBERNETES_VERSION}", _PACKAGES) / name
+    version = kubernetes_version()
+    packages = [
+        f"kubernetes-server =={version}",
+        f"kubernetes-client =={version}",
+        f"etcd =={_ETCD}",
+    ]
+    return await _install(f"kubernetes-{version}", packages) / name
+
+
+async def find_helm() -> Path:
+    return await _install(f"helm-{_HELM}", [f"kubernetes-helm =={_HELM}"]) / "helm"
+
+
+def kubernetes_version() -> str:
+    minor = os.environ.get(_CHOICE) or next(iter(KUBERNETES))
+    if minor not in KUBERNETES:
+        raise ConfigError(
+            f"{_CHOICE} is {minor!r}; choose {' or '.join(KUBERNETES)}, or {_SUPPLY_YOUR_OWN}"
+        )
+    return KUBERNETES[minor]
 
 
 async def _install(label: str, packages: Sequence[str]) -> Path:

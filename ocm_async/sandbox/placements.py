@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ocm_async.apis.cluster import PLACEMENT_LABEL
+from ocm_async.apis.cluster import GROUP_INDEX_LABEL, PLACEMENT_LABEL
 from ocm_async.kube.resource import Json
 from ocm_async.sandbox.admin import Admin
 from ocm_async.sandbox.waiting import eventually
@@ -28,7 +28,7 @@ async def decide(hub: Admin, placement: str, clusters: Iterable[str], part: int 
     """Make one of the Placement's decisions name exactly these clusters."""
     ref = f"{placement}-decision-{part}"
     if await hub.get("PlacementDecision", ref) is None:
-        labels = {PLACEMENT_LABEL: placement.partition("/")[2]}
+        labels = {PLACEMENT_LABEL: placement.partition("/")[2], GROUP_INDEX_LABEL: "0"}
         await hub.create("PlacementDecision", ref, labels=labels)
     decisions = [{"clusterName": name, "reason": ""} for name in clusters]
     await hub.patch_status("PlacementDecision", ref, {"decisions": decisions})

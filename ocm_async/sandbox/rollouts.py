@@ -6,10 +6,12 @@ from typing import Any
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_configs import NO_DEFAULT
 from ocm_async.apis.cluster import GROUP_INDEX_LABEL, GROUP_NAME_LABEL, PLACEMENT_LABEL
+from ocm_async.apis.rbac import RBAC
 from ocm_async.kube.resource import Json
 from ocm_async.sandbox.admin import Admin
 
 CMA = "ClusterManagementAddOn"
+_MANAGER = {"namespace": "open-cluster-management-hub", "name": "addon-manager-controller-sa"}
 
 
 def config(resource: str, ref: str = "", group: str = GROUP) -> Json:
@@ -53,6 +55,42 @@ async def schedule(
             await hub.create("PlacementDecision", ref, labels=labels)
         decisions = [{"clusterName": cluster, "reason": ""} for cluster in clusters]
         await hub.patch_status("PlacementDecision", ref, {"decisions": decisions})
+
+
+def template(addon: str, image: str, hub_role: str) -> Json:
+    """The spec of an AddOnTemplate: an agent with its account, and a role on the hub."""
+    metadata, labels = {"name": addon, "namespace": f"{addon}-agent"}, {"app": addon}
+    container = {"name": "agent", "image": image, "args": ["--cluster={{CLUSTER_NAME}}"]}
+    pod = {"serviceAccountName": addon, "containers": [container]}
+    deployment = {
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": pod},
+    }
+    manifests = [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment},
+    ]
+    permission = {"type": "CurrentCluster", "currentCluster": {"clusterRoleName": hub_role}}
+    return {
+        "addonName": addon,
+        "agentSpec": {"workload": {"manifests": manifests}},
+        "registration": [{"type": "KubeClient", "kubeClient": {"hubPermissions": [permission]}}],
+    }
+
+
+async def add_hub_role(hub: Admin, name: str) -> None:
+    """A ClusterRole for agents. As add-ons do, grant it to the manager, which may then bind it."""
+    rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]
+    await hub.create("ClusterRole", name, rules=rules)
+    # The overlay gives the manager this right. The sandbox has no overlay.
+    binds = {"apiGroups": [RBAC], "resources": ["rolebindings"], "verbs": ["*"]}
+    await hub.create("ClusterRole", f"{name}-manager", rules=[*rules, binds])
+    await hub.create(
+        "ClusterRoleBinding",
+        f"{name}-manager",
+        roleRef={"kind": "ClusterRole", "name": f"{name}-manager"},
+        subjects=[{"kind": "ServiceAccount", **_MANAGER}],
+    )
 
 
 def progression(cma: Json, index: int = 0) -> Json:

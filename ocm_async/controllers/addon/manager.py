@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ocm_async.controllers.addon.hub import rollout
+from ocm_async.controllers.addon.hub import registration, rollout, template
 from ocm_async.controllers.addon.hub.sources import UPSTREAM
 from ocm_async.runtime import Controller, Flags
 
@@ -19,4 +19,10 @@ class Settings(Flags):
 
 def controllers(family: Sequence[Controller], settings: Settings) -> list[Controller]:
     """Those of the family that work on a hub, and those that never work beside upstream."""
-    return [*(controller for controller in family if controller.warns_of), rollout.controller()]
+    registrar = registration.Registrar(settings.manager_account)
+    return [
+        *(controller for controller in family if controller.warns_of),
+        rollout.controller(registrar.prepared),
+        *registration.controllers(registrar),
+        template.controller(),
+    ]

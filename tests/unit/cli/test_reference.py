@@ -13,6 +13,7 @@ ROOT = Path(ocm_async.__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = ("run", "status", "plan", "check", "demo")
+GROUPS = "addon,operator,multicluster,addon-manager"
 
 
 def section(title):
@@ -44,7 +45,9 @@ def test_every_command_and_controller_is_listed():
     assert set(re.findall(r"^\| `(\w+)`", section("Commands"), re.M)) == set(COMMANDS)
     assert set(COMMANDS) == {name for name in app if not name.startswith("-")}
     listed = re.findall(r"^\| `([\w-]+)`", section("Controllers"), re.M)
-    assert listed == [controller.name for controller in CommonOptions().chosen().controllers]
+    assert listed == [
+        controller.name for controller in CommonOptions(controllers=GROUPS).chosen().controllers
+    ]
 
 
 def test_every_label_and_annotation_of_ours_is_listed():

@@ -1,5 +1,6 @@
 """The cluster API of Open Cluster Management."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
@@ -26,11 +27,11 @@ class ManagedCluster(Object):
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
 
 
-def _availability(conditions: Any) -> Any:
+def _availability(field: str, conditions: Any) -> Any:
     try:
-        found = (it["status"] for it in conditions or () if it["type"] == _AVAILABLE)
+        found = (it.get(field, "") for it in conditions or () if it["type"] == _AVAILABLE)
         return next(found, "")
-    except (KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError):
         raise ValueError("must be a list of conditions") from None
 
 
@@ -44,9 +45,12 @@ class ManagedClusterState(Object):
         "metadata", "annotations", IMAGE_REGISTRIES, default="", write=False
     )
     # True, False or Unknown; empty until the cluster has joined.
-    available: Annotated[Word, BeforeValidator(_availability)] = at(
+    available: Annotated[Word, BeforeValidator(partial(_availability, "status"))] = at(
         "status", "conditions", default="", write=False
     )
+    available_since: Annotated[
+        str, BeforeValidator(partial(_availability, "lastTransitionTime"))
+    ] = at("status", "conditions", default="", write=False)
 
 
 def _reason_of_satisfied(conditions: Any) -> Any:

@@ -16,7 +16,6 @@ from ocm_async.controllers.addon.hub.rollout import progression
 from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
 from ocm_async.controllers.addon.hub.rollout.goal import Hashes
 from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase
-from ocm_async.controllers.addon.hub.rollout.selection import decisions_of
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.kube.errors import ConfigError, Refused
 from ocm_async.reports.failures import FailureGroup, cause_of, grouped
@@ -198,8 +197,7 @@ def _state(
         return State.HALTED
     if rollout.count(*_FAILED) and not rollout.count(*_UNFINISHED):
         return State.FAILED
-    decided = not goal.placement or decisions_of(goal.placement, caches).readable
-    if decided and not goal.awaited and (rollout.complete or not rollout.total):
+    if not goal.awaited and (rollout.complete or not rollout.total):
         return State.COMPLETE
     return State.PAUSED if cma.paused else State.PROGRESSING
 

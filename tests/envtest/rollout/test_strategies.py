@@ -97,6 +97,18 @@ async def test_mandatory_groups_go_first_by_index_and_tolerate_no_timeout(world,
     assert world.operator.metric("ocm_async_rollout_stopped") == 0
 
 
+async def test_a_mandatory_group_that_was_passed_over_halts_the_rest(world):
+    await world.on_v1(GROUPS)
+    await world.hub.annotate("ManagedCluster", "c4", {"ocm-async.io/paused": "true"})
+    await world.idle()
+
+    await world.change_to("v2", "Progressive", mandatoryDecisionGroups=[{"groupName": "canary"}])
+
+    assert await world.having("v2") == []
+    assert "mandatory groups" in (await until_events(world.hub, "RolloutHalted"))[0]["message"]
+    assert world.operator.metric("ocm_async_rollout_stopped", cause="halted") == 1
+
+
 async def test_a_mistyped_mandatory_group_is_told(world):
     await world.on_v1(FOUR)
 

@@ -41,7 +41,7 @@ class Simulation:
         for index, group in enumerate(groups):
             labels = {PLACEMENT_LABEL: "all", GROUP_INDEX_LABEL: str(index)}
             decision = PlacementDecision(namespace="ns", name=str(index), labels=labels)
-            self.put(DECISIONS, replace(decision, clusters=tuple(group)))
+            self.put(DECISIONS, replace(decision, clusters=tuple(group), has_status=True))
         for name in ("good", "new"):
             config = AddOnDeploymentConfig(namespace="ns", name=name, hash=f"hash of {name}")
             self.put(configs.DEPLOYMENT_CONFIGS, config)

@@ -116,17 +116,30 @@ def unfinished_rollout(works: Sequence[ManifestWork]) -> str | None:
 
     Whether the works hold the wanted version, and are applied, is for the caller to know.
     """
-    workloads = [it for work in works if not work.deleting for it in work.workloads]
-    for workload in sorted(workloads, key=lambda it: (it.position, it.id)):
-        if rolls_out(workload.id) and (lack := _lack(workload)):
+    for workload in _rolling(works):
+        if lack := _silence(workload) or _lack(workload):
             return f"{workload.id} {lack}"
     return None
 
 
-def _lack(workload: Workload) -> str | None:
+def shows_failure(works: Sequence[ManifestWork]) -> bool:
+    """Whether a workload has said that it lacks something. Silence is no evidence."""
+    return any(_lack(it) for it in _rolling(works) if not _silence(it))
+
+
+def _rolling(works: Sequence[ManifestWork]) -> list[Workload]:
+    workloads = (it for work in works if not work.deleting for it in work.workloads)
+    return sorted((it for it in workloads if rolls_out(it.id)), key=lambda it: (it.position, it.id))
+
+
+def _feedback(workload: Workload) -> _Feedback:
+    return _Feedback((name.removeprefix(OUR_PREFIX), it) for name, it in workload.feedback or ())
+
+
+def _silence(workload: Workload) -> str | None:
     if not workload.asks_revision:
         return "has not been asked for its health yet"
-    seen = _Feedback((name.removeprefix(OUR_PREFIX), it) for name, it in workload.feedback or ())
+    seen = _feedback(workload)
     if not seen.count("generation"):
         return "has not reported its health yet"
     # One that its agent never updates has no revision, and is judged as it is.
@@ -134,4 +147,8 @@ def _lack(workload: Workload) -> str | None:
         return "has not reported on this version yet"
     if seen.count("observed") < seen.count("generation"):
         return "has not been seen by its controller yet"
-    return _JUDGES[workload.id.kind].lack(seen)
+    return None
+
+
+def _lack(workload: Workload) -> str | None:
+    return _JUDGES[workload.id.kind].lack(_feedback(workload))

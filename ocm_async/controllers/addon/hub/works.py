@@ -18,7 +18,7 @@ from ocm_async.apis.work import (
     Workload,
 )
 from ocm_async.controllers.addon.hub.configs import TEMPLATE
-from ocm_async.controllers.addon.hub.workload_health import unfinished_rollout
+from ocm_async.controllers.addon.hub.workload_health import shows_failure, unfinished_rollout
 from ocm_async.runtime import Caches, Source
 
 WORKS = Source(ManifestWork, labels={ADDON_NAME_LABEL: None})
@@ -128,8 +128,7 @@ def availability(addon: ManagedClusterAddOn) -> str | None:
 
 
 def is_known_unhealthy(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> bool:
-    asked = any(map(_gated_workloads, works))
-    return availability(addon) == "False" or (asked and unfinished_rollout(works) is not None)
+    return availability(addon) == "False" or shows_failure(works)
 
 
 def _why_unhealthy(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> str | None:

@@ -14,8 +14,8 @@ from ocm_async.controllers.addon.hub import placements, works
 from ocm_async.controllers.addon.hub.rollout import references, rollback
 from ocm_async.controllers.addon.hub.rollout.goal import Goal, Hashes, goals_of, placement_refs
 from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Member, Phase, Rollout
-from ocm_async.controllers.addon.hub.rollout.member import Situation, member_of
-from ocm_async.controllers.addon.hub.rollout.selection import Selection, decisions_of
+from ocm_async.controllers.addon.hub.rollout.member import Situation, member_of, seconds_of
+from ocm_async.controllers.addon.hub.rollout.selection import Selection
 from ocm_async.controllers.addon.hub.rollout.strategy import Type
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES
 from ocm_async.runtime import Caches, StateGauge, paced
@@ -148,6 +148,8 @@ class Fleet:
         if isinstance(cluster, ManagedClusterState):
             it.paused |= cluster.paused
             it.offline = cluster.available in ("False", "Unknown")
+            if it.guarded:
+                it.online_since = seconds_of(cluster.available_since, -math.inf)
         return it
 
     def why_waiting(self, lane: Lane) -> str:
@@ -156,11 +158,11 @@ class Fleet:
         group = rollout.current_group()
         if goal.frozen:
             return f"{goal.title} is frozen: {goal.frozen}"
-        if rollout.halted:
+        if rollout.halted and rollout.breached:
             failed = abridged(sorted(rollout.clusters[Phase.TIMED_OUT]))
             return f"{goal.title} is halted, since {failed} timed out"
-        if rollout.lacks_canary and not rollout.is_mandatory(group):
-            return f"no cluster of the mandatory groups of {goal.title} has succeeded"
+        if rollout.halted:
+            return f"{goal.title} is halted, since no cluster of its mandatory groups has succeeded"
         if group is not None and goal.placement:
             return f"it waits for {self._selections[goal.placement].title(group)} of {goal.title}"
         busy = sorted(cluster for phase in BUSY for cluster in rollout.clusters[phase])
@@ -174,7 +176,7 @@ class Fleet:
         self._selections = {key: self._selections.get(key) or Selection() for key in keys}
         touched: set[str] = set()
         for key, selection in self._selections.items():
-            found = decisions_of(key, caches).readable
+            found = placements.decisions_of(key, caches.cached(placements.DECISIONS)).readable
             exists = caches.cached(placements.PLACEMENTS).entry(key)
             touched |= selection.update(found if exists else ())
         return touched

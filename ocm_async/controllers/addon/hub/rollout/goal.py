@@ -10,7 +10,7 @@ from ocm_async.controllers.addon.hub import configs, placements
 from ocm_async.controllers.addon.hub.rollout import references, rollback, strategy
 from ocm_async.controllers.addon.hub.rollout.references import Wanted
 from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE, Verdict
-from ocm_async.controllers.addon.hub.rollout.selection import Selection, decisions_of
+from ocm_async.controllers.addon.hub.rollout.selection import Selection
 from ocm_async.controllers.addon.hub.rollout.strategy import BadOption, Strategy
 from ocm_async.runtime import Caches
 
@@ -86,6 +86,8 @@ def goals_of(
     for ref in reversed(placement_refs(cma)):
         # It might take any cluster from the placements before it, so those are frozen with it.
         problem = _why_unknown(ref.key, caches) or problem
+        if not problem and placements.is_undecided(ref.key, caches):
+            awaited = f"the decisions of Placement {ref.key} are not all there yet"
         goal = _goal(cma, ref, selections[ref.key], hashes, caches)
         goals.append(replace(goal, problem=problem or goal.problem, awaited=awaited))
     return goals[::-1]
@@ -155,7 +157,7 @@ def _why_unknown(placement: Key, caches: Caches) -> str:
     try:
         if caches.cached(placements.PLACEMENTS).get(placement) is None:
             return f"installStrategy.placements names Placement {placement}, which does not exist"
-        decisions_of(placement, caches).complete()
+        placements.decisions_of(placement, caches.cached(placements.DECISIONS)).complete()
     except UnreadableError as error:
         return str(error)
     return ""

@@ -130,7 +130,7 @@ class Rollout:
 
     @property
     def halted(self) -> bool:
-        return self.strategy.type is not Type.ALL and self.breached
+        return self.strategy.type is not Type.ALL and (self.breached or self._untested)
 
     @property
     def window(self) -> int:
@@ -138,10 +138,12 @@ class Rollout:
         return self.strategy.max_concurrency.of(rest) or rest
 
     @property
-    def lacks_canary(self) -> bool:
+    def _untested(self) -> bool:
         """Mandatory groups whose members were all passed over have tested nothing."""
         own = self._canaries.total() - self._canaries[Phase.TAKEN]
-        return own > 0 and not self._canaries[Phase.SUCCEEDED]
+        if not own or self._canaries[Phase.SUCCEEDED] or not self.count(Phase.WAITING):
+            return False
+        return not self.is_mandatory(self.current_group())
 
     def current_group(self) -> int | None:
         """The first group that others must wait for, if there is one."""
@@ -159,10 +161,9 @@ class Rollout:
     def _next(self) -> list[str]:
         if self.strategy.type is Type.ALL:
             return self._first_waiting(len(self.members))
-        group = self.current_group()
-        if self.halted or (self.lacks_canary and not self.is_mandatory(group)):
+        if self.halted:
             return []
-        if group is not None:
+        if (group := self.current_group()) is not None:
             return sorted(self._groups[group].waiting)
         if self.strategy.type is Type.PROGRESSIVE:
             return self._first_waiting(self.window - self.count(*BUSY))

@@ -9,11 +9,8 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import (
     GROUP_INDEX_LABEL,
     GROUP_NAME_LABEL,
-    PLACEMENT_LABEL,
     PlacementDecision,
 )
-from ocm_async.controllers.addon.hub.placements import DECISIONS
-from ocm_async.runtime import Caches, Listing
 
 _INDEX = re.compile(r"[0-9]{1,9}")
 
@@ -75,12 +72,6 @@ class Selection:
             if len(names[index]) > 1:
                 return f"the decisions of group {index} differ in their label {GROUP_NAME_LABEL}"
         return ""
-
-
-def decisions_of(placement: Key, caches: Caches) -> Listing[PlacementDecision]:
-    found = caches.cached(DECISIONS).in_namespace(placement.namespace)
-    own = [it for it in found.readable if it.labels[PLACEMENT_LABEL] == placement.name]
-    return Listing(own, found.unreadable)
 
 
 def _index(decision: PlacementDecision) -> int | None:

@@ -1,8 +1,8 @@
 """One controller's workers, for one term of leadership."""
 
+import itertools
 import time
 from collections.abc import Callable, Coroutine
-from functools import partial
 from typing import Any
 
 from anyio.abc import TaskGroup
@@ -13,7 +13,7 @@ from ocm_async.runtime.controller import Controller
 from ocm_async.runtime.intents import Result
 from ocm_async.runtime.loop.own_writes import OwnWrites
 from ocm_async.runtime.loop.pauses import Pauses
-from ocm_async.runtime.loop.queue import Work, WorkQueue
+from ocm_async.runtime.loop.queue import Priority, Work, WorkQueue
 from ocm_async.runtime.loop.retries import Retries
 from ocm_async.runtime.process.metrics import ControllerMetrics
 
@@ -21,6 +21,8 @@ Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, tuple[Context, lis
 
 # One namespace may hold this part of the workers, so that its trouble leaves the others theirs.
 _NAMESPACE_SHARE = 4
+# What one reconcile enqueues past this many keys is a backlog, which live changes may pass.
+_FAN_OUT = 32
 
 
 class Workers:
@@ -62,7 +64,12 @@ class Workers:
     async def _run(self, work: Work) -> None:
         key, started = work.key, time.monotonic()
         self.own_writes.started(key)
-        enqueue = partial(self.queue.add_unless_failing, priority=work.priority)
+        enqueued = itertools.count()
+
+        def enqueue(other: Key, delay: float) -> None:
+            priority = work.priority if next(enqueued) < _FAN_OUT else Priority.BACKLOG
+            self.queue.add_unless_failing(other, delay, priority)
+
         context, errors = await self._reconcile(key, work.failures, enqueue)
         self.own_writes.finished(key, context.outcomes if self._controller.single_pass else ())
         self._metrics.reconciled(work.waited, time.monotonic() - started)

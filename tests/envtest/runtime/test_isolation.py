@@ -51,6 +51,26 @@ async def test_a_namespace_whose_writes_hang_delays_no_other(hub, lab, workers):
     assert not any(it.status for it in proxy.writes() if "/stuck/" in it.path)
 
 
+async def test_a_live_change_passes_the_fan_out_of_another_addon(hub, lab):
+    clusters = [f"c{number:02}" for number in range(50)]
+    for cluster in clusters:
+        await fleet.add_cluster(hub, cluster)
+    for name, chosen in (("small", clusters[-1:]), ("large", [])):
+        await placements.add_placement(hub, f"default/{name}", chosen)
+        await placements.define_addon(hub, name, f"default/{name}")
+    operator = await lab.start(hub, "--controllers=addon-install", "--workers=1")
+    first = operator.proxy.hang("POST", times=1)
+    await placements.decide(hub, "default/large", clusters)
+    await eventually(lambda: first.hits)
+
+    await hub.delete(MCA, f"{clusters[-1]}/small")
+    await eventually(operator.caught_up)
+    first.end()
+    await operator.idle()
+
+    assert [it.body["metadata"]["name"] for it in operator.proxy.writes()][-10:] == ["large"] * 10
+
+
 async def test_an_event_that_hangs_delays_no_other(hub, lab):
     operator = await lab.start(hub, "--controllers=addon-token", PATIENT)
     hung = operator.proxy.hang("POST .*/stuck/events")

@@ -11,11 +11,11 @@ from pathlib import Path
 import aiohttp
 import anyio
 import anyio.to_thread
-from kubernetes_asyncio.client import ApiClient, Configuration
 
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.credentials import Tls
 from ocm_async.kube.errors import ConfigError
+from ocm_async.kube.library import Configuration, RESTClientObject
 
 
 class Lane(Enum):
@@ -32,8 +32,8 @@ class Pool:
         self._longest_request = longest_request
         self._opening = anyio.Lock()
         self._tls: Tls | None = None
-        self._clients: dict[Lane, ApiClient] = {}
-        self._retired: list[tuple[float, ApiClient]] = []
+        self._clients: dict[Lane, RESTClientObject] = {}
+        self._retired: list[tuple[float, RESTClientObject]] = []
 
     async def session(self, lane: Lane, tls: Tls) -> aiohttp.ClientSession:
         while self._retired and self._retired[0][0] < time.monotonic():
@@ -41,7 +41,7 @@ class Pool:
         if tls is not self._tls or lane not in self._clients:
             async with self._opening:
                 await self._prepare(lane, tls)
-        session: aiohttp.ClientSession = self._clients[lane].rest_client.pool_manager
+        session: aiohttp.ClientSession = self._clients[lane].pool_manager
         return session
 
     async def _prepare(self, lane: Lane, tls: Tls) -> None:
@@ -61,10 +61,12 @@ class Pool:
             await client.close()
 
 
-def _open_for(loop: asyncio.AbstractEventLoop, connection: Connection, tls: Tls) -> ApiClient:
+def _open_for(
+    loop: asyncio.AbstractEventLoop, connection: Connection, tls: Tls
+) -> RESTClientObject:
     """Runs in a thread, since a TLS context with a large CA bundle takes long to build.
 
-    ApiClient builds it together with a session, which only notes the running loop for later.
+    RESTClientObject builds it together with a session, which only notes the running loop for later.
     """
     asyncio._set_running_loop(loop)
     try:
@@ -73,7 +75,7 @@ def _open_for(loop: asyncio.AbstractEventLoop, connection: Connection, tls: Tls)
         asyncio._set_running_loop(None)
 
 
-def _open(connection: Connection, tls: Tls) -> ApiClient:
+def _open(connection: Connection, tls: Tls) -> RESTClientObject:
     configuration = Configuration(host=connection.server)
     logging.getLogger("kubernetes_asyncio").setLevel(logging.INFO)  # DEBUG logs whole bodies
     configuration.verify_ssl = connection.verify
@@ -88,9 +90,9 @@ def _open(connection: Connection, tls: Tls) -> ApiClient:
             configuration.key_file = _write(folder, "key", tls.key)
             if tls.key and b"ENCRYPTED" in tls.key:  # OpenSSL would prompt for a passphrase
                 raise ConfigError("the client key is encrypted; supply it without a passphrase")
-            client = ApiClient(configuration)
+            client = RESTClientObject(configuration)
             # As in Go, and in Python from 3.13 on, an intermediate CA may be the trusted one.
-            context = client.rest_client.pool_manager.connector._ssl  # type: ignore[union-attr]
+            context = client.pool_manager.connector._ssl  # type: ignore[union-attr]
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
             return client
     except ssl.SSLError as error:

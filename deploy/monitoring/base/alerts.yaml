@@ -51,7 +51,18 @@ spec:
           for: 1m
           labels: {severity: warning}
           annotations:
-            summary: A mass uninstall is held. An Event on the add-on gives the command to approve.
+            summary: A mass removal of {{ $labels.addon }} is held. Its Event gives the command to approve.
+        - alert: OcmAsyncRolloutStalled
+          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause!="rolled-back"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The rollout of {{ $labels.addon }} is {{ $labels.cause }}. ocm-async status says why.
+        - alert: OcmAsyncRolledBack
+          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause="rolled-back"} > 0
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.addon }} was rolled back, and does not run the version in its spec."
         - alert: OcmAsyncWriteFight
           # The second part catches the first fight, whose series has no earlier sample.
           expr: >-

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import yaml
 
+from ocm_async.apis.rbac import RBAC, account_user
 from ocm_async.cli import app
 from ocm_async.cli.run import RunOptions
 from ocm_async.kube.resource import Json
 from ocm_async.runtime.rights import EVENT_RIGHTS, Right, as_rules, lease_rights
 
 OVERLAYS = sorted(file.parent for file in Path(__file__).parent.glob("overlays/*/settings.env"))
+_OURS, _IMPERSONATED = "ocm-async", "ocm-async-impersonated"
 _HEADER = "# Written by `make roles` from settings.env and the controllers' declared rights.\n"
 
 
@@ -25,22 +27,35 @@ def flags_of(overlay: Path) -> list[str]:
 def render(overlay: Path) -> str:
     options: RunOptions = app.parse_args(["run", *flags_of(overlay)])[1].arguments["options"]
     needed = [right for controller in options.chosen().controllers for right in controller.rights]
-    if narrow := [str(right) for right in needed if right.namespace]:
+    # The one account that we impersonate is granted by its name alone. A Role in its namespace
+    # would be moved to ours by any kustomization that sets `namespace`.
+    if narrow := [str(it) for it in needed if it.namespace and it.verb != "impersonate"]:
         raise ValueError(f"a ClusterRole would grant more than this asks for: {narrow}")
-    roles = [
-        _role("ClusterRole", [*needed, *EVENT_RIGHTS]),
-        _role("Role", lease_rights("", options.lease.lease_name)),
+    ours = [right for right in needed if not right.account]
+    objects = [
+        _object("ClusterRole", _OURS, rules=as_rules([*ours, *EVENT_RIGHTS])),
+        _object("Role", _OURS, rules=as_rules(lease_rights("", options.lease.lease_name))),
     ]
-    return _HEADER + yaml.safe_dump_all(roles, default_flow_style=None, sort_keys=False, width=100)
+    if theirs := [right for right in needed if right.account]:
+        objects += _for_impersonated(theirs)
+    return _HEADER + yaml.safe_dump_all(
+        objects, default_flow_style=None, sort_keys=False, width=100
+    )
 
 
-def _role(kind: str, rights: list[Right]) -> Json:
-    return {
-        "apiVersion": "rbac.authorization.k8s.io/v1",
-        "kind": kind,
-        "metadata": {"name": "ocm-async"},
-        "rules": as_rules(rights),
-    }
+def _for_impersonated(rights: list[Right]) -> list[Json]:
+    [account] = {right.account for right in rights}
+    role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": _IMPERSONATED}
+    # As a User, which means the same and has no namespace for kustomize to rewrite.
+    subject = {"apiGroup": RBAC, "kind": "User", "name": account_user(account)}
+    return [
+        _object("ClusterRole", _IMPERSONATED, rules=as_rules(rights)),
+        _object("ClusterRoleBinding", _IMPERSONATED, roleRef=role, subjects=[subject]),
+    ]
+
+
+def _object(kind: str, name: str, **fields: object) -> Json:
+    return {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": {"name": name}, **fields}
 
 
 if __name__ == "__main__":

@@ -11,11 +11,14 @@ from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import CommonOptions, flags
 from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show
 from ocm_async.reports.preflight import Finding, Preflight, inspect_cluster
+from ocm_async.reports.takeover import Takeover
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.runtime.process.settings import LeaseSettings
 from ocm_async.runtime.rights import Right, as_rules
+from ocm_async.text import abridged
 
 _INDENT = " " * 6
+_MOST_CONCERNS = 12
 
 
 @Parameter(name="*")
@@ -29,13 +32,14 @@ def check(options: CheckOptions | None = None) -> int:
     options = options or CheckOptions()
     configure_logging(LogSettings(log_level="error"))
     controllers, required = options.chosen()
+    account = options.templates.manager_account
     report = run_until_signal(
-        lambda: inspect_cluster(controllers, required, options.connection, options.lease)
+        lambda: inspect_cluster(controllers, required, options.connection, options.lease, account)
     )
     if report is None:
         return INTERRUPTED
     show(as_text(report))
-    return PROBLEMS if any(finding.failed for finding in report.findings) else 0
+    return PROBLEMS if report.failed else 0
 
 
 def as_text(report: Preflight) -> Iterator[Line]:
@@ -50,6 +54,31 @@ def as_text(report: Preflight) -> Iterator[Line]:
             yield f"ok    {finding.subject}{versions}", "green"
         yield from ((_INDENT + text, None) for text in _advice(finding))
     yield from ((f"warn  {warning}", "yellow") for warning in report.warnings)
+    if report.takeover:
+        yield from _takeover(report.takeover, ready=not report.failed)
+
+
+def _takeover(report: Takeover, ready: bool) -> Iterator[Line]:
+    """Those that block come first, and the widest of them before the others."""
+    ranked = sorted(report.concerns.items(), key=lambda it: (not it[0].blocks, -len(it[1]), it[0]))
+    for concern, clusters in ranked[:_MOST_CONCERNS]:
+        mark, colour = ("FAIL", "red") if concern.blocks else ("warn", "yellow")
+        yield f"{mark}  {concern.addon} on {abridged(sorted(clusters))}: {concern.problem}", colour
+        yield f"{_INDENT}fix: {concern.fix}", None
+    if rest := ranked[_MOST_CONCERNS:]:
+        addons = abridged(sorted({concern.addon for concern, _ in rest}), shown=10)
+        yield f"{_INDENT}and {len(rest):,} more, about {addons}", None
+    if not report.failed:
+        waiting = (
+            f", of which {report.waiting:,} wait and were not compared" if report.waiting else ""
+        )
+        yield f"ok    template add-ons would stay as they are: {report.addons:,}{waiting}", "green"
+    if not report.upstream:
+        yield "ok    OCM's add-on manager does not run", "green"
+        return
+    yield f"wait  {report.upstream}, so ours stands by", "yellow"
+    step = "turn the ClusterManager's AddonManagement gate off"
+    yield f"{_INDENT}next: {step if ready else f'mend what fails, then {step}'}", None
 
 
 def _advice(finding: Finding) -> Iterator[str]:
@@ -61,15 +90,20 @@ def _advice(finding: Finding) -> Iterator[str]:
     if namespace := finding.missing_namespace:
         yield f"the namespace {namespace} does not exist"
         yield f"fix: kubectl create namespace {namespace}, or pass --namespace"
+    base = [right for right in finding.missing_rights if right.optional and right.account]
     for right in finding.missing_rights:
-        yield f"may not {right}" + (" (optional)" if right.optional else "")
+        if right not in base:
+            yield f"may not {right}" + (" (optional)" if right.optional else "")
+    if base:
+        rights = abridged([str(right) for right in base], shown=1)
+        yield f"may not {rights} (optional; add-ons' hub roles may rest on them)"
     yield from _grants([right for right in finding.missing_rights if not right.optional])
 
 
 def _grants(rights: list[Right]) -> Iterator[str]:
-    for namespace in sorted({right.namespace for right in rights}):
+    for account, namespace in sorted({(right.account, right.namespace) for right in rights}):
         role = f"a Role in {namespace}" if namespace else "a ClusterRole"
-        yield f"fix: bind {role} with these rules"
-        rules = as_rules(right for right in rights if right.namespace == namespace)
+        yield f"fix: bind {role}{account and f' to {account}'} with these rules"
+        rules = as_rules(it for it in rights if (it.account, it.namespace) == (account, namespace))
         text = yaml.safe_dump(rules, default_flow_style=None, sort_keys=False)
         yield from (f"  {line}" for line in text.splitlines())

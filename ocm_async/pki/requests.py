@@ -13,7 +13,6 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from ocm_async.pki import pem, signing
 
 LIFETIME = timedelta(hours=24)
-CLOCK_SKEW = timedelta(minutes=5)
 
 _SUBJECT_FIELDS = (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME, NameOID.ORGANIZATIONAL_UNIT_NAME)
 _MALFORMED = (
@@ -104,7 +103,7 @@ def issue(request: Request, authority: Authority, now: datetime) -> bytes:
         .issuer_name(issuer.subject)
         .public_key(request.parsed.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - CLOCK_SKEW)
+        .not_valid_before(now - signing.BACKDATE)
         .not_valid_after(min(now + LIFETIME, issuer.not_valid_after_utc))
         .add_extension(_USAGE, critical=True)
         .add_extension(_PURPOSES, critical=False)

@@ -5,9 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ocm_async.apis.core import LEASES
+from ocm_async.apis.rbac import account_user
 from ocm_async.kube.discovery import is_built_in
 from ocm_async.kube.errors import AlreadyExists, Forbidden, NotFound
 from ocm_async.kube.reviews import allowed
+from ocm_async.kube.transport import impersonating
+from ocm_async.reports.takeover import REPORTED_ON, Takeover, inspect_takeover
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.controller import Controller, warnings_for
 from ocm_async.runtime.process.metrics import Metrics
@@ -30,6 +33,11 @@ class Finding:
         denied = any(not right.optional for right in self.missing_rights)
         return bool(denied or self.missing_namespace or (self.missing_apis and self.required))
 
+    @property
+    def hinders_takeover_report(self) -> bool:
+        verbs = {it.verb for it in self.missing_rights if not (it.optional or it.account)}
+        return bool(self.missing_apis or verbs & {"get", "list", "impersonate"})
+
 
 @dataclass
 class Preflight:
@@ -37,6 +45,13 @@ class Preflight:
     server_version: str
     findings: list[Finding]
     warnings: list[str]
+    takeover: Takeover | None  # if the template controllers were chosen, and can read the hub
+
+    @property
+    def failed(self) -> bool:
+        return any(it.failed for it in self.findings) or bool(
+            self.takeover and self.takeover.failed
+        )
 
 
 async def inspect_cluster(
@@ -44,15 +59,19 @@ async def inspect_cluster(
     required: Collection[str],
     settings: ClusterSettings,
     lease: LeaseSettings,
+    account: str,
 ) -> Preflight:
+    """`account` is the one that the controllers of template add-ons impersonate."""
     async with reach_cluster(settings, Metrics()) as cluster:
         findings = [await _controller(cluster, each, each.name in required) for each in controllers]
+        able = {each.subject for each in findings if not each.hinders_takeover_report}
+        takeover = await inspect_takeover(cluster, account) if able >= REPORTED_ON else None
         findings.append(Finding("events", missing_rights=await _denied(cluster, EVENT_RIGHTS)))
         if lease.leader_elect:
             findings.append(await _lease(cluster, lease))
         warnings = await warnings_for(controllers, cluster)
         version = await cluster.client.get("/version")
-        return Preflight(cluster.client.server, version["gitVersion"], findings, warnings)
+        return Preflight(cluster.client.server, version["gitVersion"], findings, warnings, takeover)
 
 
 async def _controller(cluster: Cluster, controller: Controller, required: bool) -> Finding:
@@ -83,4 +102,14 @@ async def _lease(cluster: Cluster, settings: LeaseSettings) -> Finding:
 
 
 async def _denied(cluster: Cluster, rights: Sequence[Right]) -> list[Right]:
-    return [right for right in rights if not await allowed(cluster.client, right.attributes())]
+    return [right for right in rights if not await _holds(cluster, right)]
+
+
+async def _holds(cluster: Cluster, right: Right) -> bool:
+    if not right.account:
+        return await allowed(cluster.client, right.attributes())
+    try:
+        with impersonating(account_user(right.account)):
+            return await allowed(cluster.client, right.attributes())
+    except Forbidden:
+        return True  # nothing is known, and the missing right to impersonate is told

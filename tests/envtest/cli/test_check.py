@@ -54,3 +54,18 @@ async def test_it_names_missing_crds_and_a_missing_namespace(hub, lab):
     assert "FAIL  addon-token" in by_name.out
     assert "fix: kubectl create namespace nowhere" in by_name.out
     assert proxy.writes() == []
+
+
+async def test_it_says_which_rights_are_missing_as_the_impersonated_account(hub, tmp_path):
+    [controller] = parse_options("--controllers=addon-registration").chosen().controllers
+    ours = [right for right in controller.rights if not right.account]
+    file = tmp_path / "config"
+    file.write_text(hub.plane.kubeconfig_text(await grant(hub, ours)))
+
+    failed = await ocm_async("check", f"--kubeconfig={file}", "--controllers=addon-registration")
+
+    account = "open-cluster-management-hub/addon-manager-controller-sa"
+    assert failed.status == 1
+    assert f"may not create rolebindings.rbac.authorization.k8s.io as {account}" in failed.out
+    assert f"fix: bind a ClusterRole to {account} with these rules" in failed.out
+    assert failed.out.count("(optional") == 1

@@ -8,15 +8,18 @@ import pytest
 import yaml
 
 from deploy import roles
-from ocm_async.runtime.rights import EVENT_RIGHTS, lease_rights
+from ocm_async.apis.rbac import RoleBinding
+from ocm_async.runtime.rights import EVENT_RIGHTS, lease_rights, may
 from ocm_async.sandbox.binaries import find_binary
 from tests.envtest.harness.access import until_allowed
 from tests.envtest.harness.command import ocm_async, run
 from tests.envtest.harness.operator import parse_options
+from tests.envtest.registration.world import ACCOUNT
 from tests.envtest.soak.expected import until_as_expected
 from tests.envtest.soak.world import HERE, World
 
 OVERLAYS = {folder.name: folder for folder in roles.OVERLAYS}
+TOGETHER = [name for name in OVERLAYS if name != "addon-manager"]  # which overlaps with `hub`
 DEPLOY = OVERLAYS["hub"].parent.parent
 
 
@@ -38,6 +41,8 @@ async def install(cluster, overlay, folder=None):
     account = f"{name}/{pod['serviceAccountName']}"
     for right in (EVENT_RIGHTS[0], lease_rights(name, name)[0]):
         await until_allowed(cluster, account, right)
+    if overlay == "addon-manager":
+        await until_allowed(cluster, ACCOUNT, may(RoleBinding, "create")[0])
     environ = (await cluster.get("ConfigMap", f"{name}/{settings}"))["data"]
     return environ | {"OCM_ASYNC_NAMESPACE": name}, await cluster.token_for(account)
 
@@ -48,11 +53,11 @@ def test_the_roles_are_those_that_the_controllers_declare(overlay):
     assert (folder / "roles.yaml").read_text() == roles.render(folder), "run `make roles`"
 
 
-def test_each_controller_is_in_exactly_one_overlay():
+def test_each_default_controller_is_in_exactly_one_of_the_overlays_that_go_together():
     def names(*flags):
         return [it.name for it in parse_options("--log-level=info", *flags).chosen().controllers]
 
-    deployed = [name for folder in OVERLAYS.values() for name in names(*roles.flags_of(folder))]
+    deployed = [name for it in TOGETHER for name in names(*roles.flags_of(OVERLAYS[it]))]
     assert sorted(deployed) == sorted(names())
 
 
@@ -63,7 +68,7 @@ async def test_every_flow_works_as_the_overlays_service_accounts(hub, second, la
     extra = (f"--cluster-name={HERE}", admin, "--sync-namespaces=default", "--uninstall-delay=0.01")
     # The random edits would count as a fight, and add up to a mass uninstall.
     extra += ("--fight-threshold=0", "--no-uninstall-brake")
-    for overlay in OVERLAYS:
+    for overlay in TOGETHER:
         environ, token = await install(hub, overlay)
         with monkeypatch.context() as patch:
             for name, value in environ.items():
@@ -80,7 +85,7 @@ async def test_every_flow_works_as_the_overlays_service_accounts(hub, second, la
         assert [str(it) for it in operator.proxy.requests if it.status == 403] == []
         assert {it.verb for it in operator.proxy.writes()} == {"POST", "PATCH", "DELETE"}
     leases = {it["metadata"]["name"] for it in await hub.all("Lease")}
-    assert {f"ocm-async-{overlay}" for overlay in OVERLAYS} <= leases
+    assert {f"ocm-async-{overlay}" for overlay in TOGETHER} <= leases
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_configs import ConfigReference, ConfigVersion
+from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER as HUB_CLIENT
 from ocm_async.apis.rbac import RBAC
 from ocm_async.apis.spec_hash import spec_hash
 from ocm_async.controllers.addon.hub.registration import Registrar
@@ -38,8 +39,6 @@ from tests.envtest.registration.world import (
     until_subjects,
     user_of,
 )
-
-HUB_CLIENT = "kubernetes.io/kube-apiserver-client"
 
 
 def registrations(addon):

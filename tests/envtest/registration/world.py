@@ -75,7 +75,7 @@ async def let_manager_read(hub, resource, namespace=""):
     await allow(hub, ACCOUNT, [Right("", resource, "", "get", namespace)], namespace)
 
 
-async def add_template(hub, name, *registrations, addon="logs"):
+async def add_template(hub, name, *registrations, addon="logs", manifests=()):
     agent = {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
@@ -83,7 +83,7 @@ async def add_template(hub, name, *registrations, addon="logs"):
     }
     spec = {
         "addonName": addon,
-        "agentSpec": {"workload": {"manifests": [agent]}},
+        "agentSpec": {"workload": {"manifests": [agent, *manifests]}},
         "registration": list(registrations),
     }
     return await hub.create("AddOnTemplate", name, spec=spec)

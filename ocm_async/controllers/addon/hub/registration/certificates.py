@@ -75,7 +75,7 @@ class UnusableAuthority(Failure):
 async def reconcile(account: str, ctx: Context) -> None:
     csr = ctx.cached(REQUESTS).get(_subject(ctx.key).primary.key)
     if csr is None or ctx.key not in _key_if_open(csr, ctx):
-        ctx.note("no CSR waits")
+        ctx.note("no CSR waits" if csr is None or csr.settled else "it goes by its add-on")
         return
     agent = _agent_of(csr)
     addon = ctx.cached(ADDONS).get(Key(*agent))
@@ -167,7 +167,9 @@ def _key_if_open(csr: SigningRequest, caches: Caches) -> list[Key]:
 
 
 def _subject(key: Key) -> Subject:
-    addon, _, name = key.name.rpartition("/")
+    if not key.namespace:  # a plan asks about each CSR by its own name too
+        return Subject(Ref(REQUESTS, key))
+    addon, _, name = key.name.partition("/")
     about = addon_on_cluster(Key(key.namespace, addon))
     return about._replace(
         primary=Ref(REQUESTS, Key("", name)), parents=(about.primary, *about.parents)

@@ -1,0 +1,203 @@
+"""Find out what would change or break if we took the place of OCM's add-on manager now.
+
+It asks the controllers' own decisions about each add-on on each cluster, and asks the server, in
+dry runs and reads, whether the manager's account can bind each role and use each signing CA.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import anyio
+
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.base import codec
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.core import Secret
+from ocm_async.apis.rbac import RoleBinding, RoleRef, account_user
+from ocm_async.controllers.addon.hub.configs import HASHED, inputs_of
+from ocm_async.controllers.addon.hub.registration import bindings, certificates, status, templates
+from ocm_async.controllers.addon.hub.registration.identity import Agent, group
+from ocm_async.controllers.addon.hub.registration.templates import Grant
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS, UPSTREAM, cma_of
+from ocm_async.controllers.addon.hub.template.wanted import preview
+from ocm_async.controllers.addon.hub.works import WORKS
+from ocm_async.kube.errors import AlreadyExists, BadName, NamespaceTerminating, Refused
+from ocm_async.reports.snapshot import Snapshot
+from ocm_async.runtime import Cluster, Failure, Source, impersonating, paced
+
+REPORTED_ON = {"addon-registration", "addon-template"}
+
+_SOURCES: tuple[Source[Any], ...] = (
+    *(ADDONS, CMAS, CLUSTER_STATES, WORKS, bindings.BINDINGS),
+    *HASHED.values(),
+)
+_WORKERS = 16
+# Nobody grants an add-on's role here, so a role that can be bound here can be bound anywhere.
+_NEUTRAL_NAMESPACE = "kube-public"
+
+
+class Concern(NamedTuple):
+    """It names no cluster, so that equal ones are told once."""
+
+    addon: str
+    problem: str
+    fix: str
+    blocks: bool = True
+
+
+@dataclass
+class Takeover:
+    upstream: str | None  # how it shows that OCM's manager is there
+    addons: int = 0  # the MCAs that have a template
+    waiting: int = 0  # of those, the ones whose works we would not write now
+    concerns: dict[Concern, set[str]] = field(default_factory=lambda: defaultdict(set))  # clusters
+
+    @property
+    def failed(self) -> bool:
+        return any(concern.blocks for concern in self.concerns)
+
+
+async def inspect_takeover(hub: Cluster, account: str) -> Takeover:
+    snapshot = Snapshot()
+    for source in _SOURCES:
+        await snapshot.read(hub, source, source)
+    inspection = _Inspection(hub, account, snapshot, Takeover(await UPSTREAM.look(hub)))
+    return await inspection.run()
+
+
+class _Inspection:
+    def __init__(self, hub: Cluster, account: str, snapshot: Snapshot, report: Takeover) -> None:
+        self._hub = hub
+        self._account = account
+        self._snapshot = snapshot
+        self._report = report
+        # Which MCAs need each.
+        self._own_roles: dict[RoleRef, list[Key]] = defaultdict(list)
+        self._shared: dict[Grant, list[Key]] = defaultdict(list)
+        self._authorities: dict[Key, list[Key]] = defaultdict(list)
+
+    async def run(self) -> Takeover:
+        addons = self._snapshot.cached(ADDONS).all()
+        for each in addons.unreadable:
+            self._add(
+                [each.key], f"its ManagedClusterAddOn is unreadable: {each.problem}", "mend it"
+            )
+        async for addon in paced(addons.readable):
+            if not addon.deleting and templates.template_name(addon):
+                self._report.addons += 1
+                self._inspect(addon)
+        with impersonating(account_user(self._account)):
+            for role, keys in self._own_roles.items():
+                await self._try_own_role(role, keys)
+            for grant, keys in self._shared.items():
+                if refusal := await self._refusal(grant):
+                    self._cannot_bind(keys, grant.role, grant.namespace, refusal)
+            for secret, keys in self._authorities.items():
+                await self._try_authority(secret, keys)
+        return self._report
+
+    def _add(self, addons: list[Key], problem: str, fix: str, blocks: bool = True) -> None:
+        for cluster, addon in addons:
+            self._report.concerns[Concern(addon, problem, fix, blocks)].add(cluster)
+
+    def _inspect(self, addon: ManagedClusterAddOn) -> None:
+        found, keys = preview(addon, self._snapshot), [addon.key]
+        plan = f"ocm-async plan --controllers=addon-manager --addon {addon.name} --cluster CLUSTER"
+        try:
+            self._note_needs(addon)
+            changes = list(self._changes(addon))
+        except Failure as error:
+            self._add(keys, f"it would not be registered: {error}", "mend that")
+            return
+        if found and found.refusal:
+            fix = "mend that; until then, its works stay as they are"
+            self._add(keys, f"it would not be rendered: {found.refusal}", fix)
+        elif found and found.waiting:
+            self._report.waiting += 1
+        elif found and found.differing:
+            changes.append("its ManifestWorks would be written differently")
+        for change in changes:
+            self._add(keys, change, f"read the difference in `{plan}`")
+        if self._loses_fleet_group(addon):
+            self._add(
+                keys,
+                "each agent will hold its hub roles in its own cluster's namespace only",
+                "only if its agents must reach each other's namespaces: kubectl annotate "
+                f"clustermanagementaddon {addon.name} {bindings.BIND_FLEET_GROUP}=true",
+                blocks=False,
+            )
+
+    def _note_needs(self, addon: ManagedClusterAddOn) -> None:
+        if template := templates.template_of(addon, self._snapshot):
+            permissions = templates.permissions_of(template)
+            for signer in templates.signers_of(template):
+                self._authorities[certificates.authority_key(signer, self._account)].append(
+                    addon.key
+                )
+            for role in permissions.own:
+                self._own_roles[role].append(addon.key)
+            for grant in permissions.shared:
+                self._shared[grant].append(addon.key)
+
+    def _changes(self, addon: ManagedClusterAddOn) -> Iterator[str]:
+        inputs = inputs_of(addon, self._snapshot)
+        if addon.registrations and inputs and inputs.admitted:
+            ours = status.with_status(addon, inputs, None)
+            if ours.registrations != addon.registrations:
+                yield "its agent would register again, with other registrations"
+            if ours.agent_namespace != addon.agent_namespace:
+                yield f"its agent would register again, in the namespace {ours.agent_namespace}"
+
+    def _loses_fleet_group(self, addon: ManagedClusterAddOn) -> bool:
+        fleet = group(Agent(*addon.key).fleet_group)
+        bound = any(fleet in it.subjects for it in bindings.own_bindings(addon.key, self._snapshot))
+        return bound and not bindings.binds_fleet_group(cma_of(addon, self._snapshot))
+
+    async def _try_own_role(self, role: RoleRef, keys: list[Key]) -> None:
+        if not await self._refusal(Grant(_NEUTRAL_NAMESPACE, role)):
+            return
+        remaining = iter(keys)
+
+        async def try_each() -> None:
+            for key in remaining:
+                if refusal := await self._refusal(Grant(key.namespace, role)):
+                    self._cannot_bind([key], role, "", refusal)
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(_WORKERS):
+                tasks.start_soon(try_each)
+
+    async def _refusal(self, grant: Grant) -> Refused | BadName | None:
+        """The server decides on a binding before it notices that the name is taken."""
+        body = codec.encode(RoleBinding(name="ocm-async-check", role_ref=grant.role))
+        try:
+            with suppress(AlreadyExists, NamespaceTerminating):
+                path = RoleBinding.resource.collection(grant.namespace)
+                await self._hub.client.post(path, body, dry_run=True)
+        except (Refused, BadName) as error:
+            return error
+        return None
+
+    def _cannot_bind(self, keys: list[Key], role: RoleRef, namespace: str, error: Failure) -> None:
+        problem = f"{role.kind} {role.name} cannot be bound" + (namespace and f" in {namespace}")
+        if not (isinstance(error, Refused) and error.status == 403):
+            self._add(keys, f"{problem}: {error}", "create what is missing, or mend the template")
+            return
+        binding = f"-n {namespace} create rolebinding" if namespace else "create clusterrolebinding"
+        fix = (
+            f"kubectl {binding} addon-manager:{role.name} --{role.kind.lower()}={role.name} "
+            f"--serviceaccount={self._account.replace('/', ':')}"
+        )
+        self._add(keys, f"{problem}: {self._account} does not hold its rights", fix)
+
+    async def _try_authority(self, secret: Key, keys: list[Key]) -> None:
+        try:
+            await certificates.authority_in(await self._hub.read(Secret, secret), secret)
+        except (certificates.UnusableAuthority, BadName) as error:
+            self._add(keys, str(error), "put a valid certificate and its key in that Secret")
+        except Refused:
+            problem = f"the signing CA, Secret {secret}, cannot be read"
+            self._add(keys, problem, f"bind a Role with `get` on it to {self._account}")

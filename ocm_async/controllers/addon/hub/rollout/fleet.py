@@ -50,6 +50,7 @@ class Fleet:
         self.refused: set[str] = set()
         self._selections: dict[Key, Selection] = {}
         self._unhashed_since: dict[ConfigId, float] = {}
+        self._awaited_hashes: set[ConfigId] = set()  # as of the last refresh, which alone ends that
         self._switches: object = None
         # An add-on that waits for `Configured` would deploy an edit in place at once. So those
         # who must wait are told so before any others are let go.
@@ -124,7 +125,7 @@ class Fleet:
     def next_timer(self, now: float) -> float:
         """Seconds until time alone changes something."""
         times = [lane.rollout.next_timer() for lane in self.lanes if not lane.goal.frozen]
-        times += [it + HASH_WAIT for it in self._unhashed_since.values() if it + HASH_WAIT > now]
+        times += [self._unhashed_since[it] + HASH_WAIT for it in self._awaited_hashes]
         times += [self._told_at + NOTICE_WAIT] if self._reserved else []
         return max(0.0, min(times, default=math.inf) - now)
 
@@ -186,6 +187,7 @@ class Fleet:
         unhashed = {config for goal in goals for config, it in goal.target.items() if not it}
         self._unhashed_since = {it: self._unhashed_since.get(it, now) for it in unhashed}
         young = {it for it, since in self._unhashed_since.items() if now < since + HASH_WAIT}
+        self._awaited_hashes = young
         return [
             replace(goal, awaited=f"{min(awaited)} has no hash yet")
             if patient and (awaited := young & goal.target.keys())

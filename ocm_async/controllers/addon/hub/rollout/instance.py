@@ -122,8 +122,10 @@ async def _keep_status(
     if _is_passing_step(addon, after) and not ctx.dry_run:
         step, now = ctx.state(_Step), time.monotonic()
         step.since = step.since or now
-        if now < step.since + STEP_WAIT:
-            ctx.requeue_after(step.since + STEP_WAIT - now)
+        # Under a short deadline, it must be seen well before the timeout.
+        due = step.since + min(STEP_WAIT, lane.goal.strategy.deadline / 10 if lane else STEP_WAIT)
+        if now < due:
+            ctx.requeue_after(due - now)
             return False
 
     def edit(current: ManagedClusterAddOn) -> ManagedClusterAddOn:

@@ -392,3 +392,15 @@ async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
     assert "{{NOBODY}}" in preview().warnings[0]
     assert await writes_after(operator, edit_template(hub, config_map(text="{{"))) == []
     assert "with no }}" in preview().refusal
+
+
+async def test_a_template_of_another_addon_is_not_deployed(hub, lab):
+    await define(hub, workload())
+    await hub.create("AddOnTemplate", "other", spec=template_spec(workload(), addonName="other"))
+    await start(lab, hub)
+
+    await install(hub, template="other")
+
+    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
+    assert "is not for this add-on" in failed["message"]
+    assert await hub.all(WORK) == []

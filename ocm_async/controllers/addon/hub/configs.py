@@ -1,12 +1,13 @@
 """The config objects of template add-ons, and which of them an MCA is to be deployed from."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ocm_async.apis.addon import GROUP, ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId, ConfigReference, Kind
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate, ConfigObject
 from ocm_async.apis.base.record import Key
-from ocm_async.controllers.addon.hub.sources import ADDONS
+from ocm_async.controllers.addon.hub.sources import ADDONS, cma_of
 from ocm_async.runtime import Caches, Source, Terminal
 
 TEMPLATE = Kind(GROUP, "addontemplates")
@@ -57,8 +58,19 @@ def inputs_of(addon: ManagedClusterAddOn, caches: Caches) -> Inputs | None:
         if each is None:
             kind = HASHED[reference.kind].kind.resource.kind
             raise MissingConfig(f"{kind} {reference.id.key} does not exist")
+    if not addon.deleting or cma_of(addon, caches):  # hooks outlive the CMA that named them
+        check_meant(found[0], addon, caches)
     admitted = all(it.hash == each.hash for it, each in zip(references, found, strict=True))
     return Inputs(found[0], found[1] if config else None, admitted)
+
+
+def check_meant(template: AddOnTemplate, addon: ManagedClusterAddOn, caches: Caches) -> None:
+    """A cluster can write its MCA's status, so a name there is not enough."""
+    if template.addon_name != addon.name and template.name not in _named_by_hub(addon, caches):
+        raise MissingConfig(
+            f"AddOnTemplate {template.name} is not for this add-on: its spec.addonName differs, "
+            "and neither the ManagedClusterAddOn nor the ClusterManagementAddOn names it"
+        )
 
 
 def addons_using(config: ConfigObject, caches: Caches) -> list[Key]:
@@ -70,6 +82,16 @@ def addons_using(config: ConfigObject, caches: Caches) -> list[Key]:
 def comparable(config: ConfigId) -> ConfigId:
     """A reference to a template may carry a namespace, which means nothing."""
     return config._replace(key=Key("", config.key.name)) if config.kind == TEMPLATE else config
+
+
+def _named_by_hub(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[str]:
+    configs = list(addon.configs)
+    if cma := cma_of(addon, caches):
+        configs += [*cma.default_configs, *(it for each in cma.placements for it in each.configs)]
+        for reference in (it for each in cma.progressions for it in each.config_references):
+            if reference.kind == TEMPLATE:  # for the clusters that a rollout has yet to reach
+                yield from (it.name for it in (reference.applied, reference.known_good) if it)
+    yield from (config.name for config in configs if config.kind == TEMPLATE)
 
 
 def _first(addon: ManagedClusterAddOn, kind: Kind) -> ConfigReference | None:

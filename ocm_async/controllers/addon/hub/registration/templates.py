@@ -1,6 +1,5 @@
 """Which template an MCA is registered from, and what that template asks for."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,8 +10,7 @@ from ocm_async.apis.addon_template import AddOnTemplate, HubPermission, Template
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.certificates import is_built_in_signer
 from ocm_async.apis.rbac import RBAC, RoleRef
-from ocm_async.controllers.addon.hub.configs import TEMPLATE, TEMPLATES, MissingConfig
-from ocm_async.controllers.addon.hub.sources import cma_of
+from ocm_async.controllers.addon.hub.configs import TEMPLATE, TEMPLATES, MissingConfig, check_meant
 from ocm_async.controllers.addon.hub.template.decorators import is_decorated
 from ocm_async.controllers.addon.hub.template.limits import RenderError
 from ocm_async.controllers.addon.hub.template.parsed import RawManifest, parsed
@@ -56,23 +54,8 @@ def template_of(addon: ManagedClusterAddOn, caches: Caches) -> AddOnTemplate | N
         return None
     if (template := caches.cached(TEMPLATES).get(Key("", name))) is None:
         raise MissingConfig(f"AddOnTemplate {name} does not exist")
-    if template.addon_name != addon.name and name not in _named_by_hub(addon, caches):
-        raise BadTemplate(
-            f"AddOnTemplate {name} is not for this add-on: its spec.addonName differs, "
-            "and neither the ManagedClusterAddOn nor the ClusterManagementAddOn names it"
-        )
+    check_meant(template, addon, caches)
     return template
-
-
-def _named_by_hub(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[str]:
-    """The templates that are named where no cluster can write."""
-    configs = list(addon.configs)
-    if cma := cma_of(addon, caches):
-        configs += [*cma.default_configs, *(it for each in cma.placements for it in each.configs)]
-        for reference in (it for each in cma.progressions for it in each.config_references):
-            if reference.kind == TEMPLATE:  # for the clusters that a rollout has yet to reach
-                yield from (it.name for it in (reference.applied, reference.known_good) if it)
-    yield from (config.name for config in configs if config.kind == TEMPLATE)
 
 
 def has_hub_client(template: AddOnTemplate) -> bool:

@@ -17,6 +17,7 @@ import pydantic
 from ocm_async import __version__
 from ocm_async.cli.check import check
 from ocm_async.cli.demo import demo
+from ocm_async.cli.explain import explain
 from ocm_async.cli.output import ERROR, INTERRUPTED, printable
 from ocm_async.cli.plan import plan
 from ocm_async.cli.run import run
@@ -32,7 +33,7 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=()),
 )
 app.default(run)
-for command in (run, demo, status, plan, check):
+for command in (run, demo, status, explain, plan, check):
     app.command(command)
 
 
@@ -42,7 +43,7 @@ def main() -> NoReturn:
         command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
         exit_status = command(*arguments.args, **arguments.kwargs)
     except cyclopts.CycloptsError as error:
-        _fail(f"{_explain(error)}; see `ocm-async --help`")
+        _fail(f"{_usage_error(error)}; see `ocm-async --help`")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except Exception as error:
@@ -54,7 +55,7 @@ def main() -> NoReturn:
     sys.exit(exit_status or 0)
 
 
-def _explain(error: cyclopts.CycloptsError) -> str:
+def _usage_error(error: cyclopts.CycloptsError) -> str:
     if isinstance(error, cyclopts.UnusedCliTokensError):
         return f"unexpected {' '.join(error.unused_tokens or ())!r}: the command goes first"
     if not isinstance(error.__cause__, pydantic.ValidationError):

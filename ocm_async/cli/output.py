@@ -51,3 +51,7 @@ def progress_line() -> Iterator[Callable[[str], None]]:
     """A line on standard error, if that is a terminal, which goes when the work is done."""
     with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
         yield lambda text: live.update(Text(printable(text)))
+
+
+def diff_line(line: str, indent: int) -> Line:
+    return " " * indent + line, {"+": "green", "-": "red"}.get(line[0])

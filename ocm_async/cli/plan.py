@@ -1,23 +1,32 @@
 """`ocm-async plan`"""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-import orjson
 from cyclopts import Parameter
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
 
+from ocm_async.cli import preview
+from ocm_async.cli.explain import as_json as explanation_json
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import CommonOptions
-from ocm_async.cli.output import CHANGES, ERROR, INTERRUPTED, Line, show
+from ocm_async.cli.output import (
+    CHANGES,
+    ERROR,
+    INTERRUPTED,
+    Line,
+    diff_line,
+    progress_line,
+    show,
+    show_json,
+)
+from ocm_async.controllers.addon.hub import install
 from ocm_async.kube.resource import Json
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.reports.plan import Focus, Note, Plan, Step, make_plan
+from ocm_async.reports.preview import make_preview
+from ocm_async.reports.preview.files import read_documents
 from ocm_async.runtime import Action, Subject
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.text import abridged
@@ -34,32 +43,51 @@ class PlanOptions(CommonOptions):
     """Show only the add-on changes for this ManagedCluster."""
     addon: Annotated[str | None, Parameter(group="Plan")] = None
     """Show only the changes for this add-on."""
+    file: Annotated[
+        list[str] | None, Parameter(alias="-f", group="Plan", allow_leading_hyphen=True)
+    ] = None
+    """Preview the objects in this file or folder, or - for standard input. It may be repeated."""
 
 
 def plan(options: PlanOptions | None = None) -> int:
     """Show what the operator would change, and why. Exit 0: nothing; 1: changes; 2: error."""
     options = options or PlanOptions()
     configure_logging(LogSettings(log_level="error"))
+    if options.file:
+        return _preview(options, options.file)
     controllers, required = options.chosen()
     narrowed = bool(options.cluster or options.addon or options.controllers)
     focus = Focus(options.cluster, options.addon, explain=narrowed)
-    with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
-
-        def progress(text: str) -> None:
-            live.update(Text(text))
-
+    with progress_line() as progress:
         made = run_until_signal(
             lambda: make_plan(controllers, required, options.connection, focus, progress)
         )
     if made is None:
         return INTERRUPTED
     if options.output == "json":
-        layout = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-        sys.stdout.buffer.write(orjson.dumps(as_json(made), option=layout))
+        show_json(as_json(made))
     else:
         show(as_text(made))
     changes = made.held or any(not step.paused for step in made.steps)
     return ERROR if made.errors else CHANGES if changes else 0
+
+
+def _preview(options: PlanOptions, paths: list[str]) -> int:
+    documents, subfolders = read_documents(paths)
+    installer, focus = install.controller(options.removals), Focus(options.cluster, options.addon)
+    with progress_line() as progress:
+        made = run_until_signal(
+            lambda: make_preview(documents, installer, options.connection, focus, progress)
+        )
+    if made is None:
+        return INTERRUPTED
+    if subfolders:
+        made.plan.notices.append(f"Subfolders are not read: {abridged(subfolders)}")
+    if options.output == "json":
+        show_json(as_json(made.plan) | {"preview": preview.as_json(made)})
+    else:
+        show([*preview.as_text(made), *_note_lines(made.plan), preview.summary(made)])
+    return ERROR if made.failed else CHANGES if made.changes else 0
 
 
 def as_json(made: Plan) -> Json:
@@ -94,6 +122,7 @@ def as_json(made: Plan) -> Json:
         "held": notes(made.held),
         "warnings": notes(made.warnings),
         "notices": made.notices,
+        "explanations": [explanation_json(it) for it in made.explanations],
         "summary": _counts(made),
     }
 
@@ -112,6 +141,20 @@ def _subject_text(subject: Subject) -> str:
 def as_text(made: Plan) -> Iterator[Line]:
     for step in made.steps:
         yield from _step_lines(step)
+    if made.explanations:
+        yield "As `ocm-async explain` sees it now:", "bold"
+        for found in made.explanations:
+            text = f"{found.stop.message}. {found.stop.fix}" if found.stop else "it is running"
+            yield f"  {found.cluster}/{found.addon}: {text}", None
+        yield "", None
+    yield from _note_lines(made)
+    counts = _counts(made)
+    parts = [f"{counts[action]:,} to {action}" for action in Action if counts[action]]
+    parts += [f"{counts[what]:,} {text}" for what, text in _SET_ASIDE.items() if counts[what]]
+    yield f"Plan: {', '.join(parts) or 'no changes'}.", "bold"
+
+
+def _note_lines(made: Plan) -> Iterator[Line]:
     for heading, notes, style in (
         ("Nothing is needed for:", made.unchanged, None),
         ("Skipped:", made.skipped, None),
@@ -124,10 +167,6 @@ def as_text(made: Plan) -> Iterator[Line]:
             yield from ((f"  {text}", style) for text in _grouped(notes, notes is made.held))
             yield "", None
     yield from ((notice, "yellow") for notice in made.notices)
-    counts = _counts(made)
-    parts = [f"{counts[action]:,} to {action}" for action in Action if counts[action]]
-    parts += [f"{counts[what]:,} {text}" for what, text in _SET_ASIDE.items() if counts[what]]
-    yield f"Plan: {', '.join(parts) or 'no changes'}.", "bold"
 
 
 def _step_lines(step: Step) -> Iterator[Line]:
@@ -137,8 +176,7 @@ def _step_lines(step: Step) -> Iterator[Line]:
     yield f"  {step.controller}: {step.reason}", None
     if step.follows_earlier_step:
         yield f"  depends on the earlier changes for {_subject_text(step.subject)}", None
-    for line in diff_lines(step.change, step.api_version):
-        yield f"  {line}", {"+": "green", "-": "red"}.get(line[0])
+    yield from (diff_line(line, indent=2) for line in diff_lines(step.change, step.api_version))
     yield "", None
 
 

@@ -1,5 +1,6 @@
 """`ocm-async status`"""
 
+import gc
 import math
 import sys
 import time
@@ -30,11 +31,11 @@ from ocm_async.cli.status_text import as_text
 from ocm_async.controllers.addon.hub.rollout.strategy import duration
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
-from ocm_async.reports.status import COUNTS, AddOnStatus, FleetView, following, worst
+from ocm_async.reports.fleet_view import FleetView, following
+from ocm_async.reports.snapshot import reach_hub
+from ocm_async.reports.status import COUNTS, AddOnStatus, worst
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
-from ocm_async.runtime.process.metrics import Metrics
 from ocm_async.runtime.process.settings import ClusterSettings
-from ocm_async.runtime.process.supervisor import reach_cluster
 
 _PERIOD = 0.5  # seconds between looks
 # Seconds for which an outcome must last. The objects of one `kubectl apply` arrive one by one.
@@ -46,12 +47,17 @@ Display = Callable[[list[AddOnStatus], str], bool]
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class StatusOptions:
+class ReportOptions:
     connection: Annotated[ClusterSettings, flags("Cluster")] = field(
         default_factory=ClusterSettings
     )
-    output: Annotated[Literal["text", "json"], Parameter(alias="-o", group="Status")] = "text"
+    output: Annotated[Literal["text", "json"], Parameter(alias="-o", group="Output")] = "text"
     """Format of the answer."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class StatusOptions(ReportOptions):
     watch: Annotated[bool, Parameter(alias="-w", group="Status")] = False
     """Keep it up to date until Ctrl-C, with a progress bar for each rollout."""
     wait: Annotated[bool, Parameter(group="Status")] = False
@@ -86,11 +92,14 @@ def status(addon: str | None = None, /, *, options: StatusOptions | None = None)
 
 async def _run(addon: str | None, options: StatusOptions, deadline: float) -> int:
     async with (
-        reach_cluster(options.connection, Metrics()) as hub,
+        reach_hub(options.connection) as hub,
         following(hub, addon) as view,
     ):
+        gc.disable()  # it would walk each large list again and again, and find no cycle
         with progress_line() as progress:
             await view.until_listed(progress)
+        gc.freeze()
+        gc.enable()
         with _display(options, detailed=addon is not None) as display:
             if options.watch or options.wait:
                 return await _follow(view, display, options.wait, deadline)

@@ -1,5 +1,6 @@
 """The status of a fleet as lines that fit one screen, however large the fleet is."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -21,6 +22,7 @@ _COLUMNS = {
     "paused": "PAUSED",
     "held": "HELD",
 }
+_SHORT = ("CHOSEN", "INST", "AVAIL", "DONE", "BUSY", "WAIT", "FAIL", "OFFL", "PAUS", "HELD")
 _MOST_GROUP_ROWS = 6  # of one placement
 _MOST_CAUSES = 5
 _LONGEST_CAUSE = 200
@@ -36,7 +38,7 @@ class _Row(NamedTuple):
 def as_text(
     addons: Sequence[AddOnStatus], detailed: bool, width: int | None = None, bars: bool = False
 ) -> Iterator[Line]:
-    """In a terminal of this `width`, columns of nothing but zeros give way."""
+    """`width` is that of the terminal, if there is one."""
     if not addons:
         yield "This hub has no add-ons.", None
         return
@@ -81,15 +83,23 @@ def _table(rows: list[_Row], width: int | None) -> Iterator[Line]:
     titles = [printable(row.title) for row in rows]
     first = max(map(len, ["ADD-ON", *titles]))
     second = max(map(len, ["STATE", *(row.state or "" for row in rows)]))
-    columns = dict(_COLUMNS)
-    for name in reversed(_COLUMNS):
-        needed = first + 2 + second + sum(len(heading) + 1 for heading in columns.values())
-        if width and needed > width and not any(row.counts[name] for row in rows):
-            del columns[name]
+    columns = _columns(rows, width - first - second - 2 if width else math.inf)
     yield f"{'ADD-ON':{first}}  {'STATE':{second}} {' '.join(columns.values())}", "bold"
     for title, row in zip(titles, rows, strict=True):
         cells = " ".join(f"{row.counts[name]:{len(it)}}" for name, it in columns.items())
         yield f"{title:{first}}  {row.state or '':{second}} {cells}", _style(row.state)
+
+
+def _columns(rows: list[_Row], room: float) -> dict[str, str]:
+    """For lack of room, columns of nothing but zeros go first, and then the long headings."""
+    for headings in (_COLUMNS.values(), _SHORT):
+        columns = dict(zip(_COLUMNS, headings, strict=True))
+        for name in reversed(_COLUMNS):
+            if sum(len(heading) + 1 for heading in columns.values()) <= room:
+                return columns
+            if not any(row.counts[name] for row in rows):
+                del columns[name]
+    return columns
 
 
 def _style(state: State | None) -> str | None:

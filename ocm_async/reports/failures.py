@@ -21,6 +21,8 @@ _FAULTS = (
 _NUMBER = re.compile(r"\b[0-9a-f]{8}-[-0-9a-f]{27}\b|[0-9]+")
 _LONGEST = 500
 
+CLUSTER = "CLUSTER"  # stands for each cluster's own name
+
 
 class FailureGroup(NamedTuple):
     cause: str
@@ -56,17 +58,17 @@ def grouped(causes: Mapping[str, str]) -> list[FailureGroup]:
     """By cluster. Causes that differ only in its name or in numbers are one. Largest first."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for cluster, cause in sorted(causes.items()):
-        alike[_NUMBER.sub("N", _anonymous(cause[:_LONGEST], cluster))][cluster] = cause[:_LONGEST]
+        alike[_NUMBER.sub("N", anonymous(cause[:_LONGEST], cluster))][cluster] = cause[:_LONGEST]
     groups = []
     for pattern, members in alike.items():
         exact = set(members.values())
         if len(exact) > 1:
-            exact = {_anonymous(cause, cluster) for cluster, cause in members.items()}
+            exact = {anonymous(cause, cluster) for cluster, cause in members.items()}
         groups.append(FailureGroup(exact.pop() if len(exact) == 1 else pattern, list(members)))
     return sorted(groups, key=lambda group: (-len(group.clusters), group.cause))
 
 
-def _anonymous(cause: str, cluster: str) -> str:
+def anonymous(cause: str, cluster: str) -> str:
     if cluster not in cause:
         return cause
-    return re.sub(r"[-\w]+", lambda word: "CLUSTER" if word[0] == cluster else word[0], cause)
+    return re.sub(r"[-\w]+", lambda word: CLUSTER if word[0] == cluster else word[0], cause)

@@ -4,7 +4,6 @@ Each planned change is laid into the caches and wakes keys as a real one would. 
 shows what one controller does about another's changes.
 """
 
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,10 +13,12 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from ocm_async.apis.base.record import Key
-from ocm_async.controllers.addon.hub.sources import CLUSTERS
-from ocm_async.kube.errors import ConfigError, Refused
-from ocm_async.runtime import Cluster, Context, Controller, Paused, Result, Subject
+from ocm_async.apis.base.record import Key, Object
+from ocm_async.controllers.addon.hub.sources import CLUSTER_STATES, CLUSTERS
+from ocm_async.kube.errors import Failure
+from ocm_async.reports.explain import Explanation, explain
+from ocm_async.reports.snapshot import unknown_name, until_listed
+from ocm_async.runtime import Cluster, Context, Controller, Paused, Result, Source, Subject
 from ocm_async.runtime.controller import warnings_for
 from ocm_async.runtime.intents import Change
 from ocm_async.runtime.loop.retries import summarise
@@ -31,6 +32,7 @@ from ocm_async.runtime.write.fights import Fights
 _WORKERS = 32
 _POLL_PERIOD = 0.05
 _MOST_CHANGING_RUNS = 10  # of one key; past that, controllers are undoing each other's changes
+_ADVICE = "; run `ocm-async check`, or narrow the plan with --controllers"
 
 Progress = Callable[[str], None]
 
@@ -62,6 +64,7 @@ class Plan:
     held: list[Note] = field(default_factory=list)  # one for each key that waits for a person
     warnings: list[Note] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # about other managers on the cluster
+    explanations: list[Explanation] = field(default_factory=list)  # when narrowed to a cluster
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,9 @@ async def make_plan(
     settings: ClusterSettings,
     focus: Focus,
     progress: Progress,
+    assumed: Sequence[Object] = (),
 ) -> Plan:
+    """`assumed` objects take the place of the cluster's own."""
     plan, metrics = Plan(), Metrics()
     async with reach_cluster(settings, metrics) as cluster, anyio.create_task_group() as tasks:
         runners = []
@@ -103,7 +108,9 @@ async def make_plan(
                 name = runner.controller.name
                 notes = plan.errors if name in required else plan.skipped
                 notes.append(Note(name, None, str(runner.waiting_for())))
-        await _load(runners, cluster, progress)
+        await until_listed(
+            cluster, lambda: all(it.synced.is_set() for it in runners), progress, _ADVICE
+        )
         running = [runner.controller for runner in runners]
         plan.notices = await warnings_for(running, cluster)
         for runner in runners:
@@ -123,25 +130,14 @@ async def make_plan(
         for each in metrics.caches.clusters:
             for informer in each.informers():
                 informer.freeze()
-        if (focus.cluster or focus.addon) and not _is_known(focus, runners, cluster):
-            raise ConfigError("no cluster or add-on of that name was found; check the spelling")
+        for edited in assumed:
+            cluster.assume(type(edited), edited.key, edited)
+        addons = _check_names(focus, runners, cluster) if focus.explain else set()
+        # Now, while reads still show the hub as it is.
+        await _explain(plan, cluster, focus.cluster, addons)
         await _FixedPoint(runners, term, focus, progress).find(plan)
         tasks.cancel_scope.cancel()
     return plan
-
-
-async def _load(runners: list[Runner], cluster: Cluster, progress: Progress) -> None:
-    while not all(runner.synced.is_set() for runner in runners):
-        for informer in cluster.informers():
-            silence = time.monotonic() - informer.heard_at
-            hopeless = isinstance(informer.problem, Refused)
-            if informer.problem and (hopeless or silence > cluster.client.limits.request_timeout):
-                raise ConfigError(
-                    f"cannot list {informer.source}: {informer.problem}; "
-                    "run `ocm-async check`, or narrow the plan with --controllers"
-                )
-        progress(f"Reading the cluster: {sum(it.listed for it in cluster.informers()):,} objects")
-        await anyio.sleep(_POLL_PERIOD)
 
 
 class _LastRun(NamedTuple):
@@ -271,14 +267,35 @@ def _why_nothing(context: Context) -> str:
     return f"already as wanted: {', '.join(held)}" if held else "nothing is asked of it"
 
 
-def _is_known(focus: Focus, runners: list[Runner], cluster: Cluster) -> bool:
-    """A misspelt name must not read as "nothing to do"."""
-    clusters, addons = set(), set()
+def _check_names(focus: Focus, runners: list[Runner], cluster: Cluster) -> set[str]:
+    """Returns the add-ons that the focus is on."""
+    clusters, addons, its_own = set(), set(), set()
     for controller in (runner.controller for runner in runners):
         for entry in cluster.cached(controller.primary.source).entries():
             subject = controller.subject_of(entry.key)
             clusters.add(subject.cluster)
             addons.add(subject.addon)
-    if focus.cluster and cluster.informer(CLUSTERS):
-        clusters |= {entry.key.name for entry in cluster.cached(CLUSTERS).entries()}
-    return focus.cluster in (None, *clusters) and focus.addon in (None, *addons)
+            if subject.cluster in ("", focus.cluster) and focus.addon in (None, subject.addon):
+                its_own.add(subject.addon)
+    sources: list[Source[Any]] = [CLUSTERS, CLUSTER_STATES]
+    for source in sources:
+        if cluster.informer(source):
+            clusters |= {entry.key.name for entry in cluster.cached(source).entries()}
+    for what, name, known in (
+        ("cluster", focus.cluster, clusters),
+        ("add-on", focus.addon, addons),
+    ):
+        if name and name not in known:
+            raise unknown_name(what, name, known - {""})
+    return its_own - {""}
+
+
+async def _explain(plan: Plan, cluster: Cluster, name: str | None, addons: set[str]) -> None:
+    """The controllers' notes say only why each of them has nothing to do."""
+    if not name:
+        return
+    for addon in sorted(addons):
+        try:
+            plan.explanations.append(await explain(cluster, name, addon))
+        except Failure as error:  # it may need rights that the chosen controllers do not
+            plan.notices.append(f"{name}/{addon} cannot be explained: {error}")

@@ -3,17 +3,25 @@
 import difflib
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 from typing import Any
 
 import anyio
 
+from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, Object, R
-from ocm_async.kube.errors import ConfigError, Refused
-from ocm_async.runtime import Cluster, Source, Store
+from ocm_async.kube.errors import BadName, ConfigError, Refused
+from ocm_async.kube.transport import Limits
+from ocm_async.runtime import Cluster, Source, Store, paced
+from ocm_async.runtime.process.metrics import Metrics
+from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.process.supervisor import reach_cluster
 
+_LARGEST_REPLY = 256 * 1024 * 1024  # bytes
 _NEAREST = 3
 _ALIKE = 0.5
-_POLL_PERIOD = 0.05  # seconds
+_POLL_PERIOD = 0.02  # seconds
 
 
 class Snapshot:
@@ -29,17 +37,42 @@ class Snapshot:
     def cached(self, source: Source[R]) -> Store[R]:
         return self.stores.setdefault(source, Store())
 
+    def copy(self) -> "Snapshot":
+        copied = Snapshot()
+        for source, store in self.stores.items():
+            for entry in store.entries():
+                copied.cached(source).put(entry.key, entry)
+        return copied
+
     async def read(self, hub: Cluster, source: Source[R], part: Source[R]) -> None:
         """Add `part` to what `source` shows. A kind that is not served has no objects."""
-        if await hub.serves(source.kind):
-            found, store = await hub.read_all(part), self.cached(source)
-            for readable in found.readable:
-                store.put(readable.key, readable)
-            for unreadable in found.unreadable:
-                store.put(unreadable.key, unreadable)
+        if not await hub.serves(source.kind):
+            return
+        store, resource, selection = self.cached(source), hub.resource(part.kind), part.selection
+        # To select across namespaces, etcd must be read whole, which the server's cache spares it.
+        narrow = selection.namespace if resource.namespaced else selection.name
+        async for page in hub.client.pages(resource, selection, may_lag=not narrow):
+            async for body in paced(page.items):
+                store.put(codec.key_of(body), codec.decode(part.kind, body))
 
-    async def read_one(self, hub: Cluster, source: Source[R], key: Key) -> None:
-        await self.read(hub, source, Source(source.kind, namespace=key.namespace, name=key.name))
+    async def read_one(self, hub: Cluster, source: Source[R], key: Key) -> R | None:
+        """The key may be any text, as typed or as found in a reference. It raises on doubt."""
+        key = key if source.kind.resource.namespaced else Key("", key.name)
+        if key.name and (key.namespace or not source.kind.resource.namespaced):
+            with suppress(BadName):
+                part = Source(source.kind, namespace=key.namespace, name=key.name)
+                await self.read(hub, source, part)
+        return self.cached(source).get(key)
+
+
+class _ForReports(ClusterSettings):
+    def limits(self) -> Limits:
+        """The server's cache answers in one piece. Pages from etcd cost it far more."""
+        return replace(super().limits(), page_bytes=_LARGEST_REPLY)
+
+
+def reach_hub(settings: ClusterSettings) -> AbstractAsyncContextManager[Cluster]:
+    return reach_cluster(_ForReports(**settings.model_dump()), Metrics())
 
 
 async def require(hub: Cluster, *kinds: type[Object]) -> None:

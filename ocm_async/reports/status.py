@@ -1,27 +1,24 @@
 """How each add-on stands across the fleet: counts, the state of its rollouts, and its failures."""
 
 import math
-import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
-from ocm_async.controllers.addon.hub import configs, placements, works
+from ocm_async.controllers.addon.hub import works
+from ocm_async.controllers.addon.hub.install.hold import held_uninstall
 from ocm_async.controllers.addon.hub.rollout import progression
 from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
 from ocm_async.controllers.addon.hub.rollout.goal import Hashes
 from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
-from ocm_async.kube.errors import ConfigError, Refused
 from ocm_async.reports.failures import FailureGroup, cause_of, grouped
 from ocm_async.reports.rollouts import fleet_of, missing_configs
-from ocm_async.reports.snapshot import Snapshot, require, unknown_name, until_listed
-from ocm_async.runtime import Caches, Cluster, Source
+from ocm_async.runtime import Caches, Terminal
+from ocm_async.text import abridged
 
 
 class State(StrEnum):
@@ -152,7 +149,7 @@ async def _add_rollouts(
         troubles = dict(progression.troubles(lane, fleet, hashes))
         groups = _groups(lane, fleet, tally)
         counts = sum((group.counts for group in groups), Counter[str]())
-        state = _state(lane, troubles, cma, caches)
+        state = _state(lane, troubles, cma)
         status.placements.append(PlacementStatus(lane.goal.placement, state, counts, groups))
         status.counts += counts
         status.notes += troubles.values()
@@ -160,6 +157,25 @@ async def _add_rollouts(
         status.changes_at = min(status.changes_at, lane.rollout.next_timer())
     status.notes = list(dict.fromkeys(status.notes))
     status.state = worst(it.state for it in status.placements)
+    _add_hold(status, cma, list(tally.addons.values()))
+
+
+def _add_hold(
+    status: AddOnStatus, cma: ClusterManagementAddOn, addons: list[ManagedClusterAddOn]
+) -> None:
+    try:
+        hold = held_uninstall(cma, addons)
+    except Terminal as damaged:
+        status.state = State.FROZEN
+        status.notes.append(str(damaged))
+        return
+    if hold:
+        status.state, status.held = State.HELD, hold.clusters
+        status.counts["held"] = len(hold.clusters)
+        status.notes.append(
+            f"the brake holds its uninstall from {abridged(hold.clusters)}. "
+            f"If that is a mistake, restore its placements. To approve it: {hold.command}"
+        )
 
 
 def worst(states: Iterable[State]) -> State:
@@ -182,9 +198,7 @@ def _groups(lane: Lane, fleet: Fleet, tally: _Tally) -> list[GroupStatus]:
     return groups
 
 
-def _state(
-    lane: Lane, troubles: dict[str, str], cma: ClusterManagementAddOn, caches: Caches
-) -> State:
+def _state(lane: Lane, troubles: dict[str, str], cma: ClusterManagementAddOn) -> State:
     goal, rollout = lane
     if goal.problem:
         return State.FROZEN
@@ -200,66 +214,3 @@ def _state(
     if not goal.awaited and (rollout.complete or not rollout.total):
         return State.COMPLETE
     return State.PAUSED if cma.paused else State.PROGRESSING
-
-
-class FleetView:
-    """Follows a hub. `look` gives every add-on's status, or that of the one that was asked for."""
-
-    def __init__(self, hub: Cluster, caches: Snapshot, addon: str | None) -> None:
-        self._hub = hub
-        self._caches = caches
-        self._addon = addon
-        self._known: dict[str, AddOnStatus] = {}
-        self._changed: set[str] = set()
-
-    def on_change(self, old: Any, new: Any) -> None:
-        if isinstance(changed := new or old, ManagedClusterAddOn | ClusterManagementAddOn):
-            self._changed.add(changed.name)
-        else:
-            self._changed.update(self._known)
-
-    def names(self) -> set[str]:
-        cmas, addons = self._caches.cached(CMAS), self._caches.cached(ADDONS)
-        return {it.key.name for it in cmas.entries()} | {it.key.name for it in addons.entries()}
-
-    async def look(self) -> list[AddOnStatus]:
-        names = sorted(self.names())
-        if self._addon is not None:
-            if self._addon not in names:
-                raise unknown_name("add-on", self._addon, names)
-            names = [self._addon]
-        changed, self._changed, now = self._changed, set(), time.time()
-        for name in names:
-            if name in changed or name not in self._known or self._known[name].changes_at <= now:
-                self._known[name] = await status_of(name, self._caches, now)
-        return [self._known[name] for name in names]
-
-    async def until_listed(self, progress: Callable[[str], None]) -> None:
-        informers = self._hub.informers()
-        await until_listed(self._hub, lambda: all(it.synced.is_set() for it in informers), progress)
-
-    def problem(self) -> str:
-        """Why what it shows may be out of date, if so. It raises if that will not pass."""
-        for informer in self._hub.informers():
-            if informer.problem:
-                text = f"cannot follow {informer.source}: {informer.problem}"
-                if isinstance(informer.problem, Refused):
-                    raise ConfigError(text)
-                return text
-        return ""
-
-
-@asynccontextmanager
-async def following(hub: Cluster, addon: str | None) -> AsyncIterator[FleetView]:
-    await require(hub, ClusterManagementAddOn, ManagedClusterAddOn)
-    caches = Snapshot()
-    view = FleetView(hub, caches, addon)
-    shared: list[Source[Any]] = [CMAS, CLUSTER_STATES, placements.PLACEMENTS, placements.DECISIONS]
-    parts = {ADDONS: Source(ManagedClusterAddOn, name=addon or "")}
-    with ExitStack() as stack:
-        for source in (ADDONS, *shared, *configs.HASHED.values()):
-            if await hub.serves(source.kind):
-                informer = stack.enter_context(hub.watching(parts.get(source, source)))
-                stack.enter_context(informer.listening(view.on_change))
-                caches.stores[source] = informer.store
-        yield view

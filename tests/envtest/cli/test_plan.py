@@ -103,7 +103,7 @@ async def test_a_narrowed_plan_says_why_nothing_is_needed(plan, small_fleet):
     assert [it["kind"] for it in by_controller["changes"]] == ["Secret"]
 
     misspelt = await plan("--cluster=c3")
-    assert (misspelt.status, "spelling" in misspelt.err) == (2, True)
+    assert (misspelt.status, "'c3'; nearest: c" in misspelt.err) == (2, True)
 
 
 async def test_a_paused_object_shows_and_is_no_change(hub, plan):

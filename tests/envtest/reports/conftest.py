@@ -1,12 +1,12 @@
 import pytest
 
 from ocm_async.cli.options import CommonOptions
-from ocm_async.reports.status import following
-from ocm_async.runtime.process.metrics import Metrics
+from ocm_async.reports.fleet_view import following
+from ocm_async.reports.snapshot import reach_hub
 from ocm_async.runtime.process.settings import ClusterSettings
-from ocm_async.runtime.process.supervisor import reach_cluster
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.command import ocm_async
+from tests.envtest.reports import deployed
 from tests.envtest.rollout.conftest import _short_waits, any_world, world  # noqa: F401
 
 
@@ -19,20 +19,19 @@ class Reader:
         self.settings = ClusterSettings(kubeconfig=str(kubeconfig))
 
     def connect(self):
-        return reach_cluster(self.settings, Metrics())
+        return reach_hub(self.settings)
 
     async def run(self, *arguments):
         return await ocm_async(*arguments, self.flag)
 
     async def status(self, addon="logs"):
         async with self.connect() as hub, following(hub, addon) as view:
-            await view.until_listed(lambda text: None)
             return (await view.look())[0]
 
 
 @pytest.fixture
 async def reader_of(lab):
-    controllers = CommonOptions(controllers="addon-manager").chosen().controllers
+    controllers = [*CommonOptions(controllers="addon-manager").chosen()[0], *deployed.controllers()]
     rights = [it for each in controllers for it in each.rights]
     proxies = []
 

@@ -42,6 +42,13 @@ def test_many_groups_fold_into_a_few_rows():
     assert f"logs default/all  {'█' * 12}x▒{'·' * 16} 1500/3500 progressing" in shown
 
 
+def test_a_narrow_terminal_loses_no_count():
+    heading, total = lines([large_addon("a-rather-long-add-on-name")], True, width=72)[:2]
+
+    assert len(heading) <= 72
+    assert [it for it in total.split()[2:] if it != "0"] == ["3500", "1500", "50", "1950", "1"]
+
+
 def test_causes_that_differ_in_a_name_or_a_number_are_one():
     causes = {
         "east": "no role in east",

@@ -1,0 +1,238 @@
+"""The steps on the way to the pod: the agent's access to the hub, its manifests and its health."""
+
+import base64
+from collections.abc import Sequence
+
+from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER
+from ocm_async.apis.certificates import SigningRequest
+from ocm_async.apis.meta import find_condition
+from ocm_async.apis.work import (
+    ADDON_NAME_LABEL,
+    APPLIED,
+    AVAILABLE,
+    ManifestWork,
+    WholeManifestWork,
+)
+from ocm_async.controllers.addon.hub import template, token, works
+from ocm_async.controllers.addon.hub.registration import status as registration
+from ocm_async.controllers.addon.hub.registration.approval import objection
+from ocm_async.controllers.addon.hub.registration.certificates import CLUSTER_LABEL, REQUESTS
+from ocm_async.controllers.addon.hub.registration.identity import Agent
+from ocm_async.controllers.addon.hub.registration.templates import (
+    has_hub_client,
+    signers_of,
+    template_of,
+)
+from ocm_async.controllers.addon.hub.template.conditions import availability
+from ocm_async.controllers.addon.hub.template.wanted import deploy_works, has_template
+from ocm_async.controllers.addon.hub.workload_health import rolls_out, unfinished_rollout
+from ocm_async.pki import requests
+from ocm_async.reports.explain.case import (
+    Case,
+    Link,
+    Links,
+    broken,
+    kubectl,
+    ok,
+    waiting,
+    warning,
+)
+from ocm_async.reports.failures import said_by
+from ocm_async.runtime import ApiError, Forbidden, Source, Terminal
+from ocm_async.runtime.cache.cluster import readable
+
+_CHECK_AGENT = "If this lasts, read the log of the klusterlet's work agent on the cluster."
+_HAS_CERTIFICATE = "ClusterCertificateRotated"  # the cluster's registration agent writes it
+
+
+async def permissions(case: Case) -> Links:
+    said = case.condition(registration.CONDITION)
+    if said and said.status == "True":
+        yield ok("permissions", "it is registered, and its hub roles are bound")
+    elif said:
+        fix = (
+            "The add-on manager's account can bind only roles whose rights it holds. "
+            "Grant it those, or correct the add-on's registration."
+        )
+        yield broken("permissions", "PermissionRefused", said_by(said), fix)
+    elif has_template(case.addon):
+        yield waiting("permissions", "NotRegistered", "its registration has not been tried yet")
+
+
+async def connection(case: Case) -> Links:
+    if case.offline:
+        look = kubectl("describe", "managedcluster", case.key.namespace)
+        fix = f"Check its klusterlet and its way to the hub. For since when: {look}"
+        yield broken("cluster", "ClusterOffline", "the cluster is offline", fix)
+    elif case.cluster and case.cluster.available:
+        yield ok("cluster", "the cluster is online")
+    else:
+        yield warning("cluster", "NotJoined", "the cluster has never reported to the hub")
+
+
+async def certificates(case: Case) -> Links:
+    if not case.addon.registrations:
+        return
+    labels = {ADDON_NAME_LABEL: case.key.name, CLUSTER_LABEL: case.key.namespace}
+    try:
+        await case.caches.read(case.server, REQUESTS, Source(SigningRequest, labels=labels))
+    except Forbidden:
+        yield warning("certificate", "NotChecked", "you may not list CSRs, so they are left out")
+        return
+    found = sorted(case.caches.cached(REQUESTS).all().complete(), key=lambda it: it.name)
+    said = case.condition(_HAS_CERTIFICATE)
+    issued = {it.signer for it in found if it.settled and it.approved and not _refusal(it)}
+    # A request that was given up stays for a day, and a renewal leaves the old certificate valid.
+    valid = said is not None and said.status == "True"
+    for csr in found:
+        if not csr.settled or (_refusal(csr) and csr.signer not in issued):
+            link = _why_pending(csr, case)
+            passed = valid or csr.signer in issued
+            yield warning(link.step, link.cause, link.message, link.fix) if passed else link
+    if valid or issued:
+        yield ok("certificate", "its agent has been given a certificate")
+
+
+def _refusal(csr: SigningRequest) -> str:
+    refusals = (it for it in csr.conditions if it.type in ("Denied", "Failed"))
+    return next((f"{it.type}: {it.message or it.reason}" for it in refusals), "")
+
+
+def _why_pending(csr: SigningRequest, case: Case) -> Link:
+    if refusal := _refusal(csr):
+        fix = f"To have the agent ask again: {kubectl('delete', 'csr', csr.name)}"
+        return broken("certificate", "CsrDenied", f"CSR {csr.name} is marked {refusal}", fix)
+    pending = f"CSR {csr.name} is pending"
+    if csr.approved:
+        fix = "Check that the signer's CA Secret exists, and that its manager may read it."
+        message = f"{pending}: it is approved, but {csr.signer} has not signed it"
+        return broken("certificate", "CsrPending", message, fix)
+    if not has_template(case.addon):
+        message = f"{pending}: the add-on's own controller has not approved it"
+        return waiting("certificate", "CsrPending", message, "Read that controller's log.")
+    if reason := _objection(csr, case):
+        fix = f"Approve it only if you trust it. To see it: {kubectl('describe', 'csr', csr.name)}"
+        return broken("certificate", "CsrPending", f"{pending}: {reason}", fix)
+    return waiting("certificate", "CsrPending", f"{pending}, although nothing speaks against it")
+
+
+def _objection(csr: SigningRequest, case: Case) -> str | None:
+    try:
+        if (used := template_of(case.addon, case.caches)) is None:
+            return "the add-on has been given no template"
+        signers = [it for it in signers_of(used) if it.signer_name == csr.signer]
+        if not (signers or (csr.signer == HUB_CLIENT_SIGNER and has_hub_client(used))):
+            return f"AddOnTemplate {used.name} does not name its signer"
+        request = requests.read_request(base64.b64decode(csr.request))
+    except (Terminal, requests.Unusable) as error:
+        return str(error)
+    return objection(csr, request, Agent(*case.key), signers)
+
+
+async def tokens(case: Case) -> Links:
+    said = case.condition(token.READY)
+    if token.awaits_tokens(case.addon) and said:
+        fix = "Mend what it names, and it is tried again."
+        yield broken("token", "TokenNotReady", said_by(said), fix)
+    elif token.awaits_tokens(case.addon):
+        yield waiting("token", "TokenNotReady", "its ServiceAccount for tokens is not made yet")
+    elif said and case.addon.uses_tokens:
+        yield ok("token", said_by(said))
+
+
+async def manifests(case: Case) -> Links:
+    addon, preview = case.addon, template.preview(case.addon, case.caches)
+    for pitfall in preview.warnings if preview else ():
+        yield warning("work", "TemplatePitfall", pitfall)
+    if preview and preview.refusal:
+        fix = "Correct the AddOnTemplate or the AddOnDeploymentConfig."
+        yield broken("work", "NotRendered", f"it cannot be rendered: {preview.refusal}", fix)
+    for work in case.works:
+        applied = find_condition(work.conditions, APPLIED)
+        if applied and applied.status == "False":
+            message = f"ManifestWork {work.key} is not applied: {await _refused(work, case)}"
+            fix = "Correct the manifest, or give the cluster's work agent the right to apply it."
+            yield broken("work", "WorkNotApplied", message, fix)
+    if (said := case.condition(works.MANIFEST_APPLIED)) and said.status == "False":
+        fix = "Mend what it names, and it is tried again."
+        yield broken("work", "WorkNotApplied", said_by(said), fix)
+    if preview and (preview.waiting or not case.works):
+        message = f"its ManifestWork is not written yet: {preview.waiting or 'it is due'}"
+        yield waiting("work", "WorkNotWritten", message)
+    if works.progress_of(addon, case.works, gated=False) is works.MISMATCH:
+        yield waiting("work", "WorkNotWritten", "its ManifestWork still has the earlier configs")
+    for work in case.works:
+        yield _readiness(work)
+
+
+def _readiness(work: ManifestWork) -> Link:
+    available, title = find_condition(work.conditions, AVAILABLE), f"ManifestWork {work.key}"
+    if work.ready:
+        return ok("work", f"{title} is applied")
+    if available and available.status == "False":
+        message = f"{title} has objects that are missing: {said_by(available)}"
+        return broken("work", "WorkNotApplied", message, _CHECK_AGENT)
+    message = f"{title} is not applied yet: its cluster has not reported on this version"
+    return waiting("work", "WorkNotApplied", message, _CHECK_AGENT)
+
+
+async def _refused(work: ManifestWork, case: Case) -> str:
+    """The record keeps only the work's own message, which does not say what was refused."""
+    body = await case.server.client.get(case.server.resource(ManifestWork).path(*work.key))
+    reports = (body.get("status", {}).get("resourceStatus") or {}).get("manifests") or ()
+    refusals = (
+        f"{meta.get('kind')} {meta.get('name')}: {it.get('message')}"
+        for report in reports
+        for it in report.get("conditions") or ()
+        if (it.get("type"), it.get("status")) == (APPLIED, "False")
+        and (meta := report.get("resourceMeta"))
+    )
+    applied = find_condition(work.conditions, APPLIED)
+    refusal = ApiError(0, next(refusals, said_by(applied) if applied else ""))
+    refusal.conceal(readable(WholeManifestWork, body).secret_values())
+    return str(refusal)
+
+
+async def health(case: Case) -> Links:
+    addon, templated = case.addon, has_template(case.addon)
+    deployed = [work for _, work in sorted(deploy_works(addon, case.works).items())]
+    gated = templated and case.cma is not None and case.cma.gated
+    available = availability(addon, deployed) if templated else case.condition(AVAILABLE)
+    degraded = case.condition("Degraded")
+    lack = unfinished_rollout(deployed) if gated else None
+    if not lack and available and available.status == "False":
+        lack = said_by(available)
+    if not lack and degraded and degraded.status == "True":
+        lack = f"it is degraded: {said_by(degraded)}"
+    if lack:
+        yield broken("workload", "WorkloadUnhealthy", lack, _where_to_look(case, lack))
+    elif available and available.status == "True":
+        yield ok("workload", "it is healthy" if gated else "it is available")
+        for link in _short_of_pods(case, deployed):
+            yield link
+    else:
+        message = said_by(available) if available else "it has not reported its health"
+        yield waiting("workload", "HealthUnknown", message, _where_to_look(case, message))
+
+
+def _short_of_pods(case: Case, deployed: Sequence[ManifestWork]) -> list[Link]:
+    """One ready pod makes a Deployment available, even the old one of an update that is stuck."""
+    links = []
+    for workload in (it for work in deployed for it in work.workloads):
+        values = dict(workload.feedback or ())
+        if (ready := values.get("ReadyReplicas", 0)) != (total := values.get("Replicas", 0)):
+            message = f"{workload.id} has {ready} of {total} pods ready"
+            links.append(
+                warning("workload", "PodsNotReady", message, _where_to_look(case, message))
+            )
+    return links
+
+
+def _where_to_look(case: Case, message: str) -> str:
+    workloads = [it.id for work in case.works for it in work.workloads if rolls_out(it.id)]
+    named = (it for it in workloads if f"{it.namespace}/{it.name} " in f"{message} ")
+    if it := next(named, workloads[0] if workloads else None):
+        look = kubectl("describe", it.kind.lower(), it.name, namespace=it.namespace)
+    else:
+        look = kubectl("get", "pods", namespace=case.addon.agent_namespace)
+    return f"On the cluster, look at its pods and their logs: {look}"

@@ -1,0 +1,198 @@
+"""Preview an edit: lay the objects of some files over the live hub, and store nothing.
+
+`files` reads them, and `edits` has the server default and validate each in a dry run. A `plan` on
+top of those says who gains or loses an add-on, and whether the brake holds. A plan ends with a
+rollout's first wave, since no cluster answers it, so `effects` works out the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import anyio.to_thread
+
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon_configs import ConfigId
+from ocm_async.apis.addon_template import ConfigObject
+from ocm_async.apis.base.record import OUR_PREFIX
+from ocm_async.apis.multicluster import Wrapper
+from ocm_async.controllers.addon.hub import configs
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.controllers.multicluster.children import desired_child
+from ocm_async.kube.dry_run import DryRunClient
+from ocm_async.reports.diff import diff_lines
+from ocm_async.reports.failures import CLUSTER
+from ocm_async.reports.plan import Focus, Note, Plan, Progress, make_plan
+from ocm_async.reports.preview.edits import Edit, try_out
+from ocm_async.reports.preview.effects import Diff, Effect, Sides, add_rollouts, rehashed
+from ocm_async.reports.preview.files import Document
+from ocm_async.reports.rollouts import SHARED_SOURCES
+from ocm_async.reports.snapshot import Snapshot, reach_hub, unknown_name
+from ocm_async.runtime import Action, Cluster, Controller, Source
+from ocm_async.runtime.intents import Change
+from ocm_async.runtime.process.settings import ClusterSettings
+
+
+@dataclass
+class Preview:
+    edits: list[Edit]
+    ignored: list[Document]
+    plan: Plan = field(default_factory=Plan)
+    effects: list[Effect] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.plan.errors) or any(it.errors for it in self.effects)
+
+    @property
+    def changes(self) -> bool:
+        return any(it.gain or it.lose or it.change or it.held for it in self.effects)
+
+
+async def make_preview(
+    documents: Sequence[Document],
+    installer: Controller,
+    settings: ClusterSettings,
+    focus: Focus,
+    progress: Progress,
+) -> Preview:
+    async with reach_hub(settings) as hub:
+        connection = await anyio.to_thread.run_sync(settings.connection)
+        async with DryRunClient(connection, settings.limits()) as client:
+            tried = await try_out(client, documents)
+        preview = Preview(tried.previewed, tried.others)
+        edits = [it for it in tried.previewed if not isinstance(it.after, Wrapper)]
+        progress("Reading the cluster")
+        before = await _read(hub, edits, focus)
+    names = sorted(_addons_of(edits, before))
+    _check_names(focus, names, before)
+    names = [it for it in names if focus.addon in (None, it)]
+    defined = [it.after for it in edits if not isinstance(it.after, ConfigObject)]
+    if defined:
+        only = Focus(addon=names[0] if len(names) == 1 else None)
+        preview.plan = await make_plan(
+            [installer], [installer.name], settings, only, progress, defined
+        )
+        _keep_only(preview.plan, names, focus)
+    sides = _lay_over(before, edits, preview.plan)
+    for name in names:
+        progress(f"Working out the rollout of {name}")
+        preview.effects.append(effect := _installs(name, preview.plan, edits))
+        await add_rollouts(effect, sides)
+    wrappers = (it for it in tried.previewed if isinstance(it.after, Wrapper) and not focus.addon)
+    preview.effects += map(_of_wrapper, wrappers)
+    for effect in preview.effects if focus.cluster else ():
+        effect.narrow_to(focus.cluster or "")
+    for document in tried.placements:
+        text = (
+            f"{document.where}: a new or changed Placement cannot be previewed, since ocm-async "
+            f"does not schedule. The rest takes {document.title} as the hub has it now."
+        )
+        preview.plan.errors.append(Note("plan", None, text))
+    return preview
+
+
+async def _read(hub: Cluster, edits: Sequence[Edit], focus: Focus) -> Snapshot:
+    """Any instance can name a config, so an edit of one has them all read."""
+    snapshot = Snapshot()
+    sources: list[Source[Any]] = (
+        [*SHARED_SOURCES, ADDONS] if edits else [CLUSTER_STATES] if focus.cluster else []
+    )
+    names = {"" if isinstance(it.after, ConfigObject) else it.after.name for it in edits}
+    name = focus.addon or (names.pop() if len(names) == 1 else "")
+    for source in sources:
+        part: Source[Any] = Source(ManagedClusterAddOn, name=name) if source is ADDONS else source
+        await snapshot.read(hub, source, part)
+    return snapshot
+
+
+def _addons_of(edits: Sequence[Edit], hub: Snapshot) -> set[str]:
+    edited = {configs.id_of(it.after) for it in edits if isinstance(it.after, ConfigObject)}
+    names = {it.after.name for it in edits if not isinstance(it.after, ConfigObject)}
+    named: list[tuple[str, ConfigId]] = [
+        (cma.name, config.id)
+        for cma in hub.cached(CMAS).all().readable
+        for config in (
+            *cma.default_configs,
+            *(it for each in cma.placements for it in each.configs),
+        )
+    ]
+    for addon in hub.cached(ADDONS).all().readable:
+        named += [(addon.name, it.id) for it in addon.configs]
+        named += [(addon.name, it.id) for it in addon.config_references]
+    return names | {name for name, config in set(named) if configs.comparable(config) in edited}
+
+
+def _check_names(focus: Focus, edited: list[str], hub: Snapshot) -> None:
+    clusters = {it.key.name for it in hub.cached(CLUSTER_STATES).entries()}
+    if focus.cluster and focus.cluster not in clusters:
+        raise unknown_name("cluster", focus.cluster, clusters)
+    addons = {*edited, *(it.key.name for it in hub.cached(CMAS).entries())}
+    if focus.addon and focus.addon not in addons:
+        raise unknown_name("add-on", focus.addon, addons)
+
+
+def _keep_only(plan: Plan, addons: list[str], focus: Focus) -> None:
+    """What is pending for other add-ons has nothing to do with the files."""
+    plan.steps = [it for it in plan.steps if it.subject.addon in addons]
+    for notes in (plan.errors, plan.held, plan.warnings):
+        notes[:] = [
+            it
+            for it in notes
+            if not it.subject or (it.subject.addon in addons and focus.needs(it.subject))
+        ]
+
+
+def _lay_over(before: Snapshot, edits: Sequence[Edit], plan: Plan) -> Sides:
+    after = before.copy()
+    hashes = {
+        configs.id_of(it.after): it.after.hash
+        for it in edits
+        if isinstance(it.after, ConfigObject) and it.differs
+    }
+    for edit in edits:
+        after.cached(Source(type(edit.after))).put(edit.after.key, edit.after)
+    for cma in after.cached(CMAS).all().readable:
+        if not configs.is_template_addon(cma):
+            after.cached(CMAS).put(cma.key, rehashed(cma, hashes))
+    for step in plan.steps:
+        if isinstance(step.change.target, ManagedClusterAddOn) and not step.paused:
+            after.cached(ADDONS).put(step.change.target.key, step.change.after)
+    return Sides(before, after, hashes.keys())
+
+
+def _installs(name: str, plan: Plan, edits: Sequence[Edit]) -> Effect:
+    effect = Effect(name)
+    for step in (it for it in plan.steps if it.subject.addon == name and it.subject.cluster):
+        if step.paused:
+            effect.not_reached.setdefault("they are paused", []).append(step.subject.cluster)
+        elif step.change.action in (Action.CREATE, Action.DELETE):
+            gains = step.change.action is Action.CREATE
+            (effect.gain if gains else effect.lose).append(step.subject.cluster)
+    by_hand = (it.after for it in edits if it.before is None and it.after.name == name)
+    effect.gain += [it.namespace for it in by_hand if isinstance(it, ManagedClusterAddOn)]
+    held = (it.subject for it in plan.held if it.subject)
+    effect.held = sorted(it.cluster for it in held if it.addon == name)
+    return effect
+
+
+def _of_wrapper(edit: Edit) -> Effect:
+    """Each cluster's agent takes it up by itself, so there are no waves."""
+    before, after = edit.before, edit.after
+    had, has = ({it.name for it in side.placement} if side else set() for side in (before, after))
+    effect = Effect(edit.document.title, gain=sorted(has - had), lose=sorted(had - has))
+    old, new = (_child(side) if side else None for side in (before, after))
+    if old and old != new and (staying := sorted(had & has)):
+        effect.change = staying
+        effect.diffs.append(Diff(staying, tuple(diff_lines(Change(Action.UPDATE, old, new, new)))))
+    if effect.gain:
+        lines = diff_lines(Change(Action.CREATE, None, new, new))
+        effect.diffs.append(Diff(effect.gain, tuple(lines)))
+    return effect
+
+
+def _child(wrapper: Wrapper) -> Any:
+    """Without our own marks, which follow from the rest."""
+    child = desired_child(wrapper, CLUSTER)
+    theirs = {key: it for key, it in child.annotations.items() if not key.startswith(OUR_PREFIX)}
+    return replace(child, owners=(), annotations=theirs)

@@ -95,11 +95,19 @@ def matrix(session: nox.Session, kubernetes: str) -> None:
     if empty := [str(it) for it in options.crds if not any(it.rglob("*.yaml"))]:
         session.error(f"no CRDs in {', '.join(empty)}")
     install(session, "test")
+    failed = []
     for folder in options.crds:
         session.log(f"Kubernetes {kubernetes}, with the CRDs in {folder}")
-        cell = {"OCM_ASYNC_TEST_KUBERNETES": kubernetes, "OCM_ASYNC_TEST_CRDS": folder.resolve()}
-        env = {name: str(value) for name, value in cell.items()}
-        session.run("pytest", "--quiet", *(for_pytest or ["tests/envtest/support"]), env=env)
+        env = {
+            "OCM_ASYNC_TEST_KUBERNETES": kubernetes,
+            "OCM_ASYNC_TEST_CRDS": str(folder.resolve()),
+        }
+        try:
+            session.run("pytest", "--quiet", *(for_pytest or ["tests/envtest/support"]), env=env)
+        except nox.command.CommandFailed:
+            failed.append(str(folder))
+    if failed:
+        session.error(f"failed with the CRDs in {', '.join(failed)}")
 
 
 @nox.session
@@ -118,9 +126,10 @@ def bench(session: nox.Session) -> None:
 
 @nox.session
 def roles(session: nox.Session) -> None:
-    """Write the overlays' roles from the rights that the controllers declare."""
+    """Write the overlays' roles and the chart's from the rights that the controllers declare."""
     install(session)
     session.run("python", "deploy/roles.py")
+    session.run("python", "-m", "deploy.chart_files")
 
 
 @nox.session

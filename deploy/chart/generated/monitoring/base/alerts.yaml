@@ -1,0 +1,100 @@
+# Each query selects on the namespace first: ../scope narrows that to one overlay's.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: ocm-async
+spec:
+  groups:
+    - name: ocm-async
+      rules:
+        - alert: OcmAsyncDown
+          # A namespace whose pods have gone has no series, so it is known by its last day.
+          expr: >-
+            absent_over_time(up{namespace=~".*", job="ocm-async"}[1d])
+            or (max by (namespace) (max_over_time(up{namespace=~".*", job="ocm-async"}[1d]))
+            unless on (namespace) up{job="ocm-async"} == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No ocm-async pod answers. Read the last line of its log.
+        - alert: OcmAsyncNoLeader
+          expr: max by (namespace, name) (leader_election_master_status{namespace=~".*", job="ocm-async"}) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica holds the Lease {{ $labels.name }}, so nothing is reconciled.
+        - alert: OcmAsyncControllerNotSynced
+          expr: max by (namespace, controller) (ocm_async_controller_synced{namespace=~".*", job="ocm-async"}) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.controller }} has not started. /readyz?verbose says why."
+        - alert: OcmAsyncWatchStale
+          expr: ocm_async_watch_age_seconds{namespace=~".*", job="ocm-async", scope="local"} > 180
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: The cache of {{ $labels.resource }} no longer follows the API server.
+        - alert: OcmAsyncReconcileErrors
+          expr: rate(controller_runtime_reconcile_errors_total{namespace=~".*", job="ocm-async"}[10m]) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.controller }} keeps failing. See its ReconcileFailed Events."
+        - alert: OcmAsyncBacklog
+          expr: min_over_time(workqueue_depth{namespace=~".*", job="ocm-async"}[15m]) > 100
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.controller }} has not caught up for 15 minutes."
+        - alert: OcmAsyncUninstallHeld
+          expr: ocm_async_held_uninstalls{namespace=~".*", job="ocm-async"} > 0
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: A mass removal of {{ $labels.addon }} is held. Its Event gives the command to approve.
+        - alert: OcmAsyncRolloutStalled
+          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause!="rolled-back"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The rollout of {{ $labels.addon }} is {{ $labels.cause }}. ocm-async status says why.
+        - alert: OcmAsyncRolledBack
+          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause="rolled-back"} > 0
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.addon }} was rolled back, and does not run the version in its spec."
+        - alert: OcmAsyncWriteFight
+          # The second part catches the first fight, whose series has no earlier sample.
+          expr: >-
+            increase(ocm_async_write_fights_total{namespace=~".*", job="ocm-async"}[15m]) > 0
+            or (ocm_async_write_fights_total{namespace=~".*", job="ocm-async"}
+            unless ocm_async_write_fights_total{namespace=~".*", job="ocm-async"} offset 15m)
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.manager }} keeps undoing changes to a {{ $labels.kind }}."
+        - alert: OcmAsyncUnreadableObjects
+          expr: ocm_async_unreadable_objects{namespace=~".*", job="ocm-async"} > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Some {{ $labels.resource }} fail validation. The log names them.
+        - alert: OcmAsyncAdminLinkDown
+          expr: ocm_async_admin_link_up{namespace=~".*", job="ocm-async"} == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.controller }} cannot follow the admin cluster."
+        - alert: OcmAsyncLongPause
+          expr: ocm_async_paused_objects{namespace=~".*", job="ocm-async"} > 0
+          for: 24h
+          labels: {severity: info}
+          annotations:
+            summary: Some {{ $labels.resource }} have been paused for a day.
+        - alert: OcmAsyncEventLoopSlow
+          expr: >-
+            histogram_quantile(0.99,
+            rate(ocm_async_event_loop_lag_seconds_bucket{namespace=~".*", job="ocm-async"}[5m])) > 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The operator is short of CPU and may lose its Lease.

@@ -200,7 +200,7 @@ async def test_what_the_server_would_refuse_is_refused_with_its_place(preview):
     config = document("AddOnDeploymentConfig", "default/v1", variables("v1"))
 
     for documents, expected in (
-        ([config | {"spec": {"customisedVariables": []}}], 'unknown field "spec.customised'),
+        ([document("AddOnTemplate", "logs", deployed.spec(), lables={})], '"metadata.lables"'),
         ([config | {"apiVersion": "v1"}], f"its apiVersion must be {GROUP}/v1alpha1"),
         ([config | {"metadata": {"name": "v1"}}], "it has no metadata.namespace"),
         ([config, config], "edit.yaml:11: AddOnDeploymentConfig default/v1 is also at edit.yaml:1"),

@@ -1,11 +1,12 @@
 """Run the operator on a small fleet. All that is printed is read back from the API server."""
 
+import sys
 from contextlib import AsyncExitStack
-
-import anyio
+from pathlib import Path
 
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.scenes import SCENES
+from ocm_async.sandbox.scheduler import run_scheduler
 from ocm_async.sandbox.stage import Stage
 
 
@@ -17,14 +18,17 @@ async def run_demo(keep: bool) -> None:
         with stage.timed("etcd and kube-apiserver are up"):
             stage.hub = await stage.start_cluster("hub")
         with stage.timed("the operator is ready"):
-            await stage.start_operator("hub")
+            await stage.start_operator(
+                "hub", "--controllers=addon,addon-manager,operator,multicluster"
+            )
         for scene in SCENES:
             await scene(stage)
         if not keep:
             stage.heading("Done. `ocm-async demo --keep` leaves it all running for kubectl.")
             return
         stage.heading("Still running. In another terminal:")
-        stage.say(f'export PATH="{binaries}:$PATH" KUBECONFIG={stage.hub.plane.kubeconfig}')
+        tools = f"{binaries}:{Path(sys.executable).parent}"
+        stage.say(f'export PATH="{tools}:$PATH" KUBECONFIG={stage.hub.plane.kubeconfig}')
         stage.say("kubectl get managedclusteraddons --all-namespaces")
         for name, operator in stage.operators.items():
             stage.heading(f"Cluster {name}")
@@ -32,4 +36,4 @@ async def run_demo(keep: bool) -> None:
             stage.say(f"operator log  {operator.log}")
             stage.say(f"endpoints     http://{operator.address}/readyz?verbose and /metrics")
         stage.heading("Ctrl-C stops it and removes everything.")
-        await anyio.sleep_forever()
+        await run_scheduler(stage.hub)

@@ -3,9 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
+from textwrap import indent
 
 import aiohttp
+import anyio
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -57,6 +59,17 @@ class Stage:
         process = self._stack.enter_context(OperatorProcess(self.clusters[cluster], *flags))
         self.operators[cluster] = process
         await process.until_ready()
+
+    async def keep(self, running: AbstractAsyncContextManager[None]) -> None:
+        """Until the demo ends."""
+        await self._stack.enter_async_context(running)
+
+    async def command(self, *words: str) -> None:
+        """Run `ocm-async` on the hub, and show what it prints."""
+        kubeconfig = f"--kubeconfig={self.hub.plane.kubeconfig}"
+        done = await anyio.run_process([sys.executable, "-m", "ocm_async", *words, kubeconfig])
+        self._console.print(f"\n    $ ocm-async {' '.join(words)}", style="dim")
+        self._console.print(indent(done.stdout.decode(), "    "), soft_wrap=True)
 
     def heading(self, text: str) -> None:
         self._console.print(f"\n{text}", style="bold")

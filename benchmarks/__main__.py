@@ -12,7 +12,7 @@ import anyio
 import cyclopts
 import orjson
 
-from benchmarks import failover, fan_out, limit, tokens
+from benchmarks import failover, fan_out, limit, templates, tokens
 from benchmarks.chart import draw
 from benchmarks.results import Result, as_markdown, median_of
 from benchmarks.subject import OURS, Subject
@@ -20,10 +20,15 @@ from ocm_async.cli.loop import run_until_signal
 from ocm_async.kube.errors import Failure
 from ocm_async.sandbox.processes import Exited
 
-Case = Literal["tokens", "fan-out", "failover"]
+Case = Literal["tokens", "templates", "fan-out", "failover"]
 Measure = Callable[[int, Path, Result], Awaitable[None]]
 
-_PREPARE = {"tokens": tokens.prepare, "fan-out": fan_out.prepare, "failover": tokens.prepare}
+_PREPARE = {
+    "tokens": tokens.prepare,
+    "templates": templates.prepare,
+    "fan-out": fan_out.prepare,
+    "failover": tokens.prepare,
+}
 _SEVERAL = cyclopts.Parameter(consume_multiple=True, negative=())
 
 
@@ -32,7 +37,9 @@ _SEVERAL = cyclopts.Parameter(consume_multiple=True, negative=())
 class Options:
     clusters: Annotated[list[int], _SEVERAL] = field(default_factory=lambda: [200])
     """Sizes of the fleet. Each cluster has ten add-ons."""
-    cases: Annotated[list[Case], _SEVERAL] = field(default_factory=lambda: ["tokens", "fan-out"])
+    cases: Annotated[list[Case], _SEVERAL] = field(
+        default_factory=lambda: ["tokens", "templates", "fan-out"]
+    )
     """What to measure."""
     peer: Annotated[list[str], _SEVERAL] = field(default_factory=list)
     """NAME=COMMAND of another add-on manager. {kubeconfig} and {port} are filled in."""
@@ -53,6 +60,7 @@ def _measures(case: Case, peers: Sequence[Subject]) -> dict[str, Measure]:
         return {OURS.name: failover.measure}
     measure_limit, measure = {
         "tokens": (tokens.measure_limit, tokens.measure),
+        "templates": (templates.measure_limit, templates.measure),
         "fan-out": (fan_out.measure_limit, fan_out.measure),
     }[case]
     subjects: dict[str, Measure] = {it.name: partial(measure, it) for it in (OURS, *peers)}

@@ -25,6 +25,7 @@ AT_A_TIME = 32
 ADDONS_PER_CLUSTER = 10
 # Without a resource it is discovery. The rest is the server's own housekeeping, and the election.
 _NOT_COUNTED = {"", "leases", "endpoints", "endpointslices", "services"}
+_WORK_AGENTS = ("manifestworks", "status")
 
 
 def cluster_names(count: int) -> list[str]:
@@ -87,7 +88,8 @@ async def requests_served(hub: Admin) -> Counter[str]:
     served: Counter[str] = Counter()
     for family in text_string_to_metric_families(wanted):
         for sample in family.samples:
-            if sample.labels["resource"] not in _NOT_COUNTED:
+            target = sample.labels["resource"], sample.labels["subresource"]
+            if target[0] not in _NOT_COUNTED and target != _WORK_AGENTS:
                 served[sample.labels["verb"]] += int(sample.value)
     return served
 

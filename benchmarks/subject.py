@@ -15,7 +15,9 @@ import anyio
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.hub import besides_lists_and_watches, requests_served
 from ocm_async.kube.errors import ConfigError
+from ocm_async.sandbox.admin import Admin
 from ocm_async.sandbox.control_plane import ControlPlane
 from ocm_async.sandbox.processes import Process, free_port
 from ocm_async.sandbox.waiting import eventually
@@ -78,6 +80,14 @@ class Running(Process):
             await anyio.sleep(_QUIET_WINDOW)
             if self.cpu_seconds() - before < _QUIET_SHARE * _QUIET_WINDOW:
                 return
+
+    async def until_at_rest(self, hub: Admin) -> int:
+        """Return the server's count of requests, once the subject has stopped adding to it."""
+        last = None
+        while last != (count := besides_lists_and_watches(await requests_served(hub))):
+            last = count
+            await self.until_quiet()
+        return count
 
     async def stop(self, ending: signal.Signals = signal.SIGTERM) -> None:
         self.child.send_signal(ending)

@@ -55,11 +55,11 @@ async def measure(subject: Subject, clusters: int, saved: Path, result: Result) 
                 await running.unless_it_exits(_record_convergence(ready, clusters, started, result))
             figures["CPU time, s"] = running.cpu_seconds()
             figures["Peak memory, MiB"] = running.peak_mebibytes()
-            converged = await _until_at_rest(hub, running)
+            converged = await running.until_at_rest(hub)
             sent = converged - besides_lists_and_watches(before)
             figures["Requests per add-on"] = sent / len(ready.at)
             await anyio.sleep(_IDLE_WINDOW)
-            figures["Requests while idle"] = await _until_at_rest(hub, running) - converged
+            figures["Requests while idle"] = await running.until_at_rest(hub) - converged
             repairs = await _time_repairs(hub, addon_refs(1))
             figures["Repair, median, ms"] = statistics.median(repairs) * 1000
             if subject is OURS:
@@ -85,15 +85,6 @@ async def _record_convergence(
     result.figures["Start to all ready, s"] = await ready.until_count(total) - started
     points = [(at - started, count) for count, at in enumerate(ready.at.values(), 1)]
     result.curve = [*points[:: max(1, total // _CURVE_POINTS)], points[-1]]
-
-
-async def _until_at_rest(hub: Admin, running: Running) -> int:
-    """Return the server's count of requests, once the subject has stopped adding to it."""
-    last = None
-    while last != (count := besides_lists_and_watches(await requests_served(hub))):
-        last = count
-        await running.until_quiet()
-    return count
 
 
 async def _time_repairs(hub: Admin, refs: list[str], rounds: int = 4) -> list[float]:
@@ -122,7 +113,7 @@ async def _force_relist(hub: Admin, running: Running, clusters: int) -> None:
     async with ready_addons(hub) as ready:
         await fleet.add_addon(hub, ref)
         await ready.until_seen(ref)
-    await _until_at_rest(hub, running)
+    await running.until_at_rest(hub)
 
 
 async def _measure_restart(hub: Admin, subject: Subject, clusters: int, result: Result) -> None:
@@ -133,7 +124,7 @@ async def _measure_restart(hub: Admin, subject: Subject, clusters: int, result: 
         before, started = besides_lists_and_watches(await requests_served(hub)), time.monotonic()
         with Running(subject, hub.plane) as running:
             result.figures["Restart to new add-on, s"] = await ready.until_seen(ref) - started
-            sent = await _until_at_rest(hub, running) - before
+            sent = await running.until_at_rest(hub) - before
             result.figures["Requests in that restart"] = sent
 
 

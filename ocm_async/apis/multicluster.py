@@ -45,6 +45,8 @@ class Report(Part):
     state: Word
     last_update_time: Word
     message: Word | None = None
+    # Of the wrapper that holds this entry. Verrazzano and our first release leave it out.
+    observed_generation: int | None = None
 
 
 @record
@@ -75,15 +77,25 @@ class Wrapper(Object):
     child_kind: ClassVar[type[Child]]
     finalizer: ClassVar[str]
 
+    generation: int = at("metadata", "generation", default=0, write=False)
     annotations: OurAnnotations = at("metadata", "annotations", default=EMPTY)
     finalizers: Words = at("metadata", "finalizers", default=())
     placement: Annotated[tuple[Placed, ...], NULL_IS_EMPTY, SHARED] = at(
         "spec", "placement", "clusters", default=()
     )
     template: Template | None = at("spec", "template", default=None)
+    observed_generation: int | None = at("status", "observedGeneration", default=None)
     state: Word = at("status", "state", default="")
     conditions: Conditions = at("status", "conditions", default=())
     reports: Annotated[tuple[Report, ...], NULL_IS_EMPTY] = at("status", "clusters", default=())
+
+    @property
+    def reportable_generation(self) -> int | None:
+        """None if the CRD would prune it, so that writing it would never end.
+
+        Our CRDs give `status.observedGeneration` a default, and so every object shows which it is.
+        """
+        return None if self.observed_generation is None else self.generation
 
     def is_placed_on(self, cluster: str) -> bool:
         return any(placed.name == cluster for placed in self.placement)

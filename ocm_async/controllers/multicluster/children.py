@@ -10,6 +10,7 @@ from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.core import Secret
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.apis.multicluster import GROUP, Child, Template, Wrapper
+from ocm_async.controllers.multicluster.injected import keeping_injected, outdated
 from ocm_async.controllers.multicluster.marks import APPLIED_ANNOTATION, MANAGED_LABEL, OAM_LABEL
 from ocm_async.runtime import Occupied, merged
 
@@ -85,13 +86,16 @@ def amend_child(wrapper: Wrapper, existing: Child, wanted: Child) -> Child:
     if claim is not Claim.OWNED:
         others = (each for each in owners if not each.controller and each.uid != wrapper.uid)
         owners = (*others, *wanted.owners)
+    wanted = keeping_injected(existing, wanted)
     if isinstance(existing, Secret):
         wanted = replace(wanted, immutable=existing.immutable)  # its template has no such field
     applied = applied_to(existing)
     theirs = replace(
         existing,
         labels=_without(existing.labels, applied.labels),
-        annotations=_without(existing.annotations, applied.annotations),
+        annotations=_without(
+            existing.annotations, applied.annotations + outdated(existing, wanted)
+        ),
         owners=owners,
     )
     return merged(theirs, wanted)

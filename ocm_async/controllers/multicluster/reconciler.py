@@ -25,7 +25,13 @@ from ocm_async.controllers.multicluster.marks import (
     is_copy,
 )
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.controllers.multicluster.status import Reporter, same_spec, summed_up, with_report
+from ocm_async.controllers.multicluster.status import (
+    Reporter,
+    same_spec,
+    stamped,
+    summed_up,
+    with_report,
+)
 from ocm_async.runtime import (
     Absent,
     Action,
@@ -96,8 +102,10 @@ class Reconciler:
         if isinstance(outcome.error, Conflict):
             return
         report = self._report(wrapper, here, outcome, ctx)
-        written = await self._set_status(wrapper, report, here, ctx)
-        if written.result is Result.APPLIED:
+        if delay := ctx.state(Reporter).delay(wrapper, report):
+            ctx.requeue_after(delay)
+        written = await self._set_status(wrapper, None if delay else report, here, ctx)
+        if written.result is Result.APPLIED and not delay:
             ctx.state(Reporter).wrote(wrapper, report)
         if written.error is None:
             ctx.forget(_Unreported)
@@ -120,7 +128,7 @@ class Reconciler:
             return ctx.state(Reporter).report(wrapper, here, state, str(outcome.error))
         stored, done = wrapper.report_of(here), ctx.state(_Unreported).done
         if done is None and stored and stored.state == State.SUCCEEDED:
-            return stored
+            return stamped(stored, wrapper)
         message = f"{wrapper.child_kind.resource.kind} {done or 'unchanged'}"
         return ctx.state(Reporter).report(wrapper, here, State.SUCCEEDED, message)
 

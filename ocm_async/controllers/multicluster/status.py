@@ -1,5 +1,6 @@
 """A wrapper's status: each cluster reports, and the state and conditions follow from that."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +16,21 @@ CONDITION_TYPES = {
     State.FAILED: "DeployFailed",
     State.PENDING: "DeployPending",
 }
+RESTORE_AFTER = 5.0  # seconds
+
+
+def stamped(report: Report, wrapper: Wrapper) -> Report:
+    """Say that the report describes this spec of the wrapper."""
+    return replace(report, observed_generation=wrapper.reportable_generation)
+
+
+def relayed(copy: Wrapper, original: Wrapper, here: str) -> Report | None:
+    """The report of a copy that equals its original, once it describes that spec."""
+    report = copy.report_of(here)
+    if report is None or report.observed_generation != copy.reportable_generation:
+        return None
+    # Where the copy's CRD cannot tell which spec that is, we must not claim to know.
+    return report if report.observed_generation is None else stamped(report, original)
 
 
 def with_report(wrapper: Wrapper, report: Report) -> Wrapper:
@@ -27,9 +43,7 @@ def with_report(wrapper: Wrapper, report: Report) -> Wrapper:
 
 def same_spec(current: Wrapper, seen: Wrapper) -> Wrapper:
     """For an edit, which must not land on a wrapper that now asks for something else."""
-    if any(
-        getattr(current, it) != getattr(seen, it) for it in ("template", "placement", "deleting")
-    ):
+    if (current.generation, current.deleting) != (seen.generation, seen.deleting):
         raise Conflict(409, f"{current.resource.kind} {current.key} has changed")
     return current
 
@@ -40,12 +54,19 @@ def summed_up(wrapper: Wrapper, here: str, now: str | None = None) -> Wrapper:
     counted = [here] if is_copy(wrapper) else [placed.name for placed in wrapper.placement]
     clusters = dict.fromkeys(counted)
     reports = {each.name: each for each in wrapper.reports if each.name in clusters}
-    state, message = _overall_state(list(clusters), reports)
+    generation = wrapper.reportable_generation
+    # An entry that names no generation is taken at its word, or it would be waited for in vain.
+    current = {k: it for k, it in reports.items() if it.observed_generation in (None, generation)}
+    state, message = _overall_state(list(clusters), current)
+    holds = Condition(
+        type=CONDITION_TYPES[state], status="True", message=message, observed_generation=generation
+    )
     return replace(
         wrapper,
+        observed_generation=generation,
         state=state.value,
         reports=tuple(reports.values()),
-        conditions=_conditions(wrapper.conditions, CONDITION_TYPES[state], message, now),
+        conditions=_conditions(wrapper.conditions, holds, now),
     )
 
 
@@ -64,13 +85,14 @@ def _overall_state(clusters: Sequence[str], reports: dict[str, Report]) -> tuple
     return State.SUCCEEDED, reports[clusters[0]].message
 
 
-def _conditions(stored: Conditions, holds: str, message: str | None, now: str | None) -> Conditions:
+def _conditions(stored: Conditions, holds: Condition, now: str | None) -> Conditions:
     # Verrazzano appends a condition with each report, so the last of a type is its latest.
     conditions = tuple({each.type: each for each in stored}.values())
     for other in CONDITION_TYPES.values():
-        if other != holds and find_condition(conditions, other):
-            conditions = with_condition(conditions, Condition(type=other, status="False"), now)
-    return with_condition(conditions, Condition(type=holds, status="True", message=message), now)
+        if other != holds.type and find_condition(conditions, other):
+            ended = replace(holds, type=other, status="False", message=None)
+            conditions = with_condition(conditions, ended, now)
+    return with_condition(conditions, holds, now)
 
 
 class Reporter:
@@ -83,6 +105,8 @@ class Reporter:
     def __init__(self) -> None:
         self._just_failed = False
         self._template: Template | None = None
+        self._written: Report | None = None
+        self._written_at = 0.0
 
     def report(self, wrapper: Wrapper, cluster: str, state: State, message: str) -> Report:
         stored = wrapper.report_of(cluster)
@@ -90,12 +114,26 @@ class Reporter:
         reworded = woken_by_own_write and state is State.FAILED
         self._just_failed, self._template = False, None
         if stored and stored.state == state and (reworded or stored.message == message):
-            return stored
-        return Report(
+            return stamped(stored, wrapper)
+        news = Report(
             name=cluster, state=state.value, message=message, last_update_time=timestamp()
         )
+        return stamped(news, wrapper)
+
+    def delay(self, wrapper: Wrapper, report: Report) -> float:
+        """Seconds to wait before `report` is written, if that only puts its generation back.
+
+        An older agent drops every entry's generation when it writes its own. Many of them report
+        together, and answering each one would amount to a write fight.
+        """
+        bare = replace(report, observed_generation=None)
+        dropped = report != bare and wrapper.report_of(report.name) == bare
+        if dropped and report == self._written:
+            return max(0.0, self._written_at + RESTORE_AFTER - time.monotonic())
+        return 0.0
 
     def wrote(self, wrapper: Wrapper, report: Report) -> None:
         """Say that `report` has been stored on `wrapper`, which is as it was before."""
+        self._written, self._written_at = report, time.monotonic()
         if report.state == State.FAILED and report != wrapper.report_of(report.name):
             self._just_failed, self._template = True, wrapper.template

@@ -5,8 +5,6 @@ import re
 import pytest
 
 from ocm_async.sandbox.admin import sandbox_cluster
-from ocm_async.sandbox.binaries import find_binary
-from tests.envtest.harness.command import run
 from tests.envtest.multicluster.wrappers import (
     DEPLOY,
     FAMILY,
@@ -14,20 +12,12 @@ from tests.envtest.multicluster.wrappers import (
     REF,
     edit,
     enrol,
+    kubectl,
     place,
     until_message,
     until_state,
     until_value,
 )
-
-
-async def kubectl(cluster, *words):
-    plane, binary = cluster.plane, await find_binary("kubectl")
-    done = await run(
-        binary, f"--kubeconfig={plane.kubeconfig}", f"--cache-dir={plane.folder}", *words
-    )
-    assert (done.status, done.err) == (0, "")
-    return done.out
 
 
 @pytest.fixture(scope="module")

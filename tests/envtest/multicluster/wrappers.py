@@ -8,8 +8,10 @@ import yaml
 
 from ocm_async.apis.multicluster import MultiClusterConfigMap
 from ocm_async.runtime.rights import may
+from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import until_allowed
+from tests.envtest.harness.command import run
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 CONFIGMAPS, SECRETS = "multicluster-configmap", "multicluster-secret"
@@ -25,6 +27,19 @@ LONG_AGO = "2023-01-01T00:00:00Z"
 
 def b64(text):
     return base64.b64encode(text.encode()).decode()
+
+
+async def try_kubectl(cluster, *words):
+    plane, binary = cluster.plane, await find_binary("kubectl")
+    return await run(
+        binary, f"--kubeconfig={plane.kubeconfig}", f"--cache-dir={plane.folder}", *words
+    )
+
+
+async def kubectl(cluster, *words):
+    done = await try_kubectl(cluster, *words)
+    assert (done.status, done.err) == (0, "")
+    return done.out
 
 
 def placement(*clusters):

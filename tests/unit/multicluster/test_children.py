@@ -17,6 +17,8 @@ from ocm_async.kube.errors import Invalid
 from ocm_async.runtime.intents import Occupied
 
 MANAGED, COPY = {"verrazzano-managed": "true"}, {"ocm-async.io/copy": "true"}
+TOKEN_TYPE = "kubernetes.io/service-account-token"
+ISSUED = {"token": "dA==", "ca.crt": "Yw==", "namespace": "bg=="}
 APPLIED = "ocm-async.io/applied"
 WRAPPER = MultiClusterConfigMap(
     namespace="n",
@@ -114,6 +116,49 @@ def test_a_secret_that_someone_froze_is_not_replaced_for_that():
     frozen = replace(wanted, immutable=True)
 
     assert amend_child(wrapper, frozen, wanted) == frozen
+
+
+@pytest.mark.parametrize(
+    ("marks", "key"),
+    [
+        ({"annotations": {"service.beta.openshift.io/inject-cabundle": "true"}}, "service-ca.crt"),
+        ({"labels": {"config.openshift.io/inject-trusted-cabundle": "true"}}, "ca-bundle.crt"),
+    ],
+)
+def test_an_injected_bundle_stays_while_the_template_asks_for_it(marks, key):
+    asking = replace(WRAPPER, template=ConfigMapTemplate(**marks))
+    wanted = desired_child(asking, "east")
+    child = replace(wanted, data={key: "bundle", "stray": "1"})
+
+    assert amend_child(asking, child, wanted).data == {key: "bundle"}
+    assert amend_child(WRAPPER, child, WANTED).data == {"k": "v"}
+
+
+@pytest.mark.parametrize(
+    ("account", "template", "data"),
+    [
+        ("a", {"type": TOKEN_TYPE}, ISSUED),
+        ("a", {"type": TOKEN_TYPE, "data": {"token": "", "ca.crt": "eA=="}}, ISSUED),
+        ("a", {"type": TOKEN_TYPE, "data": {"token": "eA=="}}, ISSUED | {"token": "eA=="}),
+        ("b", {"type": TOKEN_TYPE}, {}),
+        ("a", {"type": "Opaque"}, {}),
+    ],
+)
+def test_a_token_stays_with_its_account(account, template, data):
+    def asking(name, **fields):
+        annotations = {"kubernetes.io/service-account.name": name}
+        template = SecretTemplate(annotations=annotations, **fields)
+        return MultiClusterSecret(name="w", uid="u", template=template)
+
+    child = desired_child(asking("a", type=TOKEN_TYPE), "east")
+    uid = {"kubernetes.io/service-account.uid": "1"}
+    filled = replace(child, data=ISSUED, annotations=child.annotations | uid)
+    wrapper = asking(account, **template)
+
+    amended = amend_child(wrapper, filled, desired_child(wrapper, "east"))
+
+    assert amended.data == data
+    assert (uid.keys() <= amended.annotations.keys()) == bool(data)
 
 
 def test_a_secret_wrapper_prints_no_payload():

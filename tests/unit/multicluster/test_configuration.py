@@ -132,7 +132,9 @@ def test_our_crds_accept_what_verrazzanos_do():
     def undescribed(node):
         if not isinstance(node, dict):
             return sorted(node) if isinstance(node, list) else node
-        return {key: undescribed(it) for key, it in node.items() if key != "description"}
+        own = ("description", "observedGeneration")
+        kept = {key: it for key, it in node.items() if it != {"observedGeneration": -1}}
+        return {key: undescribed(it) for key, it in kept.items() if key not in own}
 
     def contracts(folder):
         specs = (it["spec"] for it in read_definitions(folder))

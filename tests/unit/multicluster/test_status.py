@@ -52,6 +52,20 @@ def test_effective_state(placed, reports, state, message):
     assert [(it.status, it.message) for it in result.conditions] == [("True", message)]
 
 
+@pytest.mark.parametrize(
+    ("entry", "described", "state"),
+    [(OK, 2, OK), (OK, 1, WAIT), (OK, 3, WAIT), (OK, None, OK), (BAD, 2, BAD), (BAD, 1, WAIT)],
+)
+def test_only_a_report_of_this_generation_or_of_none_counts(entry, described, state):
+    entries = (replace(report("a", entry), observed_generation=described),)
+    edited = replace(wrapper("a", generation=2, observed_generation=1), reports=entries)
+
+    result = summed_up(edited, "local")
+
+    assert (result.state, result.observed_generation, result.reports) == (state, 2, entries)
+    assert [it.observed_generation for it in result.conditions] == [2]
+
+
 def test_a_copy_counts_this_cluster_alone():
     copy = wrapper("ab", [("a", OK), ("b", BAD)], labels={"ocm-async.io/copy": "true"})
 

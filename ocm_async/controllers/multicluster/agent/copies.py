@@ -6,6 +6,7 @@ from functools import partial
 from prometheus_client import Gauge
 
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.bookkeeping import without_bookkeeping
 from ocm_async.apis.core import Namespace
 from ocm_async.apis.multicluster import MultiClusterConfigMap, Report, State, Wrapper
 from ocm_async.controllers.multicluster.agent import removals
@@ -22,7 +23,7 @@ from ocm_async.controllers.multicluster.marks import (
 from ocm_async.controllers.multicluster.reconciler import leave_alone
 from ocm_async.controllers.multicluster.scope import NAMESPACES
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.controllers.multicluster.status import Reporter, same_spec, with_report
+from ocm_async.controllers.multicluster.status import Reporter, relayed, same_spec, with_report
 from ocm_async.runtime import (
     HELD_UNINSTALLS,
     Absent,
@@ -61,7 +62,7 @@ def copy_of(original: Wrapper) -> Wrapper:
     return type(original)(
         namespace=original.namespace,
         name=original.name,
-        labels={**original.labels, **marks},
+        labels=without_bookkeeping(original.labels) | marks,
         placement=original.placement,
         template=original.template,
     )
@@ -117,15 +118,7 @@ class Agent:
             ctx.note("it is paused on the admin cluster")
         elif original and is_wanted(original, session.name):
             if report := await self._copy(original, session.name, ctx):
-                reason = f"{session.name} reports {report.state} to the admin cluster"
-
-                def tell(current: Wrapper) -> Wrapper:
-                    return with_report(same_spec(current, original), report)
-
-                # Verrazzano's role for agents has no right to patch.
-                push = Edit(source, original, tell, reason, put=True)
-                if (await ctx.converge(push, on=session.admin)).result is Result.APPLIED:
-                    ctx.state(Reporter).wrote(original, report)
+                await _tell_admin(report, original, source, session, ctx)
         else:
             ctx.forget(Reporter)
             await self._collect(local, session, ctx)
@@ -143,7 +136,7 @@ class Agent:
         if isinstance(error, Conflict | Terminal):
             return None
         if error is None:
-            if not (report := copy.report_of(here) if copy else None):
+            if not (report := relayed(copy, original, here) if copy else None):
                 ctx.note("the admin cluster is told once the copy has been reconciled")
             return report
         ctx.note(str(error))
@@ -192,6 +185,22 @@ class Agent:
 
     def subject(self, key: Key) -> Subject:
         return Subject(Ref(NAMESPACES if key == DECIDING else self.copies, key))
+
+
+async def _tell_admin(
+    report: Report, original: Wrapper, source: Source[Wrapper], session: Session, ctx: Context
+) -> None:
+    def tell(current: Wrapper) -> Wrapper:
+        return with_report(same_spec(current, original), report)
+
+    if delay := ctx.state(Reporter).delay(original, report):
+        ctx.requeue_after(delay)
+        return
+    reason = f"{session.name} reports {report.state} to the admin cluster"
+    # Verrazzano's role for agents has no right to patch.
+    push = Edit(source, original, tell, reason, put=True)
+    if (await ctx.converge(push, on=session.admin)).result is Result.APPLIED:
+        ctx.state(Reporter).wrote(original, report)
 
 
 def _brake(ctx: Context) -> Brake:

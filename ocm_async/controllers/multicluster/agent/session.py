@@ -194,6 +194,7 @@ def _as_seen_by(cluster: str, it: Wrapper | None) -> object:
         it.labels,
         it.placement,
         it.template,
+        it.reportable_generation,
         it.report_of(cluster),
     )
 

@@ -84,6 +84,8 @@ class Wrapper(Object):
         "spec", "placement", "clusters", default=()
     )
     template: Template | None = at("spec", "template", default=None)
+    # The template was left out of the cache. No server stores such a field in metadata.
+    trimmed: bool = at("metadata", "trimmed", default=False, write=False)
     observed_generation: int | None = at("status", "observedGeneration", default=None)
     state: Word = at("status", "state", default="")
     conditions: Conditions = at("status", "conditions", default=())

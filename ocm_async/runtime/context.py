@@ -86,6 +86,10 @@ class Context:
             self.converger.live_versions.add(found.version)
         return found
 
+    async def read_whole(self, source: Source[R], key: Key) -> R:
+        """A cached object with what its source trimmed. If the cache lags, that is a `Conflict`."""
+        return await self._term.cluster.read_whole(source, key)
+
     async def read_all(self, source: Source[R]) -> Listing[R]:
         found = await self._term.cluster.read_all(source)
         self.converger.live_versions.update(each.version for each in found.readable)

@@ -1,6 +1,6 @@
 """What a controller reads: a kind, narrowed on the server."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Generic
 
 from ocm_async.apis.base.record import EMPTY, Object, R
@@ -8,7 +8,11 @@ from ocm_async.kube.resource import Selection
 
 
 class Source(Generic[R]):
-    """Equal sources share one watch and one cache. A label value of None matches any value."""
+    """Equal sources share one watch and one cache. A label value of None matches any value.
+
+    `trim` takes out of an object what the cache need not hold. It must be pure, and the same
+    function in sources that are to be equal. `Context.read_whole` brings back what it took.
+    """
 
     def __init__(
         self,
@@ -17,8 +21,10 @@ class Source(Generic[R]):
         labels: Mapping[str, str | None] = EMPTY,
         name: str = "",
         namespace: str = "",
+        trim: Callable[[R], R] | None = None,
     ) -> None:
         self.kind = kind
+        self.trim = trim
         self.selection = Selection(
             namespace, name, tuple(sorted(labels.items())), kind.metadata_only
         )
@@ -30,13 +36,16 @@ class Source(Generic[R]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Source):
             return NotImplemented
-        return self.kind is other.kind and self.selection == other.selection
+        return (self.kind, self.selection, self.trim) == (other.kind, other.selection, other.trim)
 
     def __str__(self) -> str:
         terms = [*self.selection.parameters().values()]
         if self.selection.namespace:
             terms.append(f"in {self.selection.namespace}")
         return f"{self.kind.resource} ({', '.join(terms)})" if terms else str(self.kind.resource)
+
+    def as_cached(self, found: R) -> R:
+        return self.trim(found) if self.trim else found
 
     def matches(self, found: Object) -> bool:
         selection = self.selection

@@ -53,6 +53,8 @@ def claim_on(child: Child, wrapper: Wrapper) -> Claim:
 
 
 def desired_child(wrapper: Wrapper, cluster: str) -> Child:
+    if wrapper.trimmed:
+        raise ValueError(f"the template of {wrapper.key} has not been read")
     template = wrapper.template or Template()
     labels = {**template.labels, MANAGED_LABEL: "true"}
     # Ours are left out: a template that paused its child could never unpause it.

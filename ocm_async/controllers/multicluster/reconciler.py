@@ -24,6 +24,7 @@ from ocm_async.controllers.multicluster.marks import (
     VERRAZZANO_NAMESPACE,
     is_copy,
 )
+from ocm_async.controllers.multicluster.payloads import local_wrappers
 from ocm_async.controllers.multicluster.settings import Settings
 from ocm_async.controllers.multicluster.status import (
     Reporter,
@@ -64,7 +65,7 @@ class _Unreported:
 
 class Reconciler:
     def __init__(self, kind: type[Wrapper], settings: Settings) -> None:
-        self.wrappers = Source(kind)
+        self.wrappers = local_wrappers(kind)
         self.children: Source[Child] = Source(kind.child_kind, labels={MANAGED_LABEL: "true"})
         self._settings = settings
 
@@ -92,12 +93,14 @@ class Reconciler:
             await self._withdraw(wrapper, name, ctx)
 
     async def _provide(self, wrapper: Wrapper, here: str, ctx: Context) -> None:
+        if wrapper.trimmed:
+            wrapper = await ctx.read_whole(self.wrappers, wrapper.key)
         # The finalizer comes first, so that no child exists without one to clean it up.
         outcome: Outcome[Any] = await self._set_finalizer(
             wrapper, True, f"it is placed on {here}", ctx
         )
         if outcome.error is None and outcome.object:
-            wrapper = outcome.object
+            wrapper = same_spec(outcome.object, wrapper)
             outcome = await self._apply_child(wrapper, here, ctx)
         if isinstance(outcome.error, Conflict):
             return

@@ -13,7 +13,7 @@ from ocm_async.apis.base.record import EMPTY, Key, Object, R, Unreadable, Unread
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.discovery import discover
-from ocm_async.kube.errors import ConfigError, Failure, NotFound
+from ocm_async.kube.errors import ConfigError, Conflict, Failure, NotFound
 from ocm_async.kube.resource import Json, Resource
 from ocm_async.kube.transport import Limits, Observer
 from ocm_async.runtime.cache.history import History
@@ -121,6 +121,21 @@ class Cluster:
             return readable(kind, await self.client.get(self.resource(kind).path(*key)))
         except NotFound:
             return None
+
+    async def read_whole(self, source: Source[R], key: Key) -> R:
+        """Undo the source's `trim` for one object. The cache holds it whole until it changes."""
+        live = None
+        with suppress(NotFound):
+            live = readable(
+                source.kind, await self.client.get(self.resource(source.kind).path(*key))
+            )
+        store = self.cached(source)
+        shown = store.entry(key)
+        # Only the watch may move the cache to another version. A planned object has none.
+        if live is None or shown is None or shown.version not in (live.version, ""):
+            raise Conflict(409, f"{source.kind.resource.kind} {key} has changed")
+        store.put(key, live)
+        return live
 
     async def read_all(self, source: Source[R]) -> Listing[R]:
         """Ask the server for a whole selection."""

@@ -235,7 +235,9 @@ class Informer(Generic[R]):
             entry = codec.unreadable(kind, body, f"it is larger than {limit} bytes")
         else:
             entry = codec.decode(kind, body)
-        if isinstance(entry, Unreadable) and entry != self.store.entry(entry.key):
+        if not isinstance(entry, Unreadable):
+            return self.source.as_cached(entry)
+        if entry != self.store.entry(entry.key):
             key = str(entry.key)
             log.warning("unreadable object", kind=entry.kind, object=key, error=entry.problem)
         return entry

@@ -58,14 +58,23 @@ class Writer(Generic[R]):
         try:
             stored = await self._send(change)
         except ApiError as error:
-            sides = (side for side in (change.before, change.after) if side)
-            error.conceal([value for side in sides for value in side.secret_values()])
+            error.conceal(await self._secret_values(change, error))
             raise
         if stored and change.after and self._source.matches(stored):
             known = self._overlay.additions
             if added := added_to(change.after, stored, known.get(stored.key, {})):
                 known[stored.key] = added
         return stored
+
+    async def _secret_values(self, change: Change[R], error: ApiError) -> list[str]:
+        sides, kind = [change.before, change.after], self._source.kind
+        may_be_trimmed = self._source.trim and kind.secret_paths and change.before
+        if may_be_trimmed and not isinstance(error, Conflict):
+            try:  # the server can quote what the cache left out
+                sides.append(await self._cluster.read(kind, change.target.key))
+            except Failure as unread:
+                raise unread from None
+        return [value for side in sides if side for value in side.secret_values()]
 
     async def _send(self, change: Change[R]) -> R | None:
         before, target, version = change.before, change.target, self._resource.api_version
@@ -147,7 +156,7 @@ class Writer(Generic[R]):
             return None
         written = readable(self._source.kind, reply)
         if self._source.matches(written):
-            self._overlay.wrote(write, written)
+            self._overlay.wrote(write, self._source.as_cached(written))
         else:
             self._overlay.removed(written.key, written.uid)
         return written

@@ -20,6 +20,7 @@ from ocm_async.controllers.multicluster.marks import (
     is_collectable,
     is_wanted,
 )
+from ocm_async.controllers.multicluster.payloads import local_wrappers
 from ocm_async.controllers.multicluster.reconciler import leave_alone
 from ocm_async.controllers.multicluster.scope import NAMESPACES
 from ocm_async.controllers.multicluster.settings import Settings
@@ -72,6 +73,8 @@ def amend_copy(original: Wrapper, existing: Wrapper, wanted: Wrapper) -> Wrapper
     _must_differ(original, existing)  # the server can show us one that the cache did not
     if existing.deleting:
         return existing
+    if existing.trimmed:  # a patch would leave the keys that we do not know of
+        raise Conflict(409, f"{existing.resource.kind} {existing.key} has changed")
     return replace(
         existing, labels=wanted.labels, placement=wanted.placement, template=wanted.template
     )
@@ -86,7 +89,7 @@ class Agent:
     def __init__(
         self, kind: type[Wrapper], settings: Settings, removal: RemovalSettings, link: Link
     ) -> None:
-        self.copies = Source(kind)
+        self.copies = local_wrappers(kind)
         self._link = link
         self._removal = removal
         self._scope = settings.scope()
@@ -127,6 +130,8 @@ class Agent:
         """Returns what the admin cluster should be told, if that is known yet."""
         error, copy = await self._ensure_namespace(here, ctx), None
         if error is None:
+            if (local := ctx.cached(self.copies).get(ctx.key)) and local.trimmed:
+                await ctx.read_whole(self.copies, ctx.key)
             reason = f"the admin cluster places it on {here}"
             amend = partial(amend_copy, original)
             made = await ctx.converge(Present(self.copies, copy_of(original), reason, amend))

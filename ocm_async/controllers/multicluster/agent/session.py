@@ -15,6 +15,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.multicluster import Wrapper
 from ocm_async.controllers.multicluster.identity import Route
 from ocm_async.controllers.multicluster.marks import DECIDING
+from ocm_async.controllers.multicluster.payloads import local_wrappers, originals_for
 from ocm_async.controllers.multicluster.scope import NAMESPACES, Scope
 from ocm_async.runtime import (
     Background,
@@ -82,7 +83,7 @@ class Session:
 
     def keys_in(self, namespace: str) -> list[Key]:
         """Those of copies as well as originals, since a copy may have outlived its original."""
-        stores = [self._background.cluster.cached(Source(self._kind))]
+        stores = [self._background.cluster.cached(local_wrappers(self._kind))]
         if originals := self.originals(namespace):
             stores.append(originals.store)
         found = (it.in_namespace(namespace) if namespace else it.all() for it in stores)
@@ -152,7 +153,7 @@ class Session:
             self._ask_at = time.monotonic() + jittered(self._ask_delay)
 
     async def _follow(self, namespace: str, *, task_status: TaskStatus[_Followed]) -> None:
-        watch = Watch(Source(self._kind, namespace=namespace), when=self._concerns_us)
+        watch = Watch(originals_for(self.name, self._kind, namespace), when=self._concerns_us)
         with anyio.CancelScope() as scope:
             async with self._background.following(self.admin, watch) as informer:
                 followed = _Followed(informer, scope)
@@ -167,7 +168,7 @@ class Session:
     def _observe(self, followed: _Followed, old: Any, new: Any) -> None:
         """Keep what tells a deletion from a restore, since a reconcile sees only the result."""
         key = (old or new).key
-        copy = self._background.cluster.cached(Source(self._kind)).entry(key)
+        copy = self._background.cluster.cached(local_wrappers(self._kind)).entry(key)
         if not isinstance(copy, Wrapper):
             return
         if new is None and followed.in_step and not followed.behind:

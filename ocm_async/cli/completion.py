@@ -19,6 +19,8 @@ def command_for(app: cyclopts.App) -> Callable[..., None]:
             The shell that is to read it.
         """
         print(app.generate_completion(shell=shell))
+        if shell == "zsh":  # cyclopts defines the function, but does not register it
+            print("compdef _cyclopts_ocm-async ocm-async")
 
     return completion
 

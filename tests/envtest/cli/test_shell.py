@@ -75,3 +75,10 @@ async def test_bash_completes_commands_flags_and_values():
     assert await offered("sta") == ["status"]
     assert await offered("run", "--dry") == ["--dry-run"]
     assert await offered("plan", "--output", "j") == ["json"]
+
+
+async def test_the_script_for_zsh_registers_the_function_that_it_defines():
+    lines = (await ocm_async("completion", "zsh")).out.splitlines()
+    word, function, program = lines[-1].split()
+    assert (word, program) == ("compdef", "ocm-async")
+    assert f"{function}() {{" in lines

@@ -89,7 +89,14 @@ spec:
             status:
               description: How far the placement has come.
               type: object
+              default: {observedGeneration: -1}
               properties:
+                # The default tells the operator that this CRD keeps generations.
+                observedGeneration:
+                  description: The metadata.generation that state and conditions describe, or -1.
+                  type: integer
+                  format: int64
+                  default: -1
                 state:
                   description: >-
                     Failed if any placed cluster failed, Succeeded once all have succeeded,
@@ -106,6 +113,10 @@ spec:
                       state: {type: string, description: "Pending, Succeeded or Failed."}
                       message: {type: string}
                       lastUpdateTime: {type: string}
+                      observedGeneration:
+                        description: The metadata.generation that this report describes.
+                        type: integer
+                        format: int64
                 conditions:
                   description: >-
                     DeployPending, DeployComplete and DeployFailed. The one that matches the state
@@ -119,3 +130,4 @@ spec:
                       status: {type: string}
                       message: {type: string}
                       lastTransitionTime: {type: string}
+                      observedGeneration: {type: integer, format: int64}

@@ -1,16 +1,15 @@
 """The entry points: `ocm-async` or `python -m ocm_async`, and the kubectl plugin."""
 
 import gc
+import importlib
 import sys
 
 
 def _load() -> None:
     gc.disable()  # a quarter of the start would go on collections that find nothing
-    from ocm_async.cli import app, completion
-
+    importlib.import_module("ocm_async.cli")
     gc.freeze()
     gc.enable()
-    app.command(completion.command_for(app))
 
 
 def main() -> None:

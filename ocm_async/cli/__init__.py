@@ -16,6 +16,7 @@ import pydantic
 
 from ocm_async import __version__
 from ocm_async.cli.check import check
+from ocm_async.cli.completion import completion_of
 from ocm_async.cli.demo import demo
 from ocm_async.cli.explain import explain
 from ocm_async.cli.output import ERROR, INTERRUPTED, printable
@@ -33,7 +34,7 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=()),
 )
 app.default(run)
-for command in (run, demo, status, explain, plan, check):
+for command in (run, demo, status, explain, plan, check, completion_of(app)):
     app.command(command)
 
 

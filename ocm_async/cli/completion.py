@@ -9,7 +9,7 @@ _NO_FILES = ":4"  # cobra's directives, with which kubectl expects the answer to
 _FILES = ":0"
 
 
-def command_for(app: cyclopts.App) -> Callable[..., None]:
+def completion_of(app: cyclopts.App) -> Callable[..., None]:
     def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
         """Print a completion script. Try: source <(ocm-async completion bash)
 

@@ -1,3 +1,11 @@
+from dataclasses import replace
+
+import pytest
+
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.meta import find_condition
+from ocm_async.controllers.addon.hub import works
+from ocm_async.controllers.addon.hub.rollout import instance, progression
 from ocm_async.controllers.addon.hub.rollout.fleet import HASH_WAIT, Fleet
 from ocm_async.controllers.addon.hub.sources import CMAS
 from tests.unit.rollout.simulation import CMA, Simulation
@@ -14,3 +22,23 @@ async def test_a_wait_for_a_hash_that_ends_during_a_pass_brings_another():
 
     await fleet.refresh(cma, hub, HASH_WAIT + 0.002)
     assert (fleet.lanes[0].goal.frozen, fleet.next_timer(HASH_WAIT + 0.003) > 0) == ("", True)
+
+
+@pytest.mark.parametrize(("clusters", "seconds"), [(2, 3), (100, 10)])
+async def test_a_step_on_the_way_waits_longer_in_a_larger_wave(clusters, seconds, monkeypatch):
+    hub = Simulation([[f"c{number}" for number in range(clusters)]])
+    for module in (instance, progression):
+        monkeypatch.setattr(module, "time", hub)
+    hub.want("good")
+    await hub.settle()
+    hub.deploy("c0", healthy=True)
+    hub.put(works.WORKS, replace(hub.cached(works.WORKS).get(Key("c0", "work")), conditions=()))
+    await hub.settle()
+
+    async def is_reported_after(wait):
+        hub.wait(wait)
+        await hub.settle()
+        progress = find_condition(hub.addon("c0").conditions, works.PROGRESSING)
+        return progress.message == works.NOT_READY.message
+
+    assert [await is_reported_after(wait) for wait in (seconds - 0.5, 1)] == [False, True]

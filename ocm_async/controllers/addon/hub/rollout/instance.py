@@ -11,7 +11,7 @@ from ocm_async.apis.meta import find_condition
 from ocm_async.controllers.addon.hub import configs, works
 from ocm_async.controllers.addon.hub.rollout import member
 from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane, spec_of
-from ocm_async.controllers.addon.hub.rollout.machine import Phase
+from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase
 from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
 from ocm_async.runtime import ApiError, Conflict, Context, Edit, Result, Update
 
@@ -19,6 +19,7 @@ Prepare = Callable[[ManagedClusterAddOn, Context], Awaitable[ManagedClusterAddOn
 
 # Seconds for which a step on the way to completion goes unreported. A healthy cluster passes it.
 STEP_WAIT = 3.0
+_STEP_WAIT_PER_MEMBER, _LONGEST_STEP_WAIT = 0.1, 300.0
 _RECOUNT_DELAY = 1.0  # seconds
 _GATEWAY_TIMEOUT = 504
 
@@ -122,8 +123,7 @@ async def _keep_status(
     if _is_passing_step(addon, after) and not ctx.dry_run:
         step, now = ctx.state(_Step), time.monotonic()
         step.since = step.since or now
-        # Under a short deadline, it must be seen well before the timeout.
-        due = step.since + min(STEP_WAIT, lane.goal.strategy.deadline / 10 if lane else STEP_WAIT)
+        due = step.since + _step_wait(lane)
         if now < due:
             ctx.requeue_after(due - now)
             return False
@@ -148,6 +148,14 @@ def _reason(lane: Lane | None, waiting: bool, fleet: Fleet, ctx: Context) -> str
     if lane.goal.frozen or (phase is Phase.WAITING and ctx.dry_run):
         return fleet.why_waiting(lane)
     return f"it is {phase} in the rollout of {lane.goal.title}"
+
+
+def _step_wait(lane: Lane | None) -> float:
+    """A large wave is slow by its size alone. But a step must be seen well before a timeout."""
+    if lane is None:
+        return STEP_WAIT
+    for_wave = max(STEP_WAIT, lane.rollout.count(*BUSY) * _STEP_WAIT_PER_MEMBER)
+    return min(for_wave, _LONGEST_STEP_WAIT, lane.goal.strategy.deadline / 10)
 
 
 def _is_passing_step(stored: ManagedClusterAddOn, wanted: ManagedClusterAddOn) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated
 import yaml
 from cyclopts import Parameter
 
+from ocm_async.apis.addon import GROUP
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import CommonOptions, flags
 from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show
@@ -38,11 +39,11 @@ def check(options: CheckOptions | None = None) -> int:
     )
     if report is None:
         return INTERRUPTED
-    show(as_text(report))
+    show(as_text(report, pinned=bool(options.connection.addon_api_version)))
     return PROBLEMS if report.failed else 0
 
 
-def as_text(report: Preflight) -> Iterator[Line]:
+def as_text(report: Preflight, pinned: bool = False) -> Iterator[Line]:
     yield f"ok    {report.server} answers (Kubernetes {report.server_version})", "green"
     for finding in report.findings:
         versions = f" ({', '.join(finding.versions)})" if finding.versions else ""
@@ -52,7 +53,7 @@ def as_text(report: Preflight) -> Iterator[Line]:
             yield f"idle  {finding.subject}", "yellow"
         else:
             yield f"ok    {finding.subject}{versions}", "green"
-        yield from ((_INDENT + text, None) for text in _advice(finding))
+        yield from ((_INDENT + text, None) for text in _advice(finding, pinned))
     yield from ((f"warn  {warning}", "yellow") for warning in report.warnings)
     if report.takeover:
         yield from _takeover(report.takeover, ready=not report.failed)
@@ -81,10 +82,12 @@ def _takeover(report: Takeover, ready: bool) -> Iterator[Line]:
     yield f"{_INDENT}next: {step if ready else f'mend what fails, then {step}'}", None
 
 
-def _advice(finding: Finding) -> Iterator[str]:
+def _advice(finding: Finding, pinned: bool) -> Iterator[str]:
     if missing := finding.missing_apis:
         ours = all(name.endswith(".verrazzano.io") for name in missing)
         install = "apply deploy/multicluster-crds" if ours else "install Open Cluster Management"
+        if pinned and all(name.endswith(f".{GROUP}") for name in missing):
+            install = "drop --addon-api-version"
         yield f"not served: {', '.join(missing)}"
         yield f"fix: {install}, or leave it out with --controllers=-{finding.subject}"
     if namespace := finding.missing_namespace:

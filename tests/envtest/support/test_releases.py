@@ -100,4 +100,5 @@ async def test_check_passes_and_names_a_version_that_is_not_served(hub):
     pinned = await ocm_async(*command, "--addon-api-version=v1beta1")
     assert pinned.status == 1
     assert "not served: " in pinned.out
+    assert "fix: drop --addon-api-version" in pinned.out
     assert "managedclusteraddons.addon.open-cluster-management.io" in pinned.out

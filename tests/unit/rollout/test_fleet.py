@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.apis.addon_configs import RolloutOptions, RolloutStrategy
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import find_condition
 from ocm_async.controllers.addon.hub import works
@@ -42,3 +43,23 @@ async def test_a_step_on_the_way_waits_longer_in_a_larger_wave(clusters, seconds
         return progress.message == works.NOT_READY.message
 
     assert [await is_reported_after(wait) for wait in (seconds - 0.5, 1)] == [False, True]
+
+
+async def test_a_soak_is_not_cut_short_by_the_whole_seconds_of_a_condition(monkeypatch):
+    hub = Simulation([["c1", "c2"]])
+    for module in (instance, progression):
+        monkeypatch.setattr(module, "time", hub)
+    options = RolloutOptions(max_concurrency=1, min_success_time="3s")
+    hub.want("good", RolloutStrategy(type="Progressive", progressive=options))
+    await hub.settle()
+    hub.wait(0.9)
+    hub.deploy("c1", healthy=True)
+    await hub.settle()
+
+    hub.wait(2.9)
+    await hub.settle()
+    assert hub.having("good") == {"c1"}
+
+    hub.wait(1)
+    await hub.settle()
+    assert hub.having("good") == {"c1", "c2"}

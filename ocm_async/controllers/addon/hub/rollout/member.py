@@ -147,7 +147,8 @@ def _is_unhealthy(it: Situation, strategy: Strategy, now: float) -> bool:
 
 
 def _since(condition: Condition | None, now: float) -> float:
-    return seconds_of(condition.last_transition_time if condition else None, now)
+    """Its time is cut to whole seconds, and no soak or deadline may end early."""
+    return seconds_of(condition.last_transition_time if condition else None, now) + 1
 
 
 def _text(moment: float) -> str:

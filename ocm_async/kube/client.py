@@ -81,6 +81,11 @@ class Client:
         request = Request("PUT", path, body=wire.dump(body), lane=lane, fence=fence)
         return await self._json(request)
 
+    async def try_out(self, method: str, path: str, body: Json) -> Json:
+        """Have it defaulted and validated, and not stored. A misspelt field is refused."""
+        parameters = {"dryRun": "All", "fieldValidation": "Strict"}
+        return await self._json(Request(method, path, parameters, wire.dump(body)))
+
     async def patch(self, path: str, patch: Json, *, fence: Fence | None = None) -> Json:
         """Send a JSON merge patch, the one kind that built-in and custom resources both take."""
         body = wire.dump(patch)

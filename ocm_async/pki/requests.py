@@ -23,17 +23,6 @@ _MALFORMED = (
     x509.DuplicateExtension,
     x509.UnsupportedGeneralNameType,
 )
-_USAGE = x509.KeyUsage(
-    digital_signature=True,
-    key_encipherment=True,
-    key_cert_sign=False,
-    content_commitment=False,
-    data_encipherment=False,
-    key_agreement=False,
-    crl_sign=False,
-    encipher_only=False,
-    decipher_only=False,
-)
 _PURPOSES = x509.ExtendedKeyUsage(
     [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
 )
@@ -105,7 +94,7 @@ def issue(request: Request, authority: Authority, now: datetime) -> bytes:
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - signing.BACKDATE)
         .not_valid_after(min(now + LIFETIME, issuer.not_valid_after_utc))
-        .add_extension(_USAGE, critical=True)
+        .add_extension(signing.key_usage(authority=False), critical=True)
         .add_extension(_PURPOSES, critical=False)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(signing.authority_identifier(issuer, key), critical=False)

@@ -61,10 +61,8 @@ def name_of(common_name: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name[:_LONGEST_COMMON_NAME])])
 
 
-def template(
-    subject: x509.Name, key: rsa.RSAPrivateKey, now: datetime, end: datetime, authority: bool
-) -> x509.CertificateBuilder:
-    usage = x509.KeyUsage(
+def key_usage(authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
         digital_signature=True,
         key_encipherment=True,
         key_cert_sign=authority,
@@ -75,6 +73,11 @@ def template(
         encipher_only=False,
         decipher_only=False,
     )
+
+
+def template(
+    subject: x509.Name, key: rsa.RSAPrivateKey, now: datetime, end: datetime, authority: bool
+) -> x509.CertificateBuilder:
     return (
         x509.CertificateBuilder()
         .subject_name(subject)
@@ -82,7 +85,7 @@ def template(
         .serial_number(secrets.randbits(63) or 1)
         .not_valid_before(now - BACKDATE)
         .not_valid_after(end)
-        .add_extension(usage, critical=True)
+        .add_extension(key_usage(authority), critical=True)
         .add_extension(x509.BasicConstraints(ca=authority, path_length=None), critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )

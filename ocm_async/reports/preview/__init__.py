@@ -19,7 +19,7 @@ from ocm_async.apis.multicluster import Wrapper
 from ocm_async.controllers.addon.hub import configs
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.controllers.multicluster.children import desired_child
-from ocm_async.kube.dry_run import DryRunClient
+from ocm_async.kube.client import Client
 from ocm_async.reports.diff import diff_lines
 from ocm_async.reports.failures import CLUSTER
 from ocm_async.reports.plan import Focus, Note, Plan, Progress, make_plan
@@ -58,7 +58,7 @@ async def make_preview(
 ) -> Preview:
     async with reach_hub(settings) as hub:
         connection = await anyio.to_thread.run_sync(settings.connection)
-        async with DryRunClient(connection, settings.limits()) as client:
+        async with Client(connection, settings.limits()) as client:
             tried = await try_out(client, documents)
         preview = Preview(tried.previewed, tried.others)
         edits = [it for it in tried.previewed if not isinstance(it.after, Wrapper)]

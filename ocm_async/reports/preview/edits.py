@@ -12,7 +12,7 @@ from ocm_async.apis.cluster import Placement
 from ocm_async.apis.multicluster import MultiClusterConfigMap, MultiClusterSecret
 from ocm_async.apis.work_spec import secrets_in
 from ocm_async.kube import wire
-from ocm_async.kube.dry_run import DryRunClient
+from ocm_async.kube.client import Client
 from ocm_async.kube.errors import ApiError, ConfigError, Conflict, Failure, Forbidden, NotFound
 from ocm_async.kube.resource import Json
 from ocm_async.reports.preview.files import Document
@@ -48,7 +48,7 @@ class Edits:
     others: list[Document] = field(default_factory=list)
 
 
-async def try_out(client: DryRunClient, documents: Sequence[Document]) -> Edits:
+async def try_out(client: Client, documents: Sequence[Document]) -> Edits:
     edits, seen = Edits(), dict[tuple[type, Key], str]()
     namespaces = {it.body["metadata"]["name"] for it in documents if it.body["kind"] == "Namespace"}
     for document in documents:
@@ -76,7 +76,7 @@ async def try_out(client: DryRunClient, documents: Sequence[Document]) -> Edits:
 
 
 async def _edit(
-    client: DryRunClient, kind: type[Object], document: Document, new_namespaces: set[str]
+    client: Client, kind: type[Object], document: Document, new_namespaces: set[str]
 ) -> Edit:
     group, _, version = document.body["apiVersion"].rpartition("/")
     versions = (kind.resource.version, *kind.resource.other_versions)

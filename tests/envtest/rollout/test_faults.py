@@ -7,6 +7,7 @@ from ocm_async.apis.addon import GATE
 from ocm_async.apis.cluster import GROUP_INDEX_LABEL
 from ocm_async.controllers.addon.hub.rollout import instance, progression
 from ocm_async.sandbox import rollouts
+from ocm_async.sandbox.placements import decide
 from ocm_async.sandbox.rollouts import placed
 from tests.envtest.addon.helpers import until_events
 from tests.envtest.harness.command import ocm_async
@@ -52,6 +53,18 @@ async def test_a_mistake_freezes_only_the_addons_that_it_concerns(world, fault):
     assert await world.having("v3") == []
     assert (await hub.get(MCA, "middle/other"))["status"]["configReferences"]
     assert named in (await until_events(hub, "RolloutFrozen"))[0]["message"]
+
+
+async def test_a_later_placement_is_awaited_until_it_is_decided(world):
+    await world.on_v1({"": ["c1", "c2"]})
+    await world.hub.create("Placement", LAST, spec={})
+
+    await world.define(placed(PLACEMENT, version("v2")), placed(LAST, version("v1")))
+    assert await world.having("v2") == []
+
+    await decide(world.hub, LAST, ["c2"])
+    await world.idle()
+    assert await world.having("v2") == ["c1"]
 
 
 async def test_an_unknown_switch_freezes_admissions(world):

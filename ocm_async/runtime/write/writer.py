@@ -154,9 +154,9 @@ class Writer(Generic[R]):
         if (deleting or metadata.get("deletionTimestamp")) and not metadata.get("finalizers"):
             self._overlay.removed(target.key, target.uid)
             return None
-        written = readable(self._source.kind, reply)
+        written = self._source.as_cached(readable(self._source.kind, reply))
         if self._source.matches(written):
-            self._overlay.wrote(write, self._source.as_cached(written))
+            self._overlay.wrote(write, written)
         else:
             self._overlay.removed(written.key, written.uid)
         return written

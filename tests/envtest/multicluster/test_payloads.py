@@ -16,11 +16,15 @@ from tests.envtest.multicluster.wrappers import (
 )
 
 
+def informers(operator):
+    clusters = operator.supervisor.metrics.caches.clusters
+    return [informer for cluster in clusters for informer in cluster.informers()]
+
+
 def held_payloads(operator):
     return [
         each.name
-        for cluster in operator.supervisor.metrics.caches.clusters
-        for informer in cluster.informers()
+        for informer in informers(operator)
         for each in informer.store.entries()
         if isinstance(each, Wrapper) and each.template
     ]
@@ -37,6 +41,7 @@ async def test_a_payload_comes_and_goes_with_its_placement(hub, second, admin_op
         return held_payloads(admin_operator), held_payloads(east.operator)
 
     assert await held() == ([], [])
+    assert not any("template" in str(it.overlay.additions) for it in informers(admin_operator))
 
     await move(hub, "local", "east")
     await until_state(hub, "Succeeded")

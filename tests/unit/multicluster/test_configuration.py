@@ -127,7 +127,7 @@ def test_the_namespaces_that_are_followed(flags, selected):
     assert Settings(**flags).scope().among(local) == selected
 
 
-@pytest.mark.skipif("OCM_ASYNC_TEST_CRDS" not in os.environ, reason="needs Verrazzano's CRDs")
+@pytest.mark.skipif(not os.environ.get("OCM_ASYNC_TEST_CRDS"), reason="needs Verrazzano's CRDs")
 def test_our_crds_accept_what_verrazzanos_do():
     def undescribed(node):
         if not isinstance(node, dict):

@@ -45,5 +45,5 @@ class CommonOptions:
             "operator": operator.controllers(self.operators),
             "multicluster": multicluster.controllers(self.multiclusters, self.removals),
         }
-        manager = {"addon-manager": addon_manager.controllers(families["addon"], self.templates)}
-        return choose(families, self.controllers, manager)
+        manager = addon_manager.controllers(families["addon"], self.templates, self.removals)
+        return choose(families, self.controllers, {"addon-manager": manager})

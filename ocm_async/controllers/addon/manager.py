@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ocm_async.controllers.addon.hub import registration, rollout, template
 from ocm_async.controllers.addon.hub.sources import UPSTREAM
-from ocm_async.runtime import Controller, Flags
+from ocm_async.runtime import Controller, Flags, RemovalSettings
 
 
 class Settings(Flags):
@@ -17,9 +17,11 @@ class Settings(Flags):
     """NAMESPACE/NAME of the account to which add-ons grant their hub roles and signing CAs."""
 
 
-def controllers(family: Sequence[Controller], settings: Settings) -> list[Controller]:
+def controllers(
+    family: Sequence[Controller], settings: Settings, removals: RemovalSettings
+) -> list[Controller]:
     """Those of the family that work on a hub, and those that never work beside upstream."""
-    registrar = registration.Registrar(settings.manager_account)
+    registrar = registration.Registrar(settings.manager_account, removals.restore_window)
     return [
         *(controller for controller in family if controller.warns_of),
         rollout.controller(registrar.prepared),

@@ -129,6 +129,27 @@ async def test_a_lagging_cache_deletes_no_binding(hub, start, template):
     assert operator.proxy.seen("DELETE") == []
 
 
+async def test_a_binding_that_is_restored_before_its_addons_waits_for_them(hub, lab, template):
+    operator = await lab.start(hub, "--controllers=addon-registration")
+    both = [group_of("c1"), group_of("c2")]
+    await hub.create(
+        "RoleBinding",
+        SHARED,
+        labels=LABELS,
+        roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": "reader"},
+        subjects=[{"kind": "Group", "name": name} for name in both],
+    )
+    await operator.idle()
+    await install(hub, "c1", template)
+    await until_applied(hub, "c1")
+    await operator.idle()
+    assert subjects(await hub.get("RoleBinding", SHARED)) == both
+
+    await operator.stop()
+    await lab.start(hub, "--controllers=addon-registration", "--restore-window=0.2")
+    await until_subjects(hub, SHARED, both[:1])
+
+
 async def test_in_a_clusters_namespace_it_leaves_that_clusters_own_binding_alone(hub, start):
     await add_role(hub, "reader")
     template = await add_template(hub, "v1", client(shared("c1", "reader"), own("reader")))

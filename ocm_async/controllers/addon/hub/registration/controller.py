@@ -87,7 +87,7 @@ def controller(registrar: Registrar) -> Controller:
         if ctx.key.namespace:
             await registrar.reconcile(ctx)
         else:
-            await shared.reconcile(registrar.account, ctx)
+            await shared.reconcile(registrar.account, registrar.restore_window, ctx)
 
     def of_cma(cma: ClusterManagementAddOn) -> object:
         return bindings.binds_fleet_group(cma), cma.default_configs, cma.placements

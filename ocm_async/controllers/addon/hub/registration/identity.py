@@ -1,5 +1,6 @@
 """Who the agent of one add-on on one cluster is. The names are wire formats of OCM's agents."""
 
+import re
 from typing import NamedTuple
 
 from ocm_async.apis.addon import CertificateSubject
@@ -46,6 +47,13 @@ class Agent(NamedTuple):
         return CertificateSubject(
             user=given.user, groups=given.groups, organization_units=given.organization_units
         )
+
+
+def agent_of(subject: BindingSubject, addon: str) -> Agent | None:
+    """The agent whose cluster group or token user this is."""
+    found = re.fullmatch(f"(?:{PREFIX}:cluster|system:serviceaccount):([^:]+):.*", subject.name)
+    agent = found and Agent(found[1], addon)
+    return agent if agent and subject.name in (agent.group, agent.token_user) else None
 
 
 def user(name: str) -> BindingSubject:

@@ -38,6 +38,7 @@ class Registrar:
     """
 
     account: str
+    restore_window: float = 0.0
 
     async def prepared(self, addon: ManagedClusterAddOn, ctx: Context) -> ManagedClusterAddOn:
         """Take an MCA as it will be once admitted, and return it with our status fields set.

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 
 from ocm_async.apis.addon import ManagedClusterAddOn
@@ -17,7 +17,7 @@ from ocm_async.apis.rbac import BindingSubject, OwnedRoleBinding
 from ocm_async.controllers.addon.hub.configs import inputs_of
 from ocm_async.controllers.addon.hub.registration import bindings, status
 from ocm_async.controllers.addon.hub.registration.bindings import PASSING, Wanted, grant_of
-from ocm_async.controllers.addon.hub.registration.identity import Agent, group, user
+from ocm_async.controllers.addon.hub.registration.identity import Agent, agent_of, group, user
 from ocm_async.controllers.addon.hub.registration.templates import (
     Grant,
     desired_configs,
@@ -29,6 +29,7 @@ from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
 from ocm_async.runtime import Caches, Context, Failure, Listing, Source, paced
 
 BATCH_PERIOD = 1.0  # seconds between two passes over an add-on's clusters
+_KEEP_STATE = 600.0  # seconds; without a CMA, a key's state lasts only while it is due again
 
 
 class Verdicts(dict[Grant, str]):
@@ -38,6 +39,14 @@ class Verdicts(dict[Grant, str]):
 @dataclass
 class _Pace:
     next_pass: float = 0.0
+
+
+@dataclass
+class _Witness:
+    """Whose MCAs this term has seen, and since when the others have been bound without one."""
+
+    seen: set[str] = field(default_factory=set)
+    unseen_since: dict[Agent, float] = field(default_factory=dict)
 
 
 class Members:
@@ -77,7 +86,7 @@ class Members:
         self._ranks[grant] = min(rank, self._ranks.get(grant, rank))
 
 
-async def reconcile(account: str, ctx: Context) -> None:
+async def reconcile(account: str, restore_window: float, ctx: Context) -> None:
     name, pace = ctx.key.name, ctx.state(_Pace)
     if (wait := pace.next_pass - time.monotonic()) > 0 and not ctx.dry_run:
         ctx.requeue_after(wait)
@@ -85,6 +94,10 @@ async def reconcile(account: str, ctx: Context) -> None:
     pace.next_pass = time.monotonic() + BATCH_PERIOD
     addons, existing = ctx.cached(ADDONS).named(name), bindings.shared_bindings(name, ctx)
     members = await _members(addons, existing, ctx)
+    for agent in await _awaiting_restore(addons, existing, restore_window, ctx):
+        members.keep(agent)
+    if (existing or members.grants) and ctx.cached(CMAS).entry(ctx.key) is None:
+        ctx.requeue_after(_KEEP_STATE)
     # A shared binding can be in a cluster's namespace, where that cluster's own has first choice.
     taken = {
         key
@@ -121,6 +134,27 @@ async def _members(
     for unreadable in addons.unreadable:
         members.keep(Agent(*unreadable.key))
     return members
+
+
+async def _awaiting_restore(
+    addons: Listing[ManagedClusterAddOn],
+    existing: list[OwnedRoleBinding],
+    window: float,
+    ctx: Context,
+) -> list[Agent]:
+    """Bound agents whose MCA was not seen to go. A restore may bring a binding back first."""
+    witness, now, name = ctx.state(_Witness), time.monotonic(), ctx.key.name
+    witness.seen.update(addon.namespace for addon in addons.readable)
+    unseen = {}
+    async for subject in paced(it for binding in existing for it in binding.subjects):
+        if (agent := agent_of(subject, name)) and agent.cluster not in witness.seen:
+            unseen[agent] = witness.unseen_since.get(agent, now)
+    witness.unseen_since = unseen
+    left = {agent: since + window - now for agent, since in unseen.items() if since + window > now}
+    if not left or ctx.dry_run:  # a plan shows where the waiting would end
+        return []
+    ctx.requeue_after(min(left.values()))
+    return list(left)
 
 
 def _asked_for(addon: ManagedClusterAddOn, caches: Caches) -> tuple[str, tuple[Grant, ...]] | None:

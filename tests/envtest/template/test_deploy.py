@@ -326,6 +326,11 @@ async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub
     await hub.patch("AddOnTemplate", "hello", patch)
     await hub.until(WORK, DEPLOY, lambda it: strategy(it) == "Update")
 
+    await hub.delete("AddOnTemplate", "hello")
+    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
+    assert "the default AddOnTemplate hello does not exist" in failed["message"]
+    assert strategy(await hub.get(WORK, DEPLOY)) == "Update"
+
 
 async def test_a_template_addon_cannot_claim_a_manager_of_its_own(any_hub, lab):
     annotations = {f"{GROUP}/lifecycle": "self"}

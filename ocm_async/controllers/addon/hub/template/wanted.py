@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.addon_configs import NO_DEFAULT
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import FrozenMap, Key, UnreadableError
 from ocm_async.apis.meta import OwnerReference, Owners, find_condition
@@ -89,13 +90,18 @@ def recipe_of(addon: ManagedClusterAddOn, inputs: Inputs, caches: Caches) -> Rec
     if cma and (overrides_template(cma) or any(it.kind == TEMPLATE for it in addon.configs)):
         default = default_template(cma)
         configs_from = caches.cached(TEMPLATES).get(Key("", default)) if default else None
+        if default and configs_from is None:  # its update strategies may be guarding objects
+            raise MissingConfig(
+                f"the default AddOnTemplate {default} does not exist, and gives the manifestConfigs"
+            )
     registries = cluster.image_registries if cluster else ""
     gated = cma is not None and cma.gated
     return Recipe(addon.name, inputs.template, inputs.config, registries, configs_from, gated)
 
 
 def default_template(cma: ClusterManagementAddOn) -> str:
-    return next((it.name for it in cma.default_configs if it.kind == TEMPLATE), "")
+    name = next((it.name for it in cma.default_configs if it.kind == TEMPLATE), "")
+    return "" if name == NO_DEFAULT else name
 
 
 def overrides_template(cma: ClusterManagementAddOn) -> bool:

@@ -8,6 +8,7 @@ from ocm_async.apis.meta import Conditions
 
 # How v1beta1 lists a kind of config that has no default.
 NO_DEFAULT = "__reserved_no_default__"
+KNOWN_GOOD = "KnownGood"  # our condition of a placement, which lists what it can be rolled back to
 
 
 class Kind(NamedTuple):

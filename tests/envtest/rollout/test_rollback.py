@@ -65,7 +65,7 @@ async def test_health_must_hold_through_the_soak(fleet):
     await run(fleet, "c1", healthy=True)
 
     await fleet.set_condition("c1", "Available", status="False")
-    await fleet.age("c1")
+    await fleet.age("c1", name="Relapsed")
 
     assert await fleet.having("v1") == THREE
 
@@ -143,7 +143,7 @@ async def test_a_first_version_has_nothing_to_go_back_to(world):
     await fail(world, "c1")
 
     assert await world.having("v1") == ["c1"]
-    assert "never completed" in (await until_events(world.hub, "RolloutHalted"))[0]["message"]
+    assert "recorded as good" in (await until_events(world.hub, "RolloutHalted"))[0]["message"]
 
 
 @only_one_version

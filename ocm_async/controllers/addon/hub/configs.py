@@ -1,12 +1,14 @@
 """The config objects of template add-ons, and which of them an MCA is to be deployed from."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ocm_async.apis.addon import GROUP, ClusterManagementAddOn, ManagedClusterAddOn
-from ocm_async.apis.addon_configs import ConfigId, ConfigReference, Kind
+from ocm_async.apis.addon_configs import KNOWN_GOOD, ConfigId, ConfigReference, Kind
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate, ConfigObject
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.meta import find_condition
 from ocm_async.controllers.addon.hub.sources import ADDONS, cma_of
 from ocm_async.runtime import Caches, Source, Terminal
 
@@ -17,6 +19,8 @@ TEMPLATES = Source(AddOnTemplate)
 DEPLOYMENT_CONFIGS = Source(AddOnDeploymentConfig)
 # The kinds that the hub's manager hashes. Any other is hashed by its add-on's own controller.
 HASHED: dict[Kind, Source[Any]] = {TEMPLATE: TEMPLATES, DEPLOYMENT_CONFIG: DEPLOYMENT_CONFIGS}
+
+_GOOD_TEMPLATE = re.compile(r'"addontemplates","[^"]*","([^"]+)"')
 
 
 class MissingConfig(Terminal):
@@ -66,7 +70,11 @@ def inputs_of(addon: ManagedClusterAddOn, caches: Caches) -> Inputs | None:
 
 def check_meant(template: AddOnTemplate, addon: ManagedClusterAddOn, caches: Caches) -> None:
     """A cluster can write its MCA's status, so a name there is not enough."""
-    if template.addon_name != addon.name and template.name not in _named_by_hub(addon, caches):
+    if template.addon_name == addon.name:
+        return
+    # An earlier version is named nowhere, but shares its addonName with one that is.
+    named = (caches.cached(TEMPLATES).get(Key("", it)) for it in _named_by_hub(addon, caches))
+    if not any(it and it.addon_name == template.addon_name for it in named):
         raise MissingConfig(
             f"AddOnTemplate {template.name} is not for this add-on: its spec.addonName differs, "
             "and neither the ManagedClusterAddOn nor the ClusterManagementAddOn names it"
@@ -88,9 +96,9 @@ def _named_by_hub(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[str]:
     configs = list(addon.configs)
     if cma := cma_of(addon, caches):
         configs += [*cma.default_configs, *(it for each in cma.placements for it in each.configs)]
-        for reference in (it for each in cma.progressions for it in each.config_references):
-            if reference.kind == TEMPLATE:  # for the clusters that a rollout has yet to reach
-                yield from (it.name for it in (reference.applied, reference.known_good) if it)
+        for entry in cma.progressions:
+            if good := find_condition(entry.conditions, KNOWN_GOOD):
+                yield from _GOOD_TEMPLATE.findall(good.message or "")
     yield from (config.name for config in configs if config.kind == TEMPLATE)
 
 

@@ -46,11 +46,13 @@ class Fleet:
         self.lanes: list[Lane] = []
         self.ready = False  # every member has been visited
         self.deferred: set[str] = set()  # clusters whose keys came while it was out of date
-        self.sending: set[str] = set()  # whose admission is on its way, or may have been stored
+        # What is on its way to each of these clusters, or may have been stored.
+        self.sending: dict[str, references.Wanted] = {}
         self.refused: set[str] = set()
         self._selections: dict[Key, Selection] = {}
         self._unhashed_since: dict[ConfigId, float] = {}
         self._awaited_hashes: set[ConfigId] = set()  # as of the last refresh, which alone ends that
+        self._resumed_at: dict[str, float] = {}  # infinite during the pause
         self._switches: object = None
         # An add-on that waits for `Configured` would deploy an edit in place at once. So those
         # who must wait are told so before any others are let go.
@@ -143,7 +145,8 @@ class Fleet:
             wanted=references.wanted_by(addon, goal.target, own_hash) if goal else None,
             works=works.works_of(addon, caches),
             gated=self.cma.gated,
-            guarded=self.cma.gated or rollback.rolls_back(self.cma),
+            rolls_back=rollback.rolls_back(self.cma),
+            soak=goal.strategy.soak if goal else 0.0,
             paused=addon.paused,
         )
         if isinstance(cluster, ManagedClusterState):
@@ -151,6 +154,8 @@ class Fleet:
             it.offline = cluster.available in ("False", "Unknown")
             if it.guarded:
                 it.online_since = seconds_of(cluster.available_since, -math.inf)
+        if (resumed_at := self._resumed_at.get(addon.namespace, math.inf)) < math.inf:
+            it.resumed_at = resumed_at
         return it
 
     def why_waiting(self, lane: Lane) -> str:
@@ -208,11 +213,16 @@ class Fleet:
             situation = self.situation(addon, lane.goal, caches)
         except UnreadableError:
             return Member(group, Phase.PROGRESSING)  # for all we know, it holds a slot
+        if situation.paused:
+            self._resumed_at[cluster] = math.inf
+        elif self._resumed_at.get(cluster) == math.inf:
+            situation.resumed_at = self._resumed_at[cluster] = now
         member = member_of(situation, group, lane.goal.strategy, now)
         if member.phase is not Phase.WAITING:
             return member
-        if cluster in self.sending:
-            return Member(group, Phase.ADMITTED)
+        if cluster in self.sending:  # a slot for an earlier version is none for this one
+            current = self.sending[cluster] == lane.goal.target
+            return Member(group, Phase.ADMITTED if current else Phase.PROGRESSING)
         configured = find_condition(addon.conditions, works.CONFIGURED)
         staged = lane.goal.strategy.type is not Type.ALL and not lane.goal.frozen
         if staged and configured and configured.status == "True":
@@ -246,7 +256,8 @@ def _by_phase(key: Key, fleet: Fleet) -> Iterator[tuple[list[str], float]]:
 
 def _stopped(key: Key, fleet: Fleet) -> Iterator[tuple[list[str], float]]:
     causes = {
-        "halted": sum(rollout.halted for _, rollout in fleet.lanes),
+        # Under the strategy All nobody is left to hold back, but it has failed all the same.
+        "halted": sum(it.halted or (it.breached and not goal.verdict) for goal, it in fleet.lanes),
         "frozen": sum(bool(goal.problem) for goal, _ in fleet.lanes),
         "rolled-back": sum(bool(goal.verdict) for goal, _ in fleet.lanes),
     }

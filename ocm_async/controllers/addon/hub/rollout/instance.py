@@ -1,5 +1,6 @@
 """A (cluster, add-on) key: report one member, and write that MCA's status in one patch."""
 
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ Prepare = Callable[[ManagedClusterAddOn, Context], Awaitable[ManagedClusterAddOn
 
 # Seconds for which a step on the way to completion goes unreported. A healthy cluster passes it.
 STEP_WAIT = 3.0
-_STEP_WAIT_PER_MEMBER, _LONGEST_STEP_WAIT = 0.1, 300.0
+_MEMBERS_PER_STEP_WAIT, _LONGEST_STEP_WAIT = 30, 300.0
 _RECOUNT_DELAY = 1.0  # seconds
 _GATEWAY_TIMEOUT = 504
 
@@ -47,25 +48,28 @@ async def reconcile(prepare: Prepare | None, ctx: Context) -> None:
     lane = _report(fleet, ctx)
     addon = ctx.cached(ADDONS).get(ctx.key)
     if addon is None or addon.deleting:
-        fleet.sending.discard(cluster)
+        fleet.sending.pop(cluster, None)
         ctx.note("the add-on is being deleted" if addon else "the add-on is not installed")
     elif lane and _has_slot(lane, fleet, cluster):
         if not fleet.is_reserved(cluster):
             await _admit(addon, lane, fleet, prepare, ctx)
-            _report(fleet, ctx)
+            _report(fleet, ctx, last=True)
     else:
-        fleet.sending.discard(cluster)
-        if await _keep_status(addon, lane, fleet, ctx):
-            _report(fleet, ctx)
+        was_sending = fleet.sending.pop(cluster, None) is not None
+        if await _keep_status(addon, lane, fleet, ctx) or was_sending:
+            _report(fleet, ctx, last=True)
 
 
-def _report(fleet: Fleet, ctx: Context) -> Lane | None:
-    """Tell the machine how this member stands, and wake those whom that lets go on."""
+def _report(fleet: Fleet, ctx: Context, last: bool = False) -> Lane | None:
+    """Tell the machine how this member stands, and wake those whom that lets go on.
+
+    After the `last` report of a pass, that includes the member itself.
+    """
     cluster, addon, now = *ctx.key, time.time()
     before = [(it.rollout.members.get(cluster), it.rollout.complete) for it in fleet.lanes]
     lane = fleet.observe(cluster, ctx, now)
     released = fleet.advance([lane] if lane else fleet.lanes, now)
-    for other in sorted(released - {cluster}):
+    for other in sorted(released if last else released - {cluster}):
         ctx.enqueue(Key(other, addon))
     after = [(it.rollout.members.get(cluster), it.rollout.complete) for it in fleet.lanes]
     if before != after or released:
@@ -91,7 +95,7 @@ async def _admit(
     cluster, goal = addon.namespace, lane.goal
     situation = fleet.situation(addon, goal, ctx)
     after = _with_generations(member.admitted(situation, goal.strategy, time.time()), fleet, ctx)
-    fleet.sending.add(cluster)
+    fleet.sending[cluster] = goal.target
     if prepare:
         after = await prepare(after, ctx)
     after = member.after_admission(after, situation, time.time())
@@ -100,7 +104,7 @@ async def _admit(
     error = (await ctx.converge(Update(ADDONS, addon, after, reason))).error
     refused = isinstance(error, ApiError) and error.status != _GATEWAY_TIMEOUT
     if error is None or refused:  # else it may have been stored, and keeps its slot
-        fleet.sending.discard(cluster)
+        del fleet.sending[cluster]
     if refused and not isinstance(error, Conflict):
         fleet.refused.add(cluster)
 
@@ -115,6 +119,8 @@ async def _keep_status(
     reason = _reason(lane, situation.waiting, fleet, ctx)
     ctx.note(reason)
     after = member.unadmitted_status(situation, time.time())
+    if (ends := member.relapse_ends(after, situation, time.time())) < math.inf:
+        ctx.requeue_after(ends - time.time())
     # A new MCA's first report goes with its admission, if that is only moments away.
     early = (lane is None or lane.goal.awaited) and not addon.conditions
     if after is addon or early:
@@ -154,7 +160,7 @@ def _step_wait(lane: Lane | None) -> float:
     """A large wave is slow by its size alone. But a step must be seen well before a timeout."""
     if lane is None:
         return STEP_WAIT
-    for_wave = max(STEP_WAIT, lane.rollout.count(*BUSY) * _STEP_WAIT_PER_MEMBER)
+    for_wave = STEP_WAIT * max(1, lane.rollout.count(*BUSY) / _MEMBERS_PER_STEP_WAIT)
     return min(for_wave, _LONGEST_STEP_WAIT, lane.goal.strategy.deadline / 10)
 
 

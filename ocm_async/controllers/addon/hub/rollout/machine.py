@@ -122,6 +122,12 @@ class Rollout:
         return 0 < self.total == self.count(Phase.SUCCEEDED)
 
     @property
+    def passed(self) -> bool:
+        """It is over, and most members succeeded. A large fleet is seldom complete."""
+        most = self.count(Phase.SUCCEEDED) * 2 > self.total
+        return most and not (self.count(*_UNFINISHED) or self.breached)
+
+    @property
     def breached(self) -> bool:
         """Whether more members have failed than the strategy tolerates."""
         if self.strategy.type is Type.PER_GROUP or self._breached:

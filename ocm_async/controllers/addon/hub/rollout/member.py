@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import (
     Condition,
+    Conditions,
     find_condition,
     timestamp,
     with_condition,
@@ -39,6 +40,12 @@ _WAS_UNHEALTHY = Condition(
     reason="AlreadyUnhealthy",
     message="It was unhealthy before it got these configs, so a failure is not held against them.",
 )
+_RELAPSED = Condition(
+    type="Relapsed",
+    status="True",
+    reason="UnhealthyAfterCompletion",
+    message="Its deadline runs from here until it has been healthy for minSuccessTime.",
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -49,10 +56,17 @@ class Situation:
     wanted: Wanted | None  # None leaves its configs as they are
     works: Sequence[ManifestWork] = ()
     gated: bool = False
-    guarded: bool = False  # by a gate or a rollback, which must not blame a version unjustly
+    rolls_back: bool = False
+    soak: float = 0.0
     paused: bool = False
     offline: bool = False
     online_since: float = -math.inf
+    resumed_at: float = -math.inf  # after a pause
+
+    @property
+    def guarded(self) -> bool:
+        """A gate or a rollback must not blame a version unjustly."""
+        return self.gated or self.rolls_back
 
     @property
     def waiting(self) -> bool:
@@ -66,7 +80,32 @@ def unadmitted_status(it: Situation, now: float) -> ManagedClusterAddOn:
         configured = NOT_CONFIGURED if it.waiting else IS_CONFIGURED
         conditions = with_condition(addon.conditions, configured, moment)
         addon = addon if conditions is addon.conditions else replace(addon, conditions=conditions)
-    return works.with_progress(addon, it.works, gated=it.gated, now=moment)
+    addon = works.with_progress(addon, it.works, gated=it.gated, now=moment)
+    conditions = _with_clocks(addon, it, now)
+    return addon if conditions is addon.conditions else replace(addon, conditions=conditions)
+
+
+def _with_clocks(addon: ManagedClusterAddOn, it: Situation, now: float) -> Conditions:
+    """Store when its deadline began, where `Progressing` alone would mislead the next leader."""
+    conditions, progress = addon.conditions, find_condition(addon.conditions, PROGRESSING)
+    if progress is None or progress.reason != PROGRESSING:
+        soaked = relapse_ends(addon, it, now) <= now
+        return without_condition(conditions, _RELAPSED.type) if soaked else conditions
+    if _since(progress, now) < it.resumed_at and not it.waiting:
+        conditions = without_condition(conditions, _RELAPSED.type)
+        conditions = with_condition(conditions, progress, _text(now), renew=True)
+    # Each crash and recovery renews `Progressing`, so a crash loop would never time out by it.
+    if it.gated and it.soak and references.are_applied(addon.config_references):
+        conditions = with_condition(conditions, _RELAPSED, _text(now))
+    return conditions
+
+
+def relapse_ends(addon: ManagedClusterAddOn, it: Situation, now: float) -> float:
+    """When it will have been healthy for long enough, if it has relapsed and recovered."""
+    progress = find_condition(addon.conditions, PROGRESSING)
+    recovered = progress and progress.reason == works.COMPLETED.reason
+    relapsed = find_condition(addon.conditions, _RELAPSED.type)
+    return _since(progress, now) + it.soak if relapsed and recovered else math.inf
 
 
 def admitted(it: Situation, strategy: Strategy, now: float) -> ManagedClusterAddOn:
@@ -77,7 +116,7 @@ def admitted(it: Situation, strategy: Strategy, now: float) -> ManagedClusterAdd
         # Dropping a config, or undoing an edit, must pass the gate like any other change.
         merged = (replace(merged[0], applied=None), *merged[1:])
     conditions = with_condition(addon.conditions, IS_CONFIGURED, _text(now), renew=True)
-    conditions = without_condition(conditions, UNHEALTHY_BEFORE)
+    conditions = without_condition(without_condition(conditions, UNHEALTHY_BEFORE), _RELAPSED.type)
     if it.guarded and _is_unhealthy(it, strategy, now):
         conditions = with_condition(conditions, _WAS_UNHEALTHY, _text(now))
     return replace(addon, config_references=merged, conditions=conditions)
@@ -113,8 +152,10 @@ def member_of(it: Situation, group: int, strategy: Strategy, now: float) -> Memb
     if reason == works.COMPLETED.reason:  # it keeps its slot until that is stored
         return Member(group, Phase.PROGRESSING)
     clock = progress if reason == PROGRESSING else find_condition(addon.conditions, CONFIGURED)
-    started = max(_since(clock, now), it.online_since if it.guarded else -math.inf)
-    excused = it.guarded and find_condition(addon.conditions, UNHEALTHY_BEFORE)
+    clock = find_condition(addon.conditions, _RELAPSED.type) or clock
+    started = max(_since(clock, now), it.online_since, it.resumed_at)
+    was_unhealthy = it.guarded and find_condition(addon.conditions, UNHEALTHY_BEFORE)
+    excused = was_unhealthy or (it.rolls_back and _awaits_only_own_configs(addon))
     return Member(
         group,
         Phase.SOAKING if done else Phase.PROGRESSING,
@@ -128,6 +169,12 @@ def seconds_of(text: str | None, otherwise: float) -> float:
         return datetime.fromisoformat(text or "").timestamp()
     except ValueError:
         return otherwise
+
+
+def _awaits_only_own_configs(addon: ManagedClusterAddOn) -> bool:
+    """Then its failure says nothing of the placement's version."""
+    awaited = {it.id for it in addon.config_references if it.applied != it.desired}
+    return bool(awaited) and awaited <= {config.id for config in addon.configs}
 
 
 def _set_aside(it: Situation, also_offline: bool) -> Phase | None:

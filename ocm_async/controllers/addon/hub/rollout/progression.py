@@ -5,14 +5,20 @@ import time
 from dataclasses import dataclass, replace
 
 from ocm_async.apis.addon import ClusterManagementAddOn
-from ocm_async.apis.addon_configs import InstallProgression
+from ocm_async.apis.addon_configs import KNOWN_GOOD, InstallProgression
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.meta import Condition, Conditions, with_condition, without_condition
+from ocm_async.apis.meta import (
+    Condition,
+    Conditions,
+    find_condition,
+    with_condition,
+    without_condition,
+)
 from ocm_async.controllers.addon.hub.rollout import references, rollback
 from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
 from ocm_async.controllers.addon.hub.rollout.goal import Hashes, obstacle_to_rollback, stored_entry
 from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase, Rollout
-from ocm_async.controllers.addon.hub.rollout.rollback import KNOWN_GOOD, ROLLED_BACK
+from ocm_async.controllers.addon.hub.rollout.rollback import ROLLED_BACK
 from ocm_async.controllers.addon.hub.sources import CMAS
 from ocm_async.controllers.addon.hub.works import PROGRESSING
 from ocm_async.runtime import Context, Result, Update
@@ -89,11 +95,14 @@ def _entry(
     good = rollback.known_good(stored)
     if rollout.complete and not (goal.verdict or goal.frozen):
         listed = tuple(replace(it, applied=it.desired, known_good=it.desired) for it in listed)
+    if rollout.passed and not (goal.verdict or goal.frozen):
         good = goal.wanted
     verdict = goal.verdict and goal.verdict.condition
     if good and _must_roll_back(cma, lane) and not obstacle_to_rollback(good, goal.wanted, hashes):
         verdict = rollback.new_verdict(cma, goal.wanted, good, rollout.clusters[Phase.TIMED_OUT])
-    kept = good and (verdict or rollback.rolls_back(cma))
+    kept = (
+        verdict or cma.gated or rollback.rolls_back(cma) or find_condition(conditions, KNOWN_GOOD)
+    )
     conditions = _set(
         conditions, KNOWN_GOOD, rollback.known_good_condition(good) if good and kept else None
     )

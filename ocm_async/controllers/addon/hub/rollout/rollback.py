@@ -14,7 +14,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from ocm_async.apis.addon import ClusterManagementAddOn
-from ocm_async.apis.addon_configs import ConfigId, InstallProgression, Kind
+from ocm_async.apis.addon_configs import KNOWN_GOOD, ConfigId, InstallProgression, Kind
 from ocm_async.apis.base.record import OUR_PREFIX, Key
 from ocm_async.apis.meta import Condition, find_condition
 from ocm_async.controllers.addon.hub.rollout.references import Wanted
@@ -22,7 +22,7 @@ from ocm_async.text import abridged
 
 ON_FAILURE = f"{OUR_PREFIX}on-rollout-failure"
 RETRY = f"{OUR_PREFIX}retry-rollout"
-KNOWN_GOOD, ROLLED_BACK = "KnownGood", "RolledBack"
+ROLLED_BACK = "RolledBack"
 
 # Group, resource, namespace, name and hash.
 _STORED = TypeAdapter(list[tuple[str, str, str, str, str]])
@@ -39,7 +39,7 @@ def rolls_back(cma: ClusterManagementAddOn) -> bool:
 
 
 def known_good(stored: InstallProgression | None) -> Wanted | None:
-    """The configs with which the placement last completed."""
+    """The configs of the placement's last rollout that passed."""
     if stored is None:
         return None
     last = {each.id: each.known_good for each in stored.config_references}
@@ -61,7 +61,7 @@ def known_good_condition(good: Wanted) -> Condition:
 def obstacle(good: Wanted | None, hash_now: Callable[[ConfigId], str | None]) -> str:
     """Why there is no way back, if so. `hash_now` gives "" for what is gone, None if unknown."""
     if not good:
-        return "it has never completed with another config"
+        return "no other version is recorded as good"
     for config, spec_hash in good.items():
         if (current := hash_now(config)) not in (None, spec_hash):
             return f"the last good {config} {'was edited in place' if current else 'is gone'}"

@@ -19,7 +19,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
 from ocm_async.apis.meta import find_condition
 from ocm_async.controllers.addon.hub import configs, placements, works
-from ocm_async.controllers.addon.hub.rollout import instance, progression, rollback
+from ocm_async.controllers.addon.hub.rollout import instance, member, progression, rollback
 from ocm_async.controllers.addon.hub.rollout.fleet import GAUGES, spec_of
 from ocm_async.controllers.addon.hub.rollout.instance import Prepare
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS, UPSTREAM, cma_of
@@ -52,7 +52,7 @@ def _read_of_cma(cma: ClusterManagementAddOn) -> object:
 
 def _read_of_addon(addon: ManagedClusterAddOn) -> object:
     """Not the generations of its configs, nor the wording of others' conditions."""
-    ours = (works.CONFIGURED, works.PROGRESSING)
+    ours = (works.CONFIGURED, works.PROGRESSING, member.RELAPSED.type)
     return (
         (addon.configs, addon.supported_configs, addon.hosting_cluster),
         (addon.paused, addon.deleting),

@@ -40,7 +40,7 @@ _WAS_UNHEALTHY = Condition(
     reason="AlreadyUnhealthy",
     message="It was unhealthy before it got these configs, so a failure is not held against them.",
 )
-_RELAPSED = Condition(
+RELAPSED = Condition(
     type="Relapsed",
     status="True",
     reason="UnhealthyAfterCompletion",
@@ -90,13 +90,13 @@ def _with_clocks(addon: ManagedClusterAddOn, it: Situation, now: float) -> Condi
     conditions, progress = addon.conditions, find_condition(addon.conditions, PROGRESSING)
     if progress is None or progress.reason != PROGRESSING:
         soaked = relapse_ends(addon, it, now) <= now
-        return without_condition(conditions, _RELAPSED.type) if soaked else conditions
+        return without_condition(conditions, RELAPSED.type) if soaked else conditions
     if _since(progress, now) < it.resumed_at and not it.waiting:
-        conditions = without_condition(conditions, _RELAPSED.type)
+        conditions = without_condition(conditions, RELAPSED.type)
         conditions = with_condition(conditions, progress, _text(now), renew=True)
     # Each crash and recovery renews `Progressing`, so a crash loop would never time out by it.
     if it.gated and it.soak and references.are_applied(addon.config_references):
-        conditions = with_condition(conditions, _RELAPSED, _text(now))
+        conditions = with_condition(conditions, RELAPSED, _text(now))
     return conditions
 
 
@@ -104,7 +104,7 @@ def relapse_ends(addon: ManagedClusterAddOn, it: Situation, now: float) -> float
     """When it will have been healthy for long enough, if it has relapsed and recovered."""
     progress = find_condition(addon.conditions, PROGRESSING)
     recovered = progress and progress.reason == works.COMPLETED.reason
-    relapsed = find_condition(addon.conditions, _RELAPSED.type)
+    relapsed = find_condition(addon.conditions, RELAPSED.type)
     return _since(progress, now) + it.soak if relapsed and recovered else math.inf
 
 
@@ -116,7 +116,7 @@ def admitted(it: Situation, strategy: Strategy, now: float) -> ManagedClusterAdd
         # Dropping a config, or undoing an edit, must pass the gate like any other change.
         merged = (replace(merged[0], applied=None), *merged[1:])
     conditions = with_condition(addon.conditions, IS_CONFIGURED, _text(now), renew=True)
-    conditions = without_condition(without_condition(conditions, UNHEALTHY_BEFORE), _RELAPSED.type)
+    conditions = without_condition(without_condition(conditions, UNHEALTHY_BEFORE), RELAPSED.type)
     if it.guarded and _is_unhealthy(it, strategy, now):
         conditions = with_condition(conditions, _WAS_UNHEALTHY, _text(now))
     return replace(addon, config_references=merged, conditions=conditions)
@@ -152,7 +152,7 @@ def member_of(it: Situation, group: int, strategy: Strategy, now: float) -> Memb
     if reason == works.COMPLETED.reason:  # it keeps its slot until that is stored
         return Member(group, Phase.PROGRESSING)
     clock = progress if reason == PROGRESSING else find_condition(addon.conditions, CONFIGURED)
-    clock = find_condition(addon.conditions, _RELAPSED.type) or clock
+    clock = find_condition(addon.conditions, RELAPSED.type) or clock
     started = max(_since(clock, now), it.online_since, it.resumed_at)
     was_unhealthy = it.guarded and find_condition(addon.conditions, UNHEALTHY_BEFORE)
     excused = was_unhealthy or (it.rolls_back and _awaits_only_own_configs(addon))

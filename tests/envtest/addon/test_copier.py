@@ -197,3 +197,22 @@ async def test_failing_namespaces_hold_up_no_other_and_are_not_hammered(hub, lab
     assert await copies(hub, PROFILE) == {HOME: ONE, "well": ONE}
     assert len(operator.proxy.seen("POST .*/forbidden/")) == 1
     assert operator.proxy.seen("POST .*/terminating/") == []
+
+
+async def test_no_copy_keeps_the_marks_of_the_sources_manager(hub, lab):
+    marks = {
+        "kubectl.kubernetes.io/last-applied-configuration": str(ONE),
+        "argocd.argoproj.io/tracking-id": "hub:/Secret:source",
+        "kustomize.toolkit.fluxcd.io/checksum": "1",
+        "meta.helm.sh/release-name": "hub",
+    }
+    await add_namespaces(hub, "old", "new")
+    await hub.create(*SECRET.at(HOME), data=TWO, annotations=marks | {"team": "a"})
+    await hub.create(*SECRET.at("old"), data=ONE, annotations=marks)
+
+    await lab.start(hub, SECRET.flag)
+
+    for namespace in ("old", "new"):
+        copy = await hub.get(*SECRET.at(namespace))
+        assert copy["data"] == TWO
+        assert set(copy["metadata"]["annotations"]) == {"team", COPIED_FROM}

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.base.record import OUR_PREFIX, PAUSED, Key, Object
+from ocm_async.apis.bookkeeping import without_bookkeeping
 from ocm_async.apis.core import ConfigMap, Namespace, Secret
 from ocm_async.runtime import (
     Absent,
@@ -53,10 +54,11 @@ def secret_copy(original: Secret, namespace: str) -> Secret:
         raise Terminal(f"Secret {original.key} has no token yet")
     # A copy that had inherited the pause could never be told of its end.
     left_out = (PAUSED, *_TOKEN_ANNOTATIONS) if is_token else (PAUSED,)
+    annotations = without_bookkeeping(original.annotations)
     return Secret(
         namespace=namespace,
         name=original.name,
-        annotations={key: it for key, it in original.annotations.items() if key not in left_out},
+        annotations={key: it for key, it in annotations.items() if key not in left_out},
         type="Opaque" if is_token else original.type,
         data=original.data,
         immutable=original.immutable,
@@ -65,6 +67,8 @@ def secret_copy(original: Secret, namespace: str) -> Secret:
 
 def refreshed(existing: Copied, wanted: Copied) -> Copied:
     """`immutable` is set when a copy is made. Alone, it is no reason for a write."""
+    if isinstance(existing, Secret):  # the first release copied these along
+        existing = replace(existing, annotations=without_bookkeeping(existing.annotations))
     in_place = merged(existing, replace(wanted, immutable=existing.immutable))
     return merged(existing, wanted) if existing.must_be_replaced_to_become(in_place) else in_place
 

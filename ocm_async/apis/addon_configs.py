@@ -1,14 +1,19 @@
 """How the add-on API refers to config objects, and how a change of them is rolled out."""
 
+from contextlib import suppress
 from typing import Annotated, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
 
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Key, Part, Word, at, record
 from ocm_async.apis.base.sharing import SHARED
-from ocm_async.apis.meta import Conditions
+from ocm_async.apis.meta import Conditions, find_condition
 
 # How v1beta1 lists a kind of config that has no default.
 NO_DEFAULT = "__reserved_no_default__"
 KNOWN_GOOD = "KnownGood"  # our condition of a placement, which lists what it can be rolled back to
+# Its message: the group, resource, namespace, name and hash of each config.
+_KNOWN_GOOD_ROWS = TypeAdapter(list[tuple[str, str, str, str, str]])
 
 
 class Kind(NamedTuple):
@@ -126,3 +131,12 @@ class PlacementRef(NamesPlacement):
 class InstallProgression(NamesPlacement):
     config_references: ConfigReferences = ()
     conditions: Conditions = ()
+
+    @property
+    def recorded_as_good(self) -> dict[ConfigId, str] | None:
+        """The configs and hashes that the condition KnownGood lists."""
+        if condition := find_condition(self.conditions, KNOWN_GOOD):
+            with suppress(ValidationError):
+                rows = _KNOWN_GOOD_ROWS.validate_json(condition.message or "")
+                return {ConfigId(Kind(*row[:2]), Key(*row[2:4])): row[4] for row in rows}
+        return None

@@ -1,14 +1,12 @@
 """The config objects of template add-ons, and which of them an MCA is to be deployed from."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ocm_async.apis.addon import GROUP, ClusterManagementAddOn, ManagedClusterAddOn
-from ocm_async.apis.addon_configs import KNOWN_GOOD, ConfigId, ConfigReference, Kind
+from ocm_async.apis.addon_configs import ConfigId, ConfigReference, Kind
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate, ConfigObject
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.meta import find_condition
 from ocm_async.controllers.addon.hub.sources import ADDONS, cma_of
 from ocm_async.runtime import Caches, Source, Terminal
 
@@ -19,8 +17,6 @@ TEMPLATES = Source(AddOnTemplate)
 DEPLOYMENT_CONFIGS = Source(AddOnDeploymentConfig)
 # The kinds that the hub's manager hashes. Any other is hashed by its add-on's own controller.
 HASHED: dict[Kind, Source[Any]] = {TEMPLATE: TEMPLATES, DEPLOYMENT_CONFIG: DEPLOYMENT_CONFIGS}
-
-_GOOD_TEMPLATE = re.compile(r'"addontemplates","[^"]*","([^"]+)"')
 
 
 class MissingConfig(Terminal):
@@ -53,7 +49,7 @@ def id_of(config: ConfigObject) -> ConfigId:
 
 def inputs_of(addon: ManagedClusterAddOn, caches: Caches) -> Inputs | None:
     """The first reference of each kind counts. None means that it has been given no template."""
-    template, config = (_first(addon, kind) for kind in (TEMPLATE, DEPLOYMENT_CONFIG))
+    template, config = (first_reference(addon, kind) for kind in (TEMPLATE, DEPLOYMENT_CONFIG))
     if template is None:
         return None
     references = [template, config] if config else [template]
@@ -97,12 +93,11 @@ def _named_by_hub(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[str]:
     if cma := cma_of(addon, caches):
         configs += [*cma.default_configs, *(it for each in cma.placements for it in each.configs)]
         for entry in cma.progressions:
-            if good := find_condition(entry.conditions, KNOWN_GOOD):
-                yield from _GOOD_TEMPLATE.findall(good.message or "")
+            yield from (it.key.name for it in entry.recorded_as_good or () if it.kind == TEMPLATE)
     yield from (config.name for config in configs if config.kind == TEMPLATE)
 
 
-def _first(addon: ManagedClusterAddOn, kind: Kind) -> ConfigReference | None:
+def first_reference(addon: ManagedClusterAddOn, kind: Kind) -> ConfigReference | None:
     return next((it for it in addon.config_references if it.kind == kind and it.desired), None)
 
 

@@ -10,7 +10,13 @@ from ocm_async.apis.addon_template import AddOnTemplate, HubPermission, Template
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.certificates import is_built_in_signer
 from ocm_async.apis.rbac import RBAC, RoleRef
-from ocm_async.controllers.addon.hub.configs import TEMPLATE, TEMPLATES, MissingConfig, check_meant
+from ocm_async.controllers.addon.hub.configs import (
+    TEMPLATE,
+    TEMPLATES,
+    MissingConfig,
+    check_meant,
+    first_reference,
+)
 from ocm_async.controllers.addon.hub.template.decorators import is_decorated
 from ocm_async.controllers.addon.hub.template.limits import RenderError
 from ocm_async.controllers.addon.hub.template.parsed import RawManifest, parsed
@@ -44,7 +50,7 @@ def desired_configs(addon: ManagedClusterAddOn) -> list[tuple[ConfigId, str]]:
 
 def template_name(addon: ManagedClusterAddOn) -> str | None:
     """None until it has been given a template and a hash."""
-    first = next((it for it in addon.config_references if it.kind == TEMPLATE and it.desired), None)
+    first = first_reference(addon, TEMPLATE)
     return first.id.key.name if first and first.hash else None
 
 

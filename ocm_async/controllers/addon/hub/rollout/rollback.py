@@ -7,15 +7,13 @@ a `kubectl replace`, and no GitOps tool sees them as drift.
 import hashlib
 import re
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import NamedTuple
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
 
 from ocm_async.apis.addon import ClusterManagementAddOn
-from ocm_async.apis.addon_configs import KNOWN_GOOD, ConfigId, InstallProgression, Kind
-from ocm_async.apis.base.record import OUR_PREFIX, Key
+from ocm_async.apis.addon_configs import KNOWN_GOOD, ConfigId, InstallProgression
+from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.meta import Condition, find_condition
 from ocm_async.controllers.addon.hub.rollout.references import Wanted
 from ocm_async.text import abridged
@@ -24,8 +22,6 @@ ON_FAILURE = f"{OUR_PREFIX}on-rollout-failure"
 RETRY = f"{OUR_PREFIX}retry-rollout"
 ROLLED_BACK = "RolledBack"
 
-# Group, resource, namespace, name and hash.
-_STORED = TypeAdapter(list[tuple[str, str, str, str, str]])
 _VERDICT = re.compile(r"(?P<text>.*) To try again: .*=(?P<code>(?P<version>\w+)-\w+) --overwrite")
 
 
@@ -45,12 +41,10 @@ def known_good(stored: InstallProgression | None) -> Wanted | None:
     last = {each.id: each.known_good for each in stored.config_references}
     upstreams = {config: it.spec_hash for config, it in last.items() if it}
     progress = find_condition(stored.conditions, "Progressing")
-    condition = find_condition(stored.conditions, KNOWN_GOOD)
     # Upstream's record is lost when a config gets a new name. Ours may be older than a handback.
-    if condition and not (progress and progress.reason == "Completed"):
-        with suppress(ValidationError):
-            rows = _STORED.validate_json(condition.message or "")
-            return {ConfigId(Kind(*row[:2]), Key(*row[2:4])): row[4] for row in rows}
+    completed = progress and progress.reason == "Completed"
+    if not completed and (ours := stored.recorded_as_good) is not None:
+        return ours
     return upstreams if upstreams and len(upstreams) == len(last) else None
 
 

@@ -17,6 +17,7 @@ from ocm_async.controllers.addon.hub.configs import (
     TEMPLATES,
     Inputs,
     MissingConfig,
+    first_reference,
     inputs_of,
 )
 from ocm_async.controllers.addon.hub.sources import CLUSTER_STATES, CMAS
@@ -71,7 +72,7 @@ NOT_ADMITTED = "a config has been edited, and the rollout has not reached this c
 
 
 def has_template(addon: ManagedClusterAddOn) -> bool:
-    return any(it.kind == TEMPLATE and it.desired for it in addon.config_references)
+    return first_reference(addon, TEMPLATE) is not None
 
 
 def why_not_yet(addon: ManagedClusterAddOn) -> str:

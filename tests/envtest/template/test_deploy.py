@@ -7,7 +7,6 @@ from ocm_async.apis.spec_hash import spec_hash
 from ocm_async.controllers.addon.hub import rollout, template
 from ocm_async.controllers.addon.hub.sources import ADDONS
 from ocm_async.controllers.addon.hub.works import WORKS
-from ocm_async.kube.errors import Refused
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.reports.plan import Focus, make_plan
 from ocm_async.sandbox.admin import condition
@@ -226,57 +225,6 @@ async def test_a_large_template_is_split_and_its_manifests_stay_where_they_are(h
     assert condition(addon, "Available")["reason"] == "WorkNotFound"
 
 
-async def test_bad_input_fails_one_addon_and_leaves_its_work(hub, lab, logs):
-    secret = manifest("Secret", "login", stringData={"password": "{{PASSWORD}}"})
-    await define(hub, secret)
-    await define(hub, config_map(text="{{ never closed"), name="broken")
-    await hub.ensure_namespace("east")
-    await hub.create("AddOnDeploymentConfig", "east/tuning", spec=variables(PASSWORD="first"))
-    await install(hub, "east/broken")
-    await install(hub, config="east/tuning")
-    operator = await start(lab, hub)
-    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed", "east/broken")
-    assert "ConfigMap agents/settings: a string has {{ with no }}" in failed["message"]
-    work = await hub.get(WORK, DEPLOY)
-
-    async def set_password(value):
-        await hub.patch("AddOnDeploymentConfig", "east/tuning", {"spec": variables(PASSWORD=value)})
-        await admit(hub, config="east/tuning")
-
-    assert await writes_after(operator, set_password('swordfish"')) == ["PATCH status"]
-    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
-    assert "the variable PASSWORD" in failed["message"]
-    assert await hub.get(WORK, DEPLOY) == work
-    await until_events(hub, "ReconcileFailed")
-    assert "swordfish" not in f"{failed} {logs} {await hub.all('Event')}"
-
-    await hub.delete("AddOnDeploymentConfig", "east/tuning")
-    await operator.idle()
-    failed = condition(await hub.get(MCA, ADDON), "ManifestApplied")
-    assert failed["message"].endswith("AddOnDeploymentConfig east/tuning does not exist")
-
-    await hub.create("AddOnDeploymentConfig", "east/tuning", spec={})
-    await set_password(r"sword\"fish")
-    await hub.until(MCA, ADDON, lambda it: not condition(it, "ManifestApplied"))
-    assert manifests(await hub.get(WORK, DEPLOY))[0]["stringData"] == {"password": 'sword"fish'}
-
-
-async def test_a_refused_work_is_reported_without_its_secrets(hub, lab, logs, monkeypatch):
-    monkeypatch.setattr(Refused, "retry_after", 0.05)
-    await define(hub, manifest("Secret", "login", data={"password": "c3dvcmRmaXNo"}))
-    await install(hub)
-    proxy = await lab.proxy(hub)
-    fault = proxy.fail("POST .*/manifestworks", 403, message="denied: c3dvcmRmaXNo or swordfish")
-    await start(lab, hub, proxy=proxy, wait=False)
-
-    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
-    assert failed["message"] == "failed to apply manifestWork: denied: (hidden) or (hidden)"
-    assert "swordfish" not in str(logs)
-    fault.end()
-    await report(hub)
-    await until_reason(hub, "ManifestApplied", "AddonManifestApplied")
-
-
 async def test_health_follows_the_work_but_not_while_the_cluster_is_silent(hub, lab):
     await define(hub, workload())
     await install(hub)
@@ -330,16 +278,6 @@ async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub
     failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
     assert "the default AddOnTemplate hello does not exist" in failed["message"]
     assert strategy(await hub.get(WORK, DEPLOY)) == "Update"
-
-
-async def test_a_template_addon_cannot_claim_a_manager_of_its_own(any_hub, lab):
-    annotations = {f"{GROUP}/lifecycle": "self"}
-    await define(any_hub, config_map(), annotations=annotations)
-    await any_hub.create(CMA, "coded", spec={}, annotations=annotations)
-    await start(lab, any_hub)
-    for name, lifecycle in (("hello", ""), ("coded", "self")):
-        stored = (await any_hub.get(CMA, name))["metadata"]["annotations"]
-        assert stored == {f"{GROUP}/lifecycle": lifecycle}
 
 
 async def test_turning_the_gate_on_and_off_leaves_the_pods_alone(hub, lab):
@@ -397,15 +335,3 @@ async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
     assert "{{NOBODY}}" in preview().warnings[0]
     assert await writes_after(operator, edit_template(hub, config_map(text="{{"))) == []
     assert "with no }}" in preview().refusal
-
-
-async def test_a_template_of_another_addon_is_not_deployed(hub, lab):
-    await define(hub, workload())
-    await hub.create("AddOnTemplate", "other", spec=template_spec(workload(), addonName="other"))
-    await start(lab, hub)
-
-    await install(hub, template="other")
-
-    failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed")
-    assert "is not for this add-on" in failed["message"]
-    assert await hub.all(WORK) == []

@@ -1,7 +1,7 @@
 """Convert between records and JSON, and express the difference of two records as a merge patch."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -49,14 +49,7 @@ def key_of(body: Json) -> Key:
 
 def encode(part: Part) -> Json:
     """The writable fields that differ from their defaults. Never the body of a full update."""
-    body: Json = {}
-    for name, path, default in _writable(type(part)):
-        if (value := getattr(part, name)) != default:
-            parent = body
-            for step in path[:-1]:
-                parent = parent.setdefault(step, {})
-            parent[path[-1]] = _plain(value)
-    return body
+    return _encoded(part, _writable(type(part)))
 
 
 def to_version(kind: type[Object], body: Json, api_version: str) -> Json:
@@ -67,7 +60,23 @@ def to_version(kind: type[Object], body: Json, api_version: str) -> Json:
 
 def merge_patch(before: Object, after: Object) -> Json:
     """Touches only what differs, so that fields and map keys which we do not read survive."""
-    return _difference(encode(before), encode(after))
+    changed = [
+        it for it in _writable(type(after)) if getattr(before, it.name) != getattr(after, it.name)
+    ]
+    return difference(_encoded(before, changed), _encoded(after, changed))
+
+
+def difference(before: Json, after: Json) -> Json:
+    """The JSON merge patch that leads from one to the other."""
+    patch: Json = {}
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if isinstance(old, dict) and isinstance(new, dict | None):
+            if nested := difference(old, new or {}):
+                patch[key] = nested
+        elif old != new:
+            patch[key] = new
+    return patch
 
 
 def apply_patch(body: Json, patch: Json) -> Json:
@@ -104,23 +113,20 @@ def _writable(kind: type[Part]) -> tuple[_Field, ...]:
     )
 
 
+def _encoded(part: Part, fields: Iterable[_Field]) -> Json:
+    body: Json = {}
+    for name, path, default in fields:
+        if (value := getattr(part, name)) != default:
+            parent = body
+            for step in path[:-1]:
+                parent = parent.setdefault(step, {})
+            parent[path[-1]] = value if type(value) is str else _plain(value)
+    return body
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, str):
-        return value
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Part):
         return encode(value)
     return dict(value) if isinstance(value, Mapping) else value
-
-
-def _difference(before: Json, after: Json) -> Json:
-    patch: Json = {}
-    for key in before | after:
-        old, new = before.get(key), after.get(key)
-        if isinstance(old, dict) and isinstance(new, dict | None):
-            if nested := _difference(old, new or {}):
-                patch[key] = nested
-        elif old != new:
-            patch[key] = new
-    return patch

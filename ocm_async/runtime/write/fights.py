@@ -10,6 +10,7 @@ A write is part of a loop if, after our last write to that object,
 Any other write ends the count. So does a new incarnation of the objects that its key is about.
 """
 
+import re
 import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Object
+from ocm_async.kube import wire
 from ocm_async.kube.errors import Failure
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import FIELD_MANAGER
@@ -28,6 +30,8 @@ WINDOW = 30.0  # seconds; repeats that are further apart than this are not a fig
 LONGEST_HOLD = 300.0
 AT_ONCE = 1.0  # seconds
 SPIN_FACTOR = 4  # times the threshold, since a reconcile may need several steps
+
+_TIMES = re.compile(rb'Time":"[^"]*"')
 
 
 class WriteFight(Failure):
@@ -200,7 +204,9 @@ def signature(change: Change[Any]) -> int:
     """Equal for two changes that lead to the same state, apart from timestamps."""
     if change.action is Action.CREATE or change.action is Action.DELETE:
         return hash(change.action)
-    return hash(repr(_timeless(codec.merge_patch(change.before or change.target, change.target))))
+    return hash(
+        _TIMES.sub(b"", wire.dump(codec.merge_patch(change.before or change.target, change.target)))
+    )
 
 
 def other_manager(body: Json) -> str | None:
@@ -227,9 +233,3 @@ def _fields(value: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
             yield (*path, str(name or item)), item
     else:
         yield path, value
-
-
-def _timeless(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _timeless(item) for key, item in value.items() if not key.endswith("Time")}
-    return [_timeless(item) for item in value] if isinstance(value, list) else value

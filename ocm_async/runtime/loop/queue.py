@@ -14,6 +14,7 @@ import anyio
 
 from ocm_async.apis.base.record import Key
 from ocm_async.runtime.loop.backoff import jittered, next_delay
+from ocm_async.runtime.loop.rounds import Rounds
 
 LONGEST_BACKOFF = 300.0
 
@@ -36,6 +37,7 @@ class Clock(Protocol):
 
 class _Entry(NamedTuple):
     priority: Priority
+    round: int
     order: int
     key: Key
     since: float
@@ -59,11 +61,13 @@ class Work:
 
 
 class WorkQueue:
-    """Keys in order of priority, then of arrival.
+    """Keys in order of priority, and then of arrival, with their names taking turns (`Rounds`).
 
     A key waits once, and runs in one worker at a time. If it is added while it runs, it runs once
     more. One that fails comes back with backoff, or sooner if it is added. At most `per_namespace`
     keys of one namespace run at once; keys of other namespaces pass those that must wait for that.
+    With `express`, some workers take only live keys of a name that had nothing waiting, so that one
+    is free for them however long the backlog is.
     """
 
     def __init__(
@@ -71,11 +75,14 @@ class WorkQueue:
         clock: Clock | None = None,
         on_add: Callable[[], None] | None = None,
         per_namespace: float = math.inf,
+        express: bool = False,
     ) -> None:
         self._clock: Clock = clock or asyncio.get_running_loop()
         self._on_add = on_add
         self._ready: asyncio.Queue[_Entry] = asyncio.PriorityQueue()
+        self._express: asyncio.Queue[_Entry] | None = asyncio.Queue() if express else None
         self._order = itertools.count()
+        self._rounds = [Rounds() for _ in Priority]
         # The one valid entry of each waiting key. A promoted key leaves a stale one in `_ready`.
         self._waiting: dict[Key, _Entry] = {}
         self._running: dict[Key, Work] = {}
@@ -100,8 +107,12 @@ class WorkQueue:
         waiting = self._waiting.get(key)
         if waiting is None or priority < waiting.priority:
             since = waiting.since if waiting else self._clock.time()
-            self._waiting[key] = entry = _Entry(priority, next(self._order), key, since)
+            lone = priority is Priority.LIVE and not any(key.name in it for it in self._rounds)
+            turn = self._rounds[priority].join(key.name)
+            self._waiting[key] = entry = _Entry(priority, turn, next(self._order), key, since)
             self._ready.put_nowait(entry)
+            if lone and self._express:
+                self._express.put_nowait(entry)
             if waiting is None and self._on_add:
                 self._on_add()
 
@@ -130,12 +141,13 @@ class WorkQueue:
         self._timers[key] = due, self._clock.call_later(delay, fire)
 
     @asynccontextmanager
-    async def next(self) -> AsyncIterator[Work]:
+    async def next(self, express: bool = False) -> AsyncIterator[Work]:
+        ready = self._express if express and self._express else self._ready
         # A key that needs no write never waits for anything, so a long backlog would hog the loop.
         await anyio.lowlevel.checkpoint()
-        entry = await self._ready.get()
+        entry = await ready.get()
         while not self._admit(entry):
-            entry = await self._ready.get()
+            entry = await ready.get()
         key, now = entry.key, self._clock.time()
         del self._waiting[key]
         self._cancel_timer(key)  # this run decides afresh whether to come back
@@ -162,6 +174,7 @@ class WorkQueue:
             self._cancel_timer(key)
 
     def _admit(self, entry: _Entry) -> bool:
+        self._rounds[entry.priority].leave(entry.key.name, entry.round)
         if self._waiting.get(entry.key) is not entry:
             return False
         namespace = entry.key.namespace

@@ -21,6 +21,8 @@ Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, tuple[Context, lis
 
 # One namespace may hold this part of the workers, so that its trouble leaves the others theirs.
 _NAMESPACE_SHARE = 4
+# And this part is kept free of backlogs.
+_EXPRESS_SHARE = 8
 # What one reconcile enqueues past this many keys is a backlog, which live changes may pass.
 _FAN_OUT = 32
 
@@ -34,8 +36,11 @@ class Workers:
         count: int,
         tasks: TaskGroup,
     ) -> None:
+        express = 0 if controller.worker_per_key else count // _EXPRESS_SHARE
         self.queue = queue = WorkQueue(
-            on_add=metrics.adds.inc, per_namespace=max(1, count // _NAMESPACE_SHARE)
+            on_add=metrics.adds.inc,
+            per_namespace=max(1, count // _NAMESPACE_SHARE),
+            express=express > 0,
         )
         self.own_writes = OwnWrites(queue.add)
         self.pauses = Pauses(tasks, self._wake)
@@ -45,16 +50,16 @@ class Workers:
         self._retries = retries = Retries(controller.name, queue, metrics)
         self._tasks = tasks
         metrics.observe(queue, count, self.pauses, retries.planned)
-        for _ in range(count):
-            tasks.start_soon(self._work)
+        for number in range(count):
+            tasks.start_soon(self._work, number < express)
 
     def close(self) -> None:
         self.queue.close()
         self._metrics.stop_observing()
 
-    async def _work(self) -> None:
+    async def _work(self, express: bool = False) -> None:
         while True:
-            async with self.queue.next() as work:
+            async with self.queue.next(express) as work:
                 if self._controller.worker_per_key:
                     self._tasks.start_soon(self._work)  # takes this one's place
                 await self._run(work)

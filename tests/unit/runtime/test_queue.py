@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ocm_async.apis.base.record import Key
 from ocm_async.runtime.loop.queue import LONGEST_BACKOFF, Priority, WorkQueue
 
-A, B, C = KEYS = [Key("", name) for name in "abc"]
+A, B, C = KEYS = [Key(cluster, "addon") for cluster in "abc"]
 
 
 @dataclass
@@ -212,6 +212,24 @@ async def test_a_full_namespace_is_passed_and_then_served_in_order(clock):
 
     assert await drain(queue) == [third, second]
     assert [name for name, held in vars(queue).items() if isinstance(held, dict) and held] == []
+
+
+async def test_addons_take_turns_and_a_newcomer_goes_first(clock):
+    queue = WorkQueue(clock)
+    for name in ("logs", "metrics"):
+        for cluster in "abcd":
+            queue.add(Key(cluster, name))
+    served = []
+    for _ in range(5):
+        async with queue.next() as work:
+            served.append(str(work.key))
+    queue.add(Key("d", "staged"))
+    served += map(str, await drain(queue))
+
+    assert served == [
+        *("a/logs", "a/metrics", "b/logs", "b/metrics", "c/logs"),
+        *("d/staged", "c/metrics", "d/logs", "d/metrics"),
+    ]
 
 
 async def test_nothing_is_kept_for_a_key_that_is_done(clock):

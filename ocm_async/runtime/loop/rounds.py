@@ -1,0 +1,26 @@
+"""A fair order among names, for anything that many keys wait for."""
+
+
+class Rounds:
+    """Each name has one turn in a round, and one that had nothing waiting goes ahead of all.
+
+    An add-on has the same name on every cluster. So one cluster's change never waits for another
+    add-on's whole fleet. Serve the waiters by their round, and then by arrival.
+    """
+
+    def __init__(self) -> None:
+        self._current = 0
+        self._last: dict[str, int] = {}  # of the names that wait
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._last
+
+    def join(self, name: str) -> int:
+        last = self._last.get(name)
+        joined = self._last[name] = self._current - 1 if last is None else last + 1
+        return joined
+
+    def leave(self, name: str, joined: int) -> None:
+        self._current = max(self._current, joined)
+        if self._last.get(name) == joined:
+            del self._last[name]

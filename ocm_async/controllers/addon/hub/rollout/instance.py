@@ -27,9 +27,9 @@ _GATEWAY_TIMEOUT = 504
 
 @dataclass
 class _Step:
-    """A key's state: since when it has had such a step to report."""
+    """A key's state: when it must report such a step."""
 
-    since: float | None = None
+    due: float | None = None
 
 
 async def reconcile(prepare: Prepare | None, ctx: Context) -> None:
@@ -128,10 +128,9 @@ async def _keep_status(
         return False
     if _is_passing_step(addon, after) and not ctx.dry_run:
         step, now = ctx.state(_Step), time.monotonic()
-        step.since = step.since or now
-        due = step.since + _step_wait(lane)
-        if now < due:
-            ctx.requeue_after(due - now)
+        step.due = step.due or now + _step_wait(lane)
+        if now < step.due:
+            ctx.requeue_after(step.due - now)
             return False
 
     def edit(current: ManagedClusterAddOn) -> ManagedClusterAddOn:

@@ -25,6 +25,7 @@ from ocm_async.runtime import Context, Result, Update
 from ocm_async.text import abridged
 
 COUNT_PERIOD = 2.0  # seconds between writes that change nothing but counts
+_BUSY_PER_COUNT_PERIOD, _LONGEST_COUNT_PERIOD = 30, 30.0  # a large wave takes long anyway
 # While this key fails, its members cannot wake it. It must still see to their deadlines.
 _LONGEST_SLEEP = 10.0
 
@@ -48,7 +49,7 @@ async def reconcile(ctx: Context) -> None:
     released = fleet.advance(fleet.lanes, time.time())
     for cluster in (*sorted(released), *sorted(touched - released)):
         ctx.enqueue(Key(cluster, cma.name))
-    busy = any(lane.rollout.count(*BUSY) for lane in fleet.lanes)
+    busy = sum(lane.rollout.count(*BUSY) for lane in fleet.lanes)
     if (seconds := fleet.next_timer(time.time())) < math.inf or busy:
         ctx.requeue_after(min(seconds, _LONGEST_SLEEP))
     hashes = Hashes(cma, ctx)
@@ -57,16 +58,23 @@ async def reconcile(ctx: Context) -> None:
     entries = [
         _entry(cma, it.goal.placement, it, hashes) for it in fleet.lanes if it.goal.placement
     ]
-    await _write(cma, replace(_with_defaults(cma, hashes), progressions=tuple(entries)), ctx)
+    after = replace(_with_defaults(cma, hashes), progressions=tuple(entries))
+    period = min(COUNT_PERIOD * max(1, busy / _BUSY_PER_COUNT_PERIOD), _LONGEST_COUNT_PERIOD)
+    await _write(cma, after, ctx, period)
 
 
-async def _write(cma: ClusterManagementAddOn, after: ClusterManagementAddOn, ctx: Context) -> None:
+async def _write(
+    cma: ClusterManagementAddOn,
+    after: ClusterManagementAddOn,
+    ctx: Context,
+    period: float = COUNT_PERIOD,
+) -> None:
     if after == cma:
         return
     last, now = ctx.state(_LastWrite), time.monotonic()
     only_counts = _without_counts(after) == _without_counts(cma)
-    if only_counts and now < last.at + COUNT_PERIOD and not ctx.dry_run:
-        ctx.requeue_after(last.at + COUNT_PERIOD - now)
+    if only_counts and now < last.at + period and not ctx.dry_run:
+        ctx.requeue_after(last.at + period - now)
         return
     # On this very version: an add-on's own controller may have written a newer hash.
     outcome = await ctx.converge(Update(CMAS, cma, after, "reports on its configs and rollouts"))

@@ -26,6 +26,8 @@ ADDONS_PER_CLUSTER = 10
 # Without a resource it is discovery. The rest is the server's own housekeeping, and the election.
 _NOT_COUNTED = {"", "leases", "endpoints", "endpointslices", "services"}
 _WORK_AGENTS = ("manifestworks", "status")
+_EVERYTHING = Selection()
+_IDLE_WINDOW = 10.0  # seconds
 
 
 def cluster_names(count: int) -> list[str]:
@@ -98,6 +100,13 @@ def besides_lists_and_watches(served: Counter[str]) -> int:
     return served.total() - served["LIST"] - served["WATCH"]
 
 
+async def writes_while_idle(hub: Admin) -> int:
+    before = await requests_served(hub)
+    await anyio.sleep(_IDLE_WINDOW)
+    served = await requests_served(hub) - before
+    return besides_lists_and_watches(served) - served["GET"]
+
+
 class Arrivals:
     """When each object was first seen in the awaited state."""
 
@@ -125,25 +134,37 @@ class Arrivals:
 
 
 @asynccontextmanager
-async def watching(
-    hub: Admin, kind: str, holds: Callable[[Json], object] = bool, namespace: str = ""
-) -> AsyncIterator[Arrivals]:
+async def following(
+    hub: Admin, kind: str, on_change: Callable[[Json], None], selection: Selection = _EVERYTHING
+) -> AsyncIterator[None]:
     """Polling a hub of this size would load the server more than the subject does."""
-    resource, arrivals = await hub.resource(kind), Arrivals()
-    version = await current_version(hub, kind)
+    resource, version = await hub.resource(kind), await current_version(hub, kind)
 
     def on_event(event: str, body: Json, size: int) -> None:
         nonlocal version
-        metadata = body["metadata"]
-        version = metadata["resourceVersion"]
-        if event in ("ADDED", "MODIFIED") and holds(body):
-            arrivals.add(f"{metadata['namespace']}/{metadata['name']}")
+        version = body["metadata"]["resourceVersion"]
+        if event in ("ADDED", "MODIFIED"):
+            on_change(body)
 
     async def follow() -> None:
         while True:
-            await hub.client.watch(resource, Selection(namespace), version, lambda: None, on_event)
+            await hub.client.watch(resource, selection, version, lambda: None, on_event)
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(follow)
-        yield arrivals
+        yield
         tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def watching(
+    hub: Admin, kind: str, holds: Callable[[Json], object] = bool, namespace: str = ""
+) -> AsyncIterator[Arrivals]:
+    arrivals = Arrivals()
+
+    def on_change(body: Json) -> None:
+        if holds(body):
+            arrivals.add(f"{body['metadata']['namespace']}/{body['metadata']['name']}")
+
+    async with following(hub, kind, on_change, Selection(namespace)):
+        yield arrivals

@@ -3,11 +3,11 @@
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 import aiohttp
 import orjson
 
-from ocm_async.apis.addon import GROUP
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import timestamp
@@ -16,7 +16,14 @@ from ocm_async.kube.resource import Json
 from ocm_async.sandbox.admin import Admin
 
 NAME = "limit"
-_ADDON = "ManagedClusterAddOn"
+_MERGE_PATCH = "application/merge-patch+json"
+
+
+class Write(NamedTuple):
+    method: str
+    path: str
+    body: bytes
+    user: str = ""  # to impersonate
 
 
 class BareLoop:
@@ -26,13 +33,14 @@ class BareLoop:
 
     async def patch(self, kind: str, ref: str, patch: Json, subresource: str = "") -> None:
         path = await self._hub.path(kind, ref) + subresource
-        await self._send("PATCH", path, patch, "application/merge-patch+json")
+        await self.send(Write("PATCH", path, orjson.dumps(patch)))
 
     async def give_tokens(self, ref: str) -> None:
         key = Key(*ref.split("/"))
+        paths = {it.resource.collection(key.namespace): it for it in token_objects(key)}
         account, *_ = [
-            await self._send("POST", each.resource.collection(key.namespace), codec.encode(each))
-            for each in token_objects(key)
+            await self.send(Write("POST", path, orjson.dumps(codec.encode(each))))
+            for path, each in paths.items()
         ]
         condition = {
             "type": READY,
@@ -44,53 +52,13 @@ class BareLoop:
         status = {"status": {"conditions": [condition]}}
         await self.patch("ManagedClusterAddOn", ref, status, "/status")
 
-    async def deploy(self, ref: str, template: Json, version: str, first: bool) -> None:
-        """All that a template add-on needs before its agent can report."""
-        cluster, addon = ref.split("/")
-        work, spec = f"{cluster}/addon-{addon}-deploy-0", {"spec": template["agentSpec"]}
-        if first:
-            await self._create(_ADDON, ref, {"spec": {}})
-            role = template["registration"][0]["kubeClient"]["hubPermissions"][0]["currentCluster"]
-            binding = {"roleRef": {"kind": "ClusterRole", "name": role["clusterRoleName"]}}
-            await self._create(
-                "RoleBinding", ref, binding | {"subjects": [{"kind": "Group", "name": ref}]}
-            )
-        await self.patch(_ADDON, ref, _status(addon, version, done=False), "/status")
-        await (self._create if first else self.patch)("ManifestWork", work, spec)
-
-    async def complete(self, ref: str, version: str) -> None:
-        await self.patch(_ADDON, ref, _status(ref.partition("/")[2], version, done=True), "/status")
-
-    async def _create(self, kind: str, ref: str, fields: Json) -> None:
-        resource, (namespace, name) = await self._hub.resource(kind), ref.split("/")
-        typed = {"apiVersion": resource.api_version, "kind": kind, "metadata": {"name": name}}
-        await self._send("POST", resource.collection(namespace), typed | fields)
-
-    async def _send(
-        self, method: str, path: str, body: Json, content_type: str = "application/json"
-    ) -> Json:
-        data, headers = orjson.dumps(body), {"Content-Type": content_type}
-        async with self._session.request(method, path, data=data, headers=headers) as response:
+    async def send(self, write: Write) -> Json:
+        method, path, body, user = write
+        headers = {"Content-Type": _MERGE_PATCH if method == "PATCH" else "application/json"}
+        headers |= {"Impersonate-User": user} if user else {}
+        async with self._session.request(method, path, data=body, headers=headers) as response:
             reply: Json = orjson.loads(await response.read())
         return reply
-
-
-def _status(addon: str, version: str, done: bool) -> Json:
-    """As many fields and conditions as a manager must store, with made-up texts."""
-    desired = {"name": f"{addon}-{version}", "specHash": "0" * 64}
-    reference = {"group": GROUP, "resource": "addontemplates", "desiredConfig": desired}
-    reference |= {"lastAppliedConfig": desired} if done else {}
-    types = ["Configured", "RegistrationApplied", "Progressing"]
-    types += ["ManifestApplied", "Available"] if done else []
-    fields = {"status": "True", "reason": "Done", "message": "", "lastTransitionTime": timestamp()}
-    subject = {"user": addon, "groups": [addon, version]}
-    return {
-        "status": {
-            "configReferences": [reference],
-            "conditions": [fields | {"type": name} for name in types],
-            "registrations": [{"type": "kubeClient", "kubeClient": {"subject": subject}}],
-        }
-    }
 
 
 @asynccontextmanager

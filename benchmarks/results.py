@@ -13,7 +13,6 @@ class Result:
     clusters: int
     subject: str
     figures: dict[str, float] = field(default_factory=dict)
-    curve: list[tuple[float, int]] = field(default_factory=list)  # seconds, and add-ons ready
 
 
 def median_of(rounds: Sequence[Result]) -> Result:
@@ -23,9 +22,7 @@ def median_of(rounds: Sequence[Result]) -> Result:
         for name in rounds[0].figures
         if all(name in it.figures for it in rounds)
     }
-    curves = [it.curve for it in rounds]
-    middle = sorted(curves, key=lambda curve: curve[-1])[len(curves) // 2] if all(curves) else []
-    return replace(rounds[0], figures=figures, curve=middle)
+    return replace(rounds[0], figures=figures)
 
 
 def as_markdown(results: Sequence[Result]) -> str:

@@ -19,6 +19,7 @@ from benchmarks.hub import (
     requests_served,
     restored,
     watching,
+    writes_while_idle,
 )
 from benchmarks.limit import bare_loop
 from benchmarks.results import Result
@@ -28,8 +29,6 @@ from ocm_async.sandbox.admin import Admin
 
 _REPAIRS = 100
 _REPAIR_PATIENCE = 15.0  # seconds
-_IDLE_WINDOW = 10.0  # seconds
-_CURVE_POINTS = 100
 
 
 async def prepare(clusters: int, crds: Path | None, saved: Path) -> None:
@@ -58,8 +57,7 @@ async def measure(subject: Subject, clusters: int, saved: Path, result: Result) 
             converged = await running.until_at_rest(hub)
             sent = converged - besides_lists_and_watches(before)
             figures["Requests per add-on"] = sent / len(ready.at)
-            await anyio.sleep(_IDLE_WINDOW)
-            figures["Requests while idle"] = await running.until_at_rest(hub) - converged
+            figures["Writes while idle"] = await writes_while_idle(hub)
             repairs = await _time_repairs(hub, addon_refs(1))
             figures["Repair, median, ms"] = statistics.median(repairs) * 1000
             if subject is OURS:
@@ -83,8 +81,6 @@ async def _record_convergence(
 ) -> None:
     total = clusters * ADDONS_PER_CLUSTER
     result.figures["Start to all ready, s"] = await ready.until_count(total) - started
-    points = [(at - started, count) for count, at in enumerate(ready.at.values(), 1)]
-    result.curve = [*points[:: max(1, total // _CURVE_POINTS)], points[-1]]
 
 
 async def _time_repairs(hub: Admin, refs: list[str], rounds: int = 4) -> list[float]:

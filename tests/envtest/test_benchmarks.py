@@ -1,10 +1,13 @@
 """The benchmarks compare like with like, and count what they claim to count."""
 
+from benchmarks import addons
 from benchmarks.hub import addon_refs, besides_lists_and_watches, for_each, requests_served
 from benchmarks.limit import bare_loop
+from benchmarks.rehearsal import recast, rehearse
 from benchmarks.tokens import ready_addons
-from ocm_async.sandbox import fleet
+from ocm_async.sandbox import fleet, rollouts
 from ocm_async.sandbox.waiting import eventually
+from ocm_async.sandbox.work_agent import work_agent
 
 
 async def test_the_limit_does_all_of_our_work_in_four_requests_an_addon(second, lab):
@@ -25,3 +28,26 @@ async def test_the_limit_does_all_of_our_work_in_four_requests_an_addon(second, 
     operator = await lab.start(second)
     assert operator.metric("controller_runtime_reconcile_total", result="success") >= len(refs)
     assert operator.proxy.writes() == []
+
+
+async def test_the_limit_stores_what_we_store_for_a_template_addon(second):
+    ref = "other/probe"
+    await fleet.add_cluster(second, "other")
+    await rollouts.add_hub_role(second, addons.ROLE)
+
+    async with work_agent(second), bare_loop(second) as loop:
+        scripts = await rehearse(second)
+        for script in scripts.values():
+            for write in recast([*script.deploy, *script.complete], ref):
+                await loop.send(write)
+
+    install, upgrade = ([it.method for it in each.deploy] for each in scripts.values())
+    assert install.count("POST") == 3
+    assert set(upgrade) == {"PATCH"}
+    assert all(script.complete for script in scripts.values())
+    assert addons.version_of(await second.get(addons.MCA, ref), "lastAppliedConfig") == "v2"
+    work = await second.get(addons.WORK, addons.work_of(ref))
+    pod = work["spec"]["workload"]["manifests"][-1]["spec"]["template"]["spec"]
+    assert pod["containers"][0]["image"] == "agent:v2"
+    assert pod["containers"][0]["args"] == ["--cluster=other"]
+    assert len(await second.all("RoleBinding", "other")) == 1

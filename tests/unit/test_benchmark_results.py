@@ -3,21 +3,21 @@ import math
 from benchmarks.results import Result, as_markdown, median_of
 
 
-def result(subject, curve=(), **figures):
-    return Result("tokens", 1000, subject, figures, list(curve))
+def result(subject, **figures):
+    return Result("tokens", 1000, subject, figures)
 
 
-def test_rounds_give_the_median_of_each_figure_and_the_middle_curve():
+def test_rounds_give_the_median_of_each_figure():
     rounds = [
-        result("ours", [(30, 9)], seconds=30, repair=math.inf),
-        result("ours", [(10, 9)], seconds=10, repair=4),
-        result("ours", [(11, 9)], seconds=11, repair=6),
+        result("ours", seconds=30, repair=math.inf),
+        result("ours", seconds=10, repair=4),
+        result("ours", seconds=11, repair=6),
     ]
-    assert median_of(rounds) == result("ours", [(11, 9)], seconds=11, repair=6)
+    assert median_of(rounds) == result("ours", seconds=11, repair=6)
 
 
 def test_a_figure_that_one_round_did_not_reach_is_left_out():
-    rounds = [result("peer", [(5, 9)], seconds=5), result("peer")]
+    rounds = [result("peer", seconds=5), result("peer")]
     assert median_of(rounds) == result("peer")
 
 

@@ -1,5 +1,6 @@
 """The verbs of the Kubernetes API, on plain JSON."""
 
+import math
 import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
@@ -137,6 +138,19 @@ class Client:
                 return
             start = {"continue": page.continue_token}
 
+    async def recent_pages(
+        self, resource: Resource, selection: Selection, at_least: int
+    ) -> AsyncIterator[Page]:
+        """A list at that revision or a later one. The server's cache gives it for far less work."""
+        parameters = {"resourceVersion": str(at_least), "resourceVersionMatch": "NotOlderThan"}
+        try:  # with a limit, older servers would ask etcd
+            whole = await self._list(resource, selection, parameters, self.limits.page_bytes)
+        except TooLarge:
+            async for page in self.pages(resource, selection):
+                yield page
+        else:
+            yield whole
+
     async def sample(self, resource: Resource, selection: Selection, at: str = "") -> Sample:
         """Look up the one object that `selection` names: now, or at exactly the revision `at`."""
         parameters = {"limit": "1"}
@@ -179,9 +193,11 @@ class Client:
         version: str,
         on_open: Callable[[], None],
         on_event: OnEvent,
+        most_seconds: float = math.inf,
     ) -> None:
         """Deliver events after `version` until the server ends the stream, as it routinely does."""
-        seconds = max(1, round(self.limits.watch_timeout * random.uniform(0.75, 1)))
+        longest = min(self.limits.watch_timeout, most_seconds)
+        seconds = max(1, round(longest * random.uniform(0.75, 1)))
         parameters: Mapping[str, str] = selection.parameters() | {
             "watch": "true",
             "resourceVersion": version,

@@ -60,7 +60,8 @@ class Edit(Generic[R]):
 
     `edit` is given the object's newest version, and again after a conflict, so it must be pure. It
     returns its argument if nothing is needed, and changes either the status or the rest. Edits of
-    several controllers go in one request. `put` is for credentials without `patch`.
+    several controllers go in one request. `put` is for credentials without `patch`. With `once`,
+    a conflict is the outcome, for a controller that knows a better time to try again.
     """
 
     source: Source[R]
@@ -68,6 +69,7 @@ class Edit(Generic[R]):
     edit: Callable[[R], R]
     reason: str
     put: bool = False
+    once: bool = False
 
 
 @dataclass(slots=True)

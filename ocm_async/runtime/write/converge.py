@@ -191,7 +191,7 @@ class Converger:
                 attempt = self._check_fight(cluster, change)
             return change
 
-        pending = PendingEdit(decide)
+        pending = PendingEdit(decide, once=isinstance(intent, Edit) and intent.once)
         await self._term.locks.edit(Writer(cluster, intent.source, fence, put), known, pending)
         if isinstance(pending.error, Failure):
             return await self._failed(cluster, intent, pending.change or first, pending.error)

@@ -26,6 +26,7 @@ _ATTEMPTS = 5
 class PendingEdit(Generic[R]):
     # The change that the object needs, if any. It may raise, which fails this edit alone.
     decide: Callable[[R], Change[R] | None]
+    once: bool = False  # it is not retried after a conflict
     change: Change[R] | None = None  # as last decided
     stored: R | None = None
     error: Exception | None = None
@@ -74,8 +75,12 @@ class ObjectLocks:
 async def _send_together(
     writer: Writer[R], known: R, first: PendingEdit[R], waiting: list[PendingEdit[R]]
 ) -> None:
-    current = writer.newest(known)
-    for attempts_left in reversed(range(_ATTEMPTS)):
+    try:
+        current = await writer.read_for_put(known) if writer.put else writer.newest(known)
+    except Failure as error:
+        first.finish(error=error)
+        return
+    for attempts_left in reversed(range(1 if first.once else _ATTEMPTS)):
         others = [it for it in waiting if not (it is first or it.done or it.alone or first.alone)]
         batch, change = _combine(current, first, others)
         if change is None:

@@ -28,7 +28,8 @@ class Writer(Generic[R]):
         self, cluster: Cluster, source: Source[R], fence: Fence, put: bool = False
     ) -> None:
         self._cluster = cluster
-        self._put = put
+        self.put = put
+        self._body: Json | None = None  # as `read_for_put` found it
         self._refused: set[str] = set()  # versions
         self._client = cluster.client
         self._resource = cluster.resource(source.kind)
@@ -44,8 +45,19 @@ class Writer(Generic[R]):
     def newest(self, known: R) -> R:
         return self._cluster.newest(self._source, known)
 
+    async def read_for_put(self, known: R) -> R:
+        """The server's version. A write to it reuses the body, so a stale cache costs nothing."""
+        try:
+            self._body = await self._client.get(self._resource.path(*known.key))
+        except NotFound as error:
+            self._overlay.removed(known.key, known.uid)
+            raise Conflict(409, error.message) from None
+        return readable(self._source.kind, self._body)
+
     async def read_again(self, refused: R) -> R:
         """After a conflict. The watch has often delivered the other writer's version by now."""
+        if self.put:
+            return await self.read_for_put(refused)
         self._refused.add(refused.version)
         if (cached := self.newest(refused)).version not in self._refused:
             return cached
@@ -99,7 +111,7 @@ class Writer(Generic[R]):
             raise ValueError("one update cannot change both the status and the rest of an object")
         path = self._resource.path(*before.key, "status" if "status" in patch else "")
         try:
-            if self._put:
+            if self.put:
                 body = codec.apply_patch(await self._read_whole(before), patch)
                 return await self._record(before, self._client.put(path, body, fence=self._fence))
             patch["metadata"] = patch.get("metadata", {}) | _preconditions(before)
@@ -139,7 +151,8 @@ class Writer(Generic[R]):
 
     async def _read_whole(self, before: R) -> Json:
         """A record is too slim to be the body of a full write."""
-        body = await self._client.get(self._resource.path(*before.key))
+        body = self._body or await self._client.get(self._resource.path(*before.key))
+        self._body = None
         if body["metadata"]["resourceVersion"] != before.version:
             raise Conflict(409, f"{self._resource.kind} {before.key} has changed")
         body["metadata"].pop("managedFields", None)  # the server keeps them if they are left out

@@ -5,6 +5,7 @@ from functools import partial
 
 from ocm_async.apis.multicluster import Wrapper
 from ocm_async.controllers.multicluster.marks import is_copy
+from ocm_async.controllers.multicluster.turns import is_large
 from ocm_async.runtime import Source
 
 
@@ -13,7 +14,8 @@ def local_wrappers(kind: type[Wrapper]) -> Source[Wrapper]:
 
 
 def originals_for(cluster: str, kind: type[Wrapper], namespace: str) -> Source[Wrapper]:
-    return Source(kind, namespace=namespace, trim=partial(_unless_placed_on, cluster))
+    trim = partial(_unless_placed_on, cluster)
+    return Source(kind, namespace=namespace, trim=trim, may_mute=is_large)
 
 
 def _unless_in_use(local: Wrapper) -> Wrapper:

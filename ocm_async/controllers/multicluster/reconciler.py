@@ -1,5 +1,6 @@
 """Keep the child of each wrapper that is placed on this cluster, and each wrapper's status."""
 
+import time
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -33,6 +34,7 @@ from ocm_async.controllers.multicluster.status import (
     summed_up,
     with_report,
 )
+from ocm_async.controllers.multicluster.turns import Rewording
 from ocm_async.runtime import (
     Absent,
     Action,
@@ -189,8 +191,15 @@ class Reconciler:
             current = same_spec(current, wrapper)
             return summed_up(with_report(current, report) if report else current, here)
 
-        reason = f"it is {edit(wrapper).state}"
-        return await ctx.converge(Edit(self.wrappers, wrapper, edit, reason))
+        after, rewording = edit(wrapper), ctx.state(Rewording)
+        intent = Edit(self.wrappers, wrapper, edit, f"it is {after.state}")
+        if not ctx.dry_run and (wait := rewording.wait(wrapper, after, time.monotonic())):
+            ctx.requeue_after(wait)
+            return Outcome(intent, Result.UNCHANGED, wrapper)
+        outcome = await ctx.converge(intent)
+        if outcome.result is Result.APPLIED or isinstance(outcome.error, Conflict):
+            rewording.written_at = time.monotonic()
+        return outcome
 
     def wrapper_of(self, child: Object, caches: Caches) -> list[Key]:
         """Verrazzano puts the same label on many objects that have no wrapper."""

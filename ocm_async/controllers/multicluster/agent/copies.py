@@ -11,6 +11,7 @@ from ocm_async.apis.core import Namespace
 from ocm_async.apis.multicluster import MultiClusterConfigMap, Report, State, Wrapper
 from ocm_async.controllers.multicluster.agent import removals
 from ocm_async.controllers.multicluster.agent.link import Link
+from ocm_async.controllers.multicluster.agent.reporting import tell_admin
 from ocm_async.controllers.multicluster.agent.session import Session
 from ocm_async.controllers.multicluster.identity import route_sources
 from ocm_async.controllers.multicluster.marks import (
@@ -24,7 +25,8 @@ from ocm_async.controllers.multicluster.payloads import local_wrappers
 from ocm_async.controllers.multicluster.reconciler import leave_alone
 from ocm_async.controllers.multicluster.scope import NAMESPACES
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.controllers.multicluster.status import Reporter, relayed, same_spec, with_report
+from ocm_async.controllers.multicluster.status import Reporter, relayed
+from ocm_async.controllers.multicluster.turns import Turn
 from ocm_async.runtime import (
     HELD_UNINSTALLS,
     Absent,
@@ -33,13 +35,11 @@ from ocm_async.runtime import (
     Conflict,
     Context,
     Controller,
-    Edit,
     Failure,
     Paused,
     Present,
     Ref,
     RemovalSettings,
-    Result,
     Source,
     Subject,
     Terminal,
@@ -121,9 +121,10 @@ class Agent:
             ctx.note("it is paused on the admin cluster")
         elif original and is_wanted(original, session.name):
             if report := await self._copy(original, session.name, ctx):
-                await _tell_admin(report, original, source, session, ctx)
+                await tell_admin(report, original, source, session.admin, ctx)
         else:
             ctx.forget(Reporter)
+            ctx.forget(Turn)
             await self._collect(local, session, ctx)
 
     async def _copy(self, original: Wrapper, here: str, ctx: Context) -> Report | None:
@@ -190,22 +191,6 @@ class Agent:
 
     def subject(self, key: Key) -> Subject:
         return Subject(Ref(NAMESPACES if key == DECIDING else self.copies, key))
-
-
-async def _tell_admin(
-    report: Report, original: Wrapper, source: Source[Wrapper], session: Session, ctx: Context
-) -> None:
-    def tell(current: Wrapper) -> Wrapper:
-        return with_report(same_spec(current, original), report)
-
-    if delay := ctx.state(Reporter).delay(original, report):
-        ctx.requeue_after(delay)
-        return
-    reason = f"{session.name} reports {report.state} to the admin cluster"
-    # Verrazzano's role for agents has no right to patch.
-    push = Edit(source, original, tell, reason, put=True)
-    if (await ctx.converge(push, on=session.admin)).result is Result.APPLIED:
-        ctx.state(Reporter).wrote(original, report)
 
 
 def _brake(ctx: Context) -> Brake:

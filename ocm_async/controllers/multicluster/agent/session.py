@@ -153,7 +153,7 @@ class Session:
             self._ask_at = time.monotonic() + jittered(self._ask_delay)
 
     async def _follow(self, namespace: str, *, task_status: TaskStatus[_Followed]) -> None:
-        watch = Watch(originals_for(self.name, self._kind, namespace), when=self._concerns_us)
+        watch = watch_originals(self.name, self._kind, namespace)
         with anyio.CancelScope() as scope:
             async with self._background.following(self.admin, watch) as informer:
                 followed = _Followed(informer, scope)
@@ -178,9 +178,13 @@ class Session:
             if reported and not new.report_of(self.name):
                 self._restored_at = time.monotonic()
 
-    def _concerns_us(self, old: Wrapper | None, new: Wrapper | None) -> bool:
+
+def watch_originals(cluster: str, kind: type[Wrapper], namespace: str) -> Watch[Wrapper]:
+    def concerns_us(old: Wrapper | None, new: Wrapper | None) -> bool:
         """The reports of a thousand other clusters do not."""
-        return _as_seen_by(self.name, old) != _as_seen_by(self.name, new)
+        return _as_seen_by(cluster, old) != _as_seen_by(cluster, new)
+
+    return Watch(originals_for(cluster, kind, namespace), when=concerns_us)
 
 
 def _as_seen_by(cluster: str, it: Wrapper | None) -> object:

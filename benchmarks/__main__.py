@@ -12,15 +12,16 @@ import anyio
 import cyclopts
 import orjson
 
-from benchmarks import failover, fan_out, limit, templates, tokens
+from benchmarks import failover, fan_out, limit, multicluster, templates, tokens
 from benchmarks.chart import draw
 from benchmarks.results import Result, as_markdown, median_of
 from benchmarks.subject import OURS, Subject
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.kube.errors import Failure
+from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.sandbox.processes import Exited
 
-Case = Literal["tokens", "templates", "fan-out", "failover"]
+Case = Literal["tokens", "templates", "fan-out", "failover", "multicluster"]
 Measure = Callable[[int, Path, Result], Awaitable[None]]
 
 _PREPARE = {
@@ -28,6 +29,7 @@ _PREPARE = {
     "templates": templates.prepare,
     "fan-out": fan_out.prepare,
     "failover": tokens.prepare,
+    "multicluster": multicluster.prepare,
 }
 _SEVERAL = cyclopts.Parameter(consume_multiple=True, negative=())
 
@@ -55,9 +57,12 @@ class Options:
     """Seconds after which a subject is given up."""
 
 
-def _measures(case: Case, peers: Sequence[Subject]) -> dict[str, Measure]:
+def _measures(case: Case, clusters: int, peers: Sequence[Subject]) -> dict[str, Measure]:
     if case == "failover":
         return {OURS.name: failover.measure}
+    if case == "multicluster":
+        ways = multicluster.ways_for(clusters)
+        return {way.name: partial(multicluster.measure, way) for way in ways}
     measure_limit, measure = {
         "tokens": (tokens.measure_limit, tokens.measure),
         "templates": (templates.measure_limit, templates.measure),
@@ -68,7 +73,7 @@ def _measures(case: Case, peers: Sequence[Subject]) -> dict[str, Measure]:
 
 
 async def _run_case(case: Case, clusters: int, options: Options) -> list[Result]:
-    measures = _measures(case, [Subject.parse(text) for text in options.peer])
+    measures = _measures(case, clusters, [Subject.parse(text) for text in options.peer])
     rounds = {name: list[Result]() for name in measures}
     with tempfile.TemporaryDirectory(prefix="ocm-async-bench-") as folder:
         print(f"{case}, {clusters:,} clusters", file=sys.stderr)
@@ -96,6 +101,7 @@ async def _attempt(measuring: Awaitable[None], result: Result, seconds: float) -
 def main(options: Options | None = None) -> None:
     """Measure the API server's limit, the operator and any peers, one after another."""
     options = options or Options()
+    configure_logging(LogSettings(log_level="warning"))  # of the simulated agents
     options.output.mkdir(parents=True, exist_ok=True)
     results: list[Result] = []
     for case, clusters in ((case, size) for case in options.cases for size in options.clusters):

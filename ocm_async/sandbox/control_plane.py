@@ -117,6 +117,9 @@ class ControlPlane:
 
             await eventually(ready, "kube-apiserver to be ready", _START_SECONDS)
 
+    def api_server_pid(self) -> int:
+        return self._running["kube-apiserver"].child.pid
+
     def stop_api_server(self) -> None:
         self._running.pop("kube-apiserver").kill()
 

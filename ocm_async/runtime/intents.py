@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Generic
 
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import EMPTY, R
 from ocm_async.kube.errors import Conflict, Failure
+from ocm_async.kube.resource import Json
 from ocm_async.runtime.source import Source
 
 
@@ -104,12 +106,16 @@ class Action(StrEnum):
     DELETE = "delete"
 
 
-@dataclass(slots=True)
+@dataclass
 class Change(Generic[R]):
     action: Action
     before: R | None
     after: R | None
     target: R  # `after`, or else `before`
+
+    @cached_property
+    def patch(self) -> Json:
+        return codec.merge_patch(self.before or self.target, self.target)
 
 
 class Result(StrEnum):

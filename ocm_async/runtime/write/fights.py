@@ -204,9 +204,7 @@ def signature(change: Change[Any]) -> int:
     """Equal for two changes that lead to the same state, apart from timestamps."""
     if change.action is Action.CREATE or change.action is Action.DELETE:
         return hash(change.action)
-    return hash(
-        _TIMES.sub(b"", wire.dump(codec.merge_patch(change.before or change.target, change.target)))
-    )
+    return hash(_TIMES.sub(b"", wire.dump(change.patch)))
 
 
 def other_manager(body: Json) -> str | None:

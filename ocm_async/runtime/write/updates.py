@@ -11,7 +11,6 @@ from typing import Any, Generic
 
 import anyio
 
-from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import R
 from ocm_async.kube.errors import Conflict, Failure, Refused
 from ocm_async.kube.semaphore import KeyedSemaphore
@@ -116,7 +115,7 @@ def _combine(
         if own and own.action is Action.UPDATE and _is_status(own) == _is_status(change):
             batch.append(edit)
             after = own.target
-    return batch, Change(change.action, current, after, after)
+    return batch, Change(change.action, current, after, after) if batch[1:] else change
 
 
 def _decide(edit: PendingEdit[R], current: R) -> Change[R] | None:
@@ -129,7 +128,7 @@ def _decide(edit: PendingEdit[R], current: R) -> Change[R] | None:
 
 
 def _is_status(change: Change[R]) -> bool:
-    return "status" in codec.merge_patch(change.before or change.target, change.target)
+    return "status" in change.patch
 
 
 def _fail(batch: list[PendingEdit[R]], error: Failure) -> None:

@@ -21,12 +21,13 @@ from ocm_async.kube.errors import Failure
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.sandbox.processes import Exited
 
-Case = Literal["tokens", "templates", "fan-out", "failover", "multicluster"]
+Case = Literal["tokens", "templates", "large-templates", "fan-out", "failover", "multicluster"]
 Measure = Callable[[int, Path, Result], Awaitable[None]]
 
-_PREPARE = {
+_PREPARE: dict[Case, Callable[[int, Path | None, Path], Awaitable[None]]] = {
     "tokens": tokens.prepare,
     "templates": templates.prepare,
+    "large-templates": partial(templates.prepare, scale=10),
     "fan-out": fan_out.prepare,
     "failover": tokens.prepare,
     "multicluster": multicluster.prepare,
@@ -60,6 +61,8 @@ class Options:
 def _measures(case: Case, clusters: int, peers: Sequence[Subject]) -> dict[str, Measure]:
     if case == "failover":
         return {OURS.name: failover.measure}
+    if case == "large-templates":
+        return {OURS.name: partial(templates.measure, OURS)}
     if case == "multicluster":
         ways = multicluster.ways_for(clusters)
         return {way.name: partial(multicluster.measure, way) for way in ways}
@@ -111,8 +114,8 @@ def main(options: Options | None = None) -> None:
         results += found
         (options.output / "results.json").write_bytes(orjson.dumps(results))
         (options.output / "results.md").write_text(as_markdown(results))
-        if curves := [result for result in found if result.curve]:
-            draw(curves, options.output / f"tokens-{clusters}.png")
+        if case == "templates":
+            draw(found, options.output / f"templates-{clusters}.png")
     print(as_markdown(results))
 
 

@@ -45,11 +45,11 @@ def recast(writes: Sequence[Write], ref: str) -> Iterator[Write]:
         yield it._replace(path=renamed(it.path), body=renamed(it.body.decode()).encode())
 
 
-async def rehearse(hub: Admin, scale: int = 1) -> dict[str, Script]:
+async def rehearse(hub: Admin) -> dict[str, Script]:
     """Have the operator take one add-on of one more cluster through each version."""
     await fleet.add_cluster(hub, _CLUSTER)
     await addons.choose(hub, _PLACEMENT, [_CLUSTER])
-    await addons.add_templates(hub, _ADDON, scale)
+    await addons.add_templates(hub, _ADDON)
     resources = {kind: await hub.resource(kind) for kind in (MCA, _BINDING, WORK)}
     seen, stored, scripts = list[Json](), dict[str, Json](), dict[str, Script]()
     async with AsyncExitStack() as stack:

@@ -62,9 +62,9 @@ async def measure(subject: Subject, clusters: int, saved: Path, result: Result) 
         await _measure_restart(hub, subject, clusters, result)
 
 
-async def measure_limit(clusters: int, saved: Path, result: Result, scale: int = 1) -> None:
+async def measure_limit(clusters: int, saved: Path, result: Result) -> None:
     async with restored(saved) as hub, work_agent(hub), bare_loop(hub) as loop:
-        scripts, refs = await rehearse(hub, scale), addon_refs(clusters)
+        scripts, refs = await rehearse(hub), addon_refs(clusters)
         for phase, version in PHASES.items():
             async with (
                 watching(hub, WORK, addons.is_answered) as reports,

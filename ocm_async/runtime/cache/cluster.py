@@ -21,6 +21,7 @@ from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.loop.pacing import paced
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.write.window import Window
 
 
 class NotSynced(Failure):
@@ -39,6 +40,7 @@ class Cluster:
 
     def __init__(self, client: Client, tasks: TaskGroup, pinned: Mapping[str, str]) -> None:
         self.client = client
+        self.window = Window(client.limits.connections)
         self._tasks = tasks
         self._pinned = pinned
         self._resources: dict[Resource, Resource] = {}

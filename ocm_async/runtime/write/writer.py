@@ -68,7 +68,7 @@ class Writer(Generic[R]):
     async def send(self, change: Change[R]) -> R | None:
         """Return the object as the server now has it, or None if it is gone."""
         try:
-            stored = await self._send(change)
+            stored = await self._cluster.window.run(change.target.key, lambda: self._send(change))
         except ApiError as error:
             error.conceal(await self._secret_values(change, error))
             raise
@@ -95,7 +95,7 @@ class Writer(Generic[R]):
             return await self._create(target, codec.to_version(type(target), body, version))
         if change.action is Action.DELETE:
             return await self._delete(before)
-        patch = codec.to_version(type(target), codec.merge_patch(before, target), version)
+        patch = codec.to_version(type(target), change.patch, version)
         if change.action is Action.REPLACE:
             return await self._replace(before, patch)
         return await self._update(before, patch)
@@ -114,7 +114,7 @@ class Writer(Generic[R]):
             if self.put:
                 body = codec.apply_patch(await self._read_whole(before), patch)
                 return await self._record(before, self._client.put(path, body, fence=self._fence))
-            patch["metadata"] = patch.get("metadata", {}) | _preconditions(before)
+            patch = patch | {"metadata": patch.get("metadata", {}) | _preconditions(before)}
             return await self._record(before, self._client.patch(path, patch, fence=self._fence))
         except NotFound as error:
             self._overlay.removed(before.key, before.uid)
@@ -167,7 +167,9 @@ class Writer(Generic[R]):
         if (deleting or metadata.get("deletionTimestamp")) and not metadata.get("finalizers"):
             self._overlay.removed(target.key, target.uid)
             return None
-        written = self._source.as_cached(readable(self._source.kind, reply))
+        written = self.newest(target)  # if the watch was first, the reply is already decoded
+        if written is target or written.version != metadata.get("resourceVersion"):
+            written = self._source.as_cached(readable(self._source.kind, reply))
         if self._source.matches(written):
             self._overlay.wrote(write, written)
         else:

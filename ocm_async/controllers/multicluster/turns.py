@@ -7,9 +7,9 @@ from dataclasses import replace
 from ocm_async.apis.multicluster import Report, Wrapper
 
 LARGE = 20  # placed clusters
-# A turn lasts about as long as one write, which grows with the wrapper. All are in seconds.
+# A turn leaves room for one read and one write, which grow with the wrapper. In seconds.
 _TURN = 0.02
-_TURN_PER_CLUSTER = 0.0002
+_TURN_PER_CLUSTER = 0.0003
 _REWORDING_PER_CLUSTER = 0.01
 _SPREAD = 5.0  # the most that retries are spread over, unless a turn for each rival takes longer
 
@@ -70,6 +70,7 @@ class Turn:
         # The status does not show who else has news of our sort, such as a failure. All may.
         rivals = len(queue if report.name in queue else wrapper.placement)
         spread = min(turn * 4**self._conflicts, max(_SPREAD, turn * rivals))
+        spread = max(spread, len(queue) * turn / 3)  # after a stall, many lose together
         self._due = now + max(1, len(queue)) * turn + random.uniform(0, spread)
 
 

@@ -11,7 +11,8 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-POLL_PERIOD = 20.0  # seconds at most
+POLL_PERIOD = 20.0  # seconds at most, for an object of up to POLL_BYTES
+POLL_BYTES = 100_000  # a larger one is polled more rarely, but after every watch timeout
 # A name is noisy once it has had this many events, and this many bytes, within the window.
 EVENTS = 3
 BYTES = 256 * 1024
@@ -33,6 +34,7 @@ class Muting:
         self._ahead: dict[str, int] = {}  # no longer muted, but the watch has yet to get there
         self._spent: dict[str, _Spent] = {}
         self._window_ends = 0.0
+        self._largest = 0  # bytes of a muted object
 
     def heard(self, name: str, size: int, now: float) -> bool:
         """Count a watch event. True if it mutes the name, so that the watch must be reopened."""
@@ -44,6 +46,7 @@ class Muting:
         noisy = spent.events >= EVENTS and spent.size >= BYTES
         if not noisy or name in self._muted or len(self._muted) >= MOST_MUTED:
             return False
+        self._largest = max(size, self._largest if self._muted else 0)
         self._muted[name] = 0
         return True
 
@@ -52,8 +55,9 @@ class Muting:
         before, self.left_out = self.left_out, tuple(self._muted)
         if not self.left_out:
             return math.inf
+        period = POLL_PERIOD * max(1, self._largest / POLL_BYTES)
         # All clients mute at the same event, and must not go on to poll in step.
-        return POLL_PERIOD * (1 if before == self.left_out else random.uniform(0.25, 1))
+        return period * (1 if before == self.left_out else random.uniform(0.25, 1))
 
     def at_least(self, name: str, watch_at: int) -> int:
         """The oldest revision that a poll may show, without a gap or a step back."""

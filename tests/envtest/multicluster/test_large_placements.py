@@ -154,7 +154,7 @@ def reaching(hub, link, limits=None):
 @pytest.mark.parametrize("cut", [True, False], ids=["poll ahead of watch", "watch ends itself"])
 @pytest.mark.parametrize("ending", ["edit", "deletion"])
 async def test_it_is_watched_again_with_no_gap_and_no_replay(hub, link, monkeypatch, ending, cut):
-    monkeypatch.setattr(muting, "POLL_PERIOD", 4)
+    monkeypatch.setattr(muting, "POLL_PERIOD", 1.5)
     await place(hub, *CROWD, template=BULKY)
     heard = []
     async with reaching(hub, link) as cluster:

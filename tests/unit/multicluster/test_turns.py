@@ -91,6 +91,17 @@ def test_a_conflict_sends_a_report_to_the_back_and_many_spread_it_out():
     assert 4 < max(waits) < 6
 
 
+def test_those_that_lose_together_do_not_come_back_together():
+    stored, turns = wrapper(CROWD), [Turn() for _ in CROWD]
+    for name, turn in zip(CROWD, turns, strict=True):
+        turn.wait(stored, report(name), 0, 0)
+        turn.lost(stored, report(name), 0)
+
+    waits = [turn.wait(stored, report("c0"), 0, 0) / spacing(stored) for turn in turns]
+
+    assert len(CROWD) <= min(waits) < max(waits) - len(CROWD) / 5
+
+
 def test_only_a_new_wording_for_a_large_placement_waits():
     def wait(placed, change, now=0.25):
         before, rewording = summed_up(wrapper(placed), "local"), Rewording()

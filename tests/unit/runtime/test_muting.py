@@ -6,7 +6,15 @@ import pytest
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import ConfigMap
 from ocm_async.kube.resource import Selection
-from ocm_async.runtime.cache.muting import BYTES, EVENTS, MOST_MUTED, POLL_PERIOD, WINDOW, Muting
+from ocm_async.runtime.cache.muting import (
+    BYTES,
+    EVENTS,
+    MOST_MUTED,
+    POLL_BYTES,
+    POLL_PERIOD,
+    WINDOW,
+    Muting,
+)
 from ocm_async.runtime.cache.overlay import Overlay
 
 
@@ -45,6 +53,10 @@ def test_other_events_mute_nothing(events):
 
     assert not any(muting.heard(*each) for each in events)
     assert (muting.next_watch(), muting.left_out) == (math.inf, ())
+
+
+def test_a_larger_object_is_polled_more_rarely():
+    assert muted("a").next_watch() == POLL_PERIOD * BYTES / POLL_BYTES
 
 
 def test_only_so_many_names_are_muted():

@@ -47,7 +47,11 @@ async def test_the_limit_stores_what_we_store_for_a_template_addon(second):
     assert all(script.complete for script in scripts.values())
     assert addons.version_of(await second.get(addons.MCA, ref), "lastAppliedConfig") == "v2"
     work = await second.get(addons.WORK, addons.work_of(ref))
-    pod = work["spec"]["workload"]["manifests"][-1]["spec"]["template"]["spec"]
+    [pod] = [
+        it["spec"]["template"]["spec"]
+        for it in work["spec"]["workload"]["manifests"]
+        if "spec" in it
+    ]
     assert pod["containers"][0]["image"] == "agent:v2"
     assert pod["containers"][0]["args"] == ["--cluster=other"]
     assert len(await second.all("RoleBinding", "other")) == 1

@@ -79,7 +79,7 @@ class Window:
     async def run(self, key: Key, write: Callable[[], Awaitable[T]]) -> T:
         loop = asyncio.get_running_loop()
         place: asyncio.Future[None] = loop.create_future()
-        turn = self._rounds.join(key.name), next(self._arrivals)
+        turn = self._rounds.join(_turn_of(key)), next(self._arrivals)
         heapq.heappush(self._waiting, (*turn, key, place))
         self._fill()
         timer = None
@@ -106,8 +106,13 @@ class Window:
     def _fill(self) -> None:
         while self._waiting and len(self._in_flight) + 1 <= self.size.value:
             joined, _, key, place = heapq.heappop(self._waiting)
-            self._rounds.leave(key.name, joined)
+            self._rounds.leave(_turn_of(key), joined)
             if not place.cancelled():
                 place.set_result(None)
                 if key.namespace not in self._overdue.values():
                     self._in_flight.add(place)
+
+
+def _turn_of(key: Key) -> str:
+    """A CMA has the name of its MCAs, but must not use up their turn."""
+    return key.name if key.namespace else f"/{key.name}"

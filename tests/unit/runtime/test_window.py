@@ -88,6 +88,13 @@ async def test_a_lone_write_takes_the_next_free_place():
     await writes.end(*backlog)
 
 
+async def test_a_cma_does_not_use_up_the_turn_of_its_addons():
+    writes, first = Writes(patient=True), [f"c{number}/logs" for number in range(SMALLEST)]
+    await writes.send(*first, *(lone := ["/staged", "c0/staged", "c0/metrics"]))
+    await writes.end(*first, *lone)
+    assert writes.started == [*first, *lone]
+
+
 async def test_cancelled_writes_leave_their_places():
     writes, first = Writes(patient=True), [f"c{number}/logs" for number in range(3 * SMALLEST)]
     await writes.send(*first)

@@ -23,6 +23,7 @@ _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 
 _SMALLEST_PAGE = 2  # objects
+_PAGES_FROM_CACHE = 4  # it answers in one piece, which may be as large as this many
 ANY_VERSION = "0"  # asks for whatever the server's own cache holds
 
 
@@ -120,7 +121,8 @@ class Client:
         count = self._page_sizes.get(listed, most)
         start = {"resourceVersion": ANY_VERSION} if may_lag else {}
         while True:
-            bound = self.limits.page_bytes if count > _SMALLEST_PAGE else None
+            worth = _PAGES_FROM_CACHE if "resourceVersion" in start else 1
+            bound = worth * self.limits.page_bytes if count > _SMALLEST_PAGE else None
             try:
                 page = await self._list(resource, selection, start | {"limit": str(count)}, bound)
             except TooLarge:

@@ -57,7 +57,7 @@ class Limits:
     qps: float = 0.0  # no cap: the server's 429s set the pace
     burst: int = 0  # requests that may go at once under `qps`; by default, two seconds' worth
     page_size: int = 500
-    page_bytes: int = 16 * _MIB  # parsing a page takes several times as much
+    page_bytes: int = 4 * _MIB  # parsing holds the event loop, and takes several times the memory
     # JSON can spend six bytes on each byte of the 3 MiB that a server accepts.
     max_object_bytes: int = 32 * _MIB
     max_response_bytes: int = 1024 * _MIB

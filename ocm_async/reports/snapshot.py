@@ -18,7 +18,7 @@ from ocm_async.runtime.process.metrics import Metrics
 from ocm_async.runtime.process.settings import ClusterSettings
 from ocm_async.runtime.process.supervisor import reach_cluster
 
-_LARGEST_REPLY = 256 * 1024 * 1024  # bytes
+_LARGEST_PAGE = 64 * 1024 * 1024  # bytes
 _NEAREST = 3
 _ALIKE = 0.5
 _POLL_PERIOD = 0.02  # seconds
@@ -68,7 +68,7 @@ class Snapshot:
 class _ForReports(ClusterSettings):
     def limits(self) -> Limits:
         """The server's cache answers in one piece. Pages from etcd cost it far more."""
-        return replace(super().limits(), page_bytes=_LARGEST_REPLY)
+        return replace(super().limits(), page_bytes=_LARGEST_PAGE)
 
 
 def reach_hub(settings: ClusterSettings) -> AbstractAsyncContextManager[Cluster]:

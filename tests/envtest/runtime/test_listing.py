@@ -81,7 +81,7 @@ async def test_pages_shrink_for_large_objects_and_grow_again(hub, direct):
     assert limits == [20, 20, *[2] * 6, 20, 20]
 
 
-@pytest.mark.parametrize(("size", "from_cache"), [(1, [True]), (60_000, [True, False])])
+@pytest.mark.parametrize(("size", "from_cache"), [(60_000, [True]), (240_000, [True, False])])
 async def test_one_name_across_namespaces_is_first_listed_from_the_servers_cache(
     hub, direct, size, from_cache
 ):

@@ -1,5 +1,6 @@
 """Turn the bytes of a watch stream into events."""
 
+import time
 from collections.abc import AsyncIterable, Callable
 
 import anyio
@@ -10,7 +11,8 @@ from ocm_async.kube.resource import Json
 # Told the type of event, its object, and the size of its JSON in bytes.
 OnEvent = Callable[[str, Json, int], None]
 
-_EVENTS_BETWEEN_YIELDS = 200
+# Seconds between yields. Events cannot be counted instead, since one may wake a whole fleet.
+_SLICE = 0.02
 
 
 async def read_events(chunks: AsyncIterable[bytes], on_event: OnEvent, longest_line: int) -> None:
@@ -24,11 +26,13 @@ async def read_events(chunks: AsyncIterable[bytes], on_event: OnEvent, longest_l
         pending += rest
         if len(pending) > longest_line:
             raise errors.Expired(410, f"a watch event is over {longest_line} bytes")
-        for count, line in enumerate(lines, 1):
+        yield_at = time.monotonic() + _SLICE
+        for line in lines:
             if line:
                 on_event(*_parse(line), len(line))
-            if count % _EVENTS_BETWEEN_YIELDS == 0:
+            if time.monotonic() > yield_at:
                 await anyio.lowlevel.checkpoint()
+                yield_at = time.monotonic() + _SLICE
     if pending:
         raise errors.Unavailable("the watch ended in the middle of an event")
 

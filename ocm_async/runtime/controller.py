@@ -10,6 +10,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.kube.discovery import CRDS
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.cache.cluster import Cluster
+from ocm_async.runtime.cache.store import Index
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.loop.state import StateGauge
 from ocm_async.runtime.other_manager import OtherManager
@@ -38,6 +39,8 @@ class Controller:
     reconcile: Callable[[Context], Awaitable[None]]
     # Everything else that the reconcile reads from the cache.
     watches: Sequence[Watch[Any]] = ()
+    # Indexes of large sources. They are built ahead, so that no first `lookup` stalls the loop.
+    indexes: Sequence[tuple[Source[Any], Index[Any]]] = ()
     # Rights beyond reading the watched sources, each made by `may`.
     needs: Sequence[Sequence[Right]] = ()
     # For keys that stand for a cluster or an add-on. By default a key is just its primary object's.

@@ -33,6 +33,7 @@ class Store(Generic[R]):
         # Nested, since a key tuple for each object would cost a fifth of the cache's memory.
         self._namespaces: dict[str, dict[str, R]] = {}
         self._indexes: dict[Index[R], dict[Hashable, set[Key]]] = {}
+        self._indexing: dict[Index[R], Iterator[None]] = {}
         self.unreadable: dict[Key, Unreadable] = {}
         self.paused: set[Key] = set()
 
@@ -70,13 +71,18 @@ class Store(Generic[R]):
 
     def lookup(self, index: Index[R], value: Hashable) -> Listing[R]:
         """The objects that `index` files under `value`. An index is built on first use."""
-        if index not in self._indexes:
-            self._indexes[index] = {}
-            for found in self.all().readable:
-                self._file(index, found)
+        for _ in self.indexing(index):
+            pass
         keys = self._indexes[index].get(value, ())
         readable = [self._namespaces[namespace][name] for namespace, name in keys]
         return Listing(readable, list(self.unreadable.values()))
+
+    def indexing(self, index: Index[R]) -> Iterator[None]:
+        """The steps that are left to build an index. The store may change between them."""
+        if index not in self._indexes:
+            self._indexes[index] = {}
+            self._indexing[index] = self._file_all(index, list(self._namespaces))
+        return self._indexing[index]
 
     def put(self, key: Key, entry: R | Unreadable | None) -> None:
         """For the runtime alone."""
@@ -89,6 +95,12 @@ class Store(Generic[R]):
                 self.paused.add(key)
             for index in self._indexes:
                 self._file(index, entry)
+
+    def _file_all(self, index: Index[R], namespaces: list[str]) -> Iterator[None]:
+        for namespace in namespaces:
+            for found in self._namespaces.get(namespace, {}).values():
+                self._file(index, found)
+            yield
 
     def _file(self, index: Index[R], found: R) -> None:
         for value in index(found):
@@ -103,7 +115,7 @@ class Store(Generic[R]):
             del self._namespaces[key.namespace]
         self.paused.discard(key)
         for index, filed in self._indexes.items():
-            for value in set(index(old)):
+            for value in filed.keys() & index(old):
                 filed[value].discard(key)
                 if not filed[value]:
                     del filed[value]

@@ -8,7 +8,7 @@ import anyio
 
 T = TypeVar("T")
 
-_SLICE = 0.01  # seconds
+_SLICE = 0.004  # seconds; every add-on may be walking its fleet, and their slices add up
 
 
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:

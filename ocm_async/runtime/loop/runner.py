@@ -82,6 +82,9 @@ class Runner:
                 self._informers[source] = stack.enter_context(self._cluster.watching(source))
             for informer in self._informers.values():
                 await informer.synced.wait()
+            for source, index in self.controller.indexes:
+                async for _ in paced(self._informers[source].store.indexing(index)):
+                    pass
             log.info("caches synced", controller=self.controller.name)
             async with anyio.create_task_group() as tasks:
                 if manager := self.controller.stands_by_for:

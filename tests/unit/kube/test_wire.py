@@ -1,4 +1,6 @@
+import asyncio
 from itertools import pairwise
+from types import SimpleNamespace
 
 import orjson
 import pytest
@@ -116,3 +118,12 @@ def test_a_secret_is_concealed_where_it_is_quoted_with_escapes():
     error = errors.Invalid(422, r'denied: "{\"auth\":\"abcd\"}\nnext"')
     error.conceal(['{"auth":"abcd"}\nnext'])
     assert str(error) == 'denied: "(hidden)"'
+
+
+async def test_other_tasks_run_between_costly_events(monkeypatch):
+    order = []
+    # Each event takes a second.
+    monkeypatch.setattr("ocm_async.kube.watch.time", SimpleNamespace(monotonic=order.__len__))
+    asyncio.get_running_loop().call_soon(order.append, "other")
+
+    assert await versions([event("1") + event("2")], order) == ["1", "other", "2"]

@@ -67,6 +67,27 @@ def test_an_index_always_equals_a_scan(edits):
         assert {it.name for it in store.lookup(by_team, "x").readable} == scanned
 
 
+TEAMS = st.sampled_from([None, "x", "y"])
+EDITS = st.tuples(st.builds(Key, st.sampled_from("abc"), st.sampled_from("ab")), TEAMS)
+
+
+@given(st.lists(EDITS), st.lists(EDITS | st.none()))
+def test_an_index_that_is_built_between_changes_equals_a_scan(before, meanwhile):
+    def put(key, team):
+        found = ConfigMap(namespace=key.namespace, name=key.name, labels={"team": team})
+        store.put(key, team and found)
+
+    store = Store()
+    for edit in before:
+        put(*edit)
+    steps = store.indexing(by_team)
+    for edit in meanwhile:
+        put(*edit) if edit else next(steps, None)
+
+    scanned = {it.key for it in store.all().readable if it.labels["team"] == "x"}
+    assert {it.key for it in store.lookup(by_team, "x").readable} == scanned
+
+
 def test_our_write_shows_until_the_watch_delivers_it(overlay):
     write(overlay, at("3"))
     deliver(overlay, at("2"))

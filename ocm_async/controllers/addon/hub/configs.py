@@ -103,3 +103,6 @@ def first_reference(addon: ManagedClusterAddOn, kind: Kind) -> ConfigReference |
 
 def _by_reference(addon: ManagedClusterAddOn) -> list[ConfigId]:
     return [comparable(it.id) for it in addon.config_references if it.kind in HASHED]
+
+
+ADDONS_BY_CONFIG = (ADDONS, _by_reference)

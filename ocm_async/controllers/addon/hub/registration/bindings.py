@@ -71,6 +71,9 @@ def _shared_by_addon(binding: OwnedRoleBinding) -> list[str]:
     return [] if owner_of(binding) else [binding.labels[ADDON_NAME_LABEL]]
 
 
+SHARED_BY_ADDON = (BINDINGS, _shared_by_addon)
+
+
 def named(addon: str, grants: Iterable[Grant], taken: Collection[Key] = ()) -> dict[Grant, Key]:
     """The first role of a kind in a namespace gets OCM's name. Later ones add their own to it."""
     keys: dict[Grant, Key] = {}

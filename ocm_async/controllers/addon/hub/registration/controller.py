@@ -9,7 +9,7 @@ from ocm_async.apis.cluster import ManagedCluster
 from ocm_async.apis.meta import find_condition
 from ocm_async.apis.rbac import OwnedRoleBinding
 from ocm_async.apis.work import ADDON_NAME_LABEL
-from ocm_async.controllers.addon.hub.configs import HASHED, addons_using
+from ocm_async.controllers.addon.hub.configs import ADDONS_BY_CONFIG, HASHED, addons_using
 from ocm_async.controllers.addon.hub.registration import account, bindings, shared, status
 from ocm_async.controllers.addon.hub.registration.registrar import NAME, Registrar
 from ocm_async.controllers.addon.hub.registration.templates import desired_configs, template_name
@@ -41,16 +41,24 @@ def _is_unregistered(addon: ManagedClusterAddOn) -> bool:
 
 
 def _keys_of(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Key]:
-    if template_name(addon):
+    if template := template_name(addon):
         yield addon.key
-    if shared.concerns(addon, caches):
+    if shared.may_concern(addon.name, template, caches):
         yield Key("", addon.name)
 
 
 def _keys_of_all(addons: Iterable[Key], caches: Caches) -> Iterator[Key]:
+    """These may be a whole fleet, so each add-on's templates are looked at only once."""
+    store, asked = caches.cached(ADDONS), set[tuple[str, str | None]]()
     for key in addons:
-        if isinstance(addon := caches.cached(ADDONS).entry(key), ManagedClusterAddOn):
-            yield from _keys_of(addon, caches)
+        if not isinstance(addon := store.entry(key), ManagedClusterAddOn):
+            continue
+        if template := template_name(addon):
+            yield key
+        if (key.name, template) not in asked:
+            asked.add((key.name, template))
+            if shared.may_concern(key.name, template, caches):
+                yield Key("", key.name)
 
 
 def _for_config(config: ConfigObject, caches: Caches) -> Iterator[Key]:
@@ -103,6 +111,7 @@ def controller(registrar: Registrar) -> Controller:
             Watch(bindings.BINDINGS, _for_own, lambda old, _: old is not None, changes_only=True),
             Watch(bindings.BINDINGS, _for_shared),
         ],
+        indexes=[ADDONS_BY_CONFIG, bindings.SHARED_BY_ADDON],
         reconcile=reconcile,
         single_pass=True,
         subject=_subject,

@@ -14,7 +14,7 @@ from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import find_condition
 from ocm_async.apis.rbac import BindingSubject, OwnedRoleBinding
-from ocm_async.controllers.addon.hub.configs import inputs_of
+from ocm_async.controllers.addon.hub.configs import TEMPLATES, inputs_of
 from ocm_async.controllers.addon.hub.registration import bindings, status
 from ocm_async.controllers.addon.hub.registration.bindings import PASSING, Wanted, grant_of
 from ocm_async.controllers.addon.hub.registration.identity import Agent, agent_of, group, user
@@ -210,9 +210,10 @@ def _subject(agent: Agent, tokens: bool) -> BindingSubject:
     return user(agent.token_user) if tokens else group(agent.group)
 
 
-def concerns(addon: ManagedClusterAddOn, caches: Caches) -> bool:
-    """Whether a change of this MCA can change a shared binding."""
+def may_concern(addon: str, template: str | None, caches: Caches) -> bool:
+    """Whether a change of an MCA that has been given this template can change a shared binding."""
     with suppress(Failure):
-        if (template := template_of(addon, caches)) and permissions_of(template).shared:
+        found = caches.cached(TEMPLATES).get(Key("", template)) if template else None
+        if found and permissions_of(found).shared:
             return True
-    return bool(bindings.shared_bindings(addon.name, caches))
+    return bool(bindings.shared_bindings(addon, caches))

@@ -121,6 +121,7 @@ def controller(prepare: Prepare | None = None) -> Controller:
                 for source in configs.HASHED.values()
             ),
         ],
+        indexes=[(ADDONS, _named_by_addon)],
         reconcile=partial(reconcile, prepare),
         subject=_subject,
         single_pass=True,

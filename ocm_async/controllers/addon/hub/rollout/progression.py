@@ -21,7 +21,7 @@ from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase, Rollout
 from ocm_async.controllers.addon.hub.rollout.rollback import ROLLED_BACK
 from ocm_async.controllers.addon.hub.sources import CMAS
 from ocm_async.controllers.addon.hub.works import PROGRESSING
-from ocm_async.runtime import Context, Result, Update
+from ocm_async.runtime import Context, Result, Update, paced
 from ocm_async.text import abridged
 
 COUNT_PERIOD = 2.0  # seconds between writes that change nothing but counts
@@ -47,7 +47,7 @@ async def reconcile(ctx: Context) -> None:
     # A plan has no later pass, so it shows where the wait for a hash would end.
     touched = await fleet.refresh(cma, ctx, time.time(), patient=not ctx.dry_run)
     released = fleet.advance(fleet.lanes, time.time())
-    for cluster in (*sorted(released), *sorted(touched - released)):
+    async for cluster in paced((*sorted(released), *sorted(touched - released))):
         ctx.enqueue(Key(cluster, cma.name))
     busy = sum(lane.rollout.count(*BUSY) for lane in fleet.lanes)
     if (seconds := fleet.next_timer(time.time())) < math.inf or busy:

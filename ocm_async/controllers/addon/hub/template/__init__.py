@@ -15,6 +15,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.work import ManifestWork
 from ocm_async.controllers.addon.hub.configs import (
+    ADDONS_BY_CONFIG,
     DEPLOYMENT_CONFIGS,
     TEMPLATES,
     addons_using,
@@ -70,6 +71,7 @@ def controller() -> Controller:
             ),
             CLUSTER_PAUSES,
         ],
+        indexes=[ADDONS_BY_CONFIG],
         reconcile=reconcile,
         subject=_subject,
         single_pass=True,

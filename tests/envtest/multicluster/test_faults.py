@@ -9,6 +9,7 @@ from tests.envtest.multicluster.wrappers import (
     Access,
     edit,
     enrol,
+    move,
     place,
     until_message,
     until_state,
@@ -95,6 +96,23 @@ async def test_a_lagging_watch_deletes_nothing(hub, second, east):
         await eventually(lambda: [it for it in east.link.seen("GET .*/settings$") if it.status])
 
     await until_state(hub, "Succeeded")
+    assert not east.operator.proxy.seen("DELETE")
+
+
+async def test_a_pause_that_the_watch_has_yet_to_bring_keeps_the_copy(hub, second, east):
+    await synced(hub, east)
+    confirming = east.link.hang("GET .*/settings$", times=1)
+    await move(hub, "west")
+    await eventually(lambda: confirming.hits)
+
+    with east.link.delaying_watches():
+        await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
+        east.link.requests.clear()
+        confirming.end()
+        await eventually(lambda: east.link.seen("GET .*/settings$"))  # it asks again
+
+    await east.operator.idle()
+    assert await second.get("ConfigMap", REF)
     assert not east.operator.proxy.seen("DELETE")
 
 

@@ -85,6 +85,10 @@ def _must_differ(original: Wrapper | None, local: Wrapper | None) -> None:
         raise Terminal("the admin kubeconfig leads to this very cluster")
 
 
+def _keeps(original: Wrapper, session: Session) -> bool:
+    return original.paused or is_wanted(original, session.name)
+
+
 class Agent:
     def __init__(
         self, kind: type[Wrapper], settings: Settings, removal: RemovalSettings, link: Link
@@ -114,8 +118,7 @@ class Agent:
     ) -> None:
         local = ctx.cached(self.copies).get(ctx.key)
         _must_differ(original, local)
-        stays = original and (original.paused or is_wanted(original, session.name))
-        if local and stays and _brake(ctx).is_pending(local):
+        if local and original and _keeps(original, session) and _brake(ctx).is_pending(local):
             ctx.enqueue(DECIDING)
         if original and original.paused:
             ctx.note("it is paused on the admin cluster")
@@ -178,7 +181,7 @@ class Agent:
                 return
             # A watch can lag or fall silent, so only the admin cluster's own word will do.
             original = await session.admin.read(type(local), local.key)
-            if original and (original.uid == local.uid or is_wanted(original, session.name)):
+            if original and (original.uid == local.uid or _keeps(original, session)):
                 ctx.note("the admin cluster still has it")
                 ctx.requeue_after(_CATCH_UP)
             else:

@@ -23,7 +23,7 @@ _OUTLIERS = 2  # the slowest of them
 _TOLERATED = 1.5  # times the latency of the smallest window
 _GROWTH = 1.25
 _JUDGEMENTS_PER_BASELINE = 500
-_PATIENCE = 0.25  # seconds
+_LEAST_PATIENCE, _MOST_PATIENCE = 0.25, 1.0  # seconds
 
 
 class WindowSize:
@@ -42,7 +42,7 @@ class WindowSize:
     @property
     def patience(self) -> float:
         """Seconds after which a write counts as hanging."""
-        return max(_PATIENCE, 4 * self.baseline)
+        return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, 4 * self.baseline))
 
     def observe(self, seconds: float) -> None:
         """Take the latency of a write that ended while the window was well filled."""

@@ -50,12 +50,23 @@ def test_a_server_that_slows_down_for_good_is_kept_busy_again():
     assert sizes_against(server(cores=16, work=0.5), size)[10_000] >= 16
 
 
+def test_writes_that_succeed_after_a_webhooks_timeout_still_count_as_hanging():
+    size = WindowSize(LARGEST)
+    sizes_against(lambda in_flight: 10, size, writes=100)
+    assert size.patience == 1
+
+
+class Patient(WindowSize):
+    patience = 3600
+
+
 class Writes:
     """Each lasts until it is ended."""
 
     def __init__(self, patient):
         self.window = Window(LARGEST)
-        self.window.size.baseline = 3600 * patient
+        if patient:
+            self.window.size = Patient(LARGEST)
         self.started, self.tasks, self._ends = [], {}, {}
 
     async def send(self, *refs):

@@ -167,7 +167,8 @@ class _FixedPoint:
     async def find(self, plan: Plan) -> None:
         with ExitStack() as stack:
             for runner, queued in self._queued.items():
-                queued.update([key async for key in runner.all_keys()], self._to_explain(runner))
+                keys = [key async for key, _ in runner.all_keys()]
+                queued.update(keys, self._to_explain(runner))
                 stack.enter_context(runner.routing(partial(self._enqueue, runner)))
             while any(self._queued.values()):
                 for runner in self._queued:

@@ -21,7 +21,8 @@ LONGEST_BACKOFF = 300.0
 
 class Priority(IntEnum):
     LIVE = 0  # something has just changed
-    BACKLOG = 1  # start-up and resync
+    URGENT = 1  # the part of a backlog that something waits for
+    BACKLOG = 2  # start-up and resync
 
 
 class Timer(Protocol):
@@ -193,6 +194,8 @@ class WorkQueue:
             return
         while parked:
             entry = heapq.heappop(parked)
+            while parked and parked[0] is entry:
+                heapq.heappop(parked)  # an express worker has parked it too
             if self._waiting.get(entry.key) is entry:
                 self._ready.put_nowait(entry)
                 break

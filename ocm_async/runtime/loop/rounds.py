@@ -1,5 +1,7 @@
 """A fair order among names, for anything that many keys wait for."""
 
+_NEWCOMERS = 8  # in a row; then the others get a round, since new names need never end
+
 
 class Rounds:
     """Each name has one turn in a round, and one that had nothing waiting goes ahead of all.
@@ -10,6 +12,7 @@ class Rounds:
 
     def __init__(self) -> None:
         self._current = 0
+        self._newcomers = 0
         self._last: dict[str, int] = {}  # of the names that wait
 
     def __contains__(self, name: str) -> bool:
@@ -21,6 +24,9 @@ class Rounds:
         return joined
 
     def leave(self, name: str, joined: int) -> None:
+        self._newcomers = self._newcomers + 1 if joined < self._current else 0
+        if self._newcomers > _NEWCOMERS:
+            self._current, self._newcomers = self._current + 1, 0
         self._current = max(self._current, joined)
         if self._last.get(name) == joined:
             del self._last[name]

@@ -125,8 +125,8 @@ class Runner:
                     stack.enter_context(informer.listening(unpause))
                 self.start_background(tasks, term, queue.add)
                 while True:
-                    async for key in self.all_keys():
-                        queue.add(key, Priority.BACKLOG)
+                    async for key, priority in self.all_keys():
+                        queue.add(key, priority)
                     await anyio.sleep(jittered(period))
 
     @contextmanager
@@ -159,23 +159,23 @@ class Runner:
         tasks.start_soon(run_and_forget)
         return background
 
-    async def all_keys(self) -> AsyncIterator[Key]:
+    async def all_keys(self) -> AsyncIterator[tuple[Key, Priority]]:
         """Each key once, as soon as it is found: on a large hub the whole walk takes seconds."""
         seen: set[Key] = set()
         followed = self.background.followed() if self.background else []
         for watch, informer in self._watches() + followed:
             if watch.changes_only:
                 continue
-            entries = list(informer.store.entries())
+            entries, first = list(informer.store.entries()), []
             if urgent := watch.urgent:
                 first = [it async for it in paced(entries) if isinstance(it, Object) and urgent(it)]
-                entries = first + entries
-            async for entry in paced(entries):
-                keys = watch.route(None, entry, self._cluster)
-                if unseen := [key for key in keys if key not in seen]:
-                    seen.update(unseen)
-                    async for key in paced(unseen):  # one object can stand for thousands
-                        yield key
+            for priority, group in (Priority.URGENT, first), (Priority.BACKLOG, entries):
+                async for entry in paced(group):
+                    keys = watch.route(None, entry, self._cluster)
+                    if unseen := [key for key in keys if key not in seen]:
+                        seen.update(unseen)
+                        async for key in paced(unseen):  # one object can stand for thousands
+                            yield key, priority
 
     async def reconcile(
         self, term: Term, key: Key, failures: int, enqueue: Enqueue

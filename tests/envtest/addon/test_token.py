@@ -106,14 +106,17 @@ async def test_a_restart_writes_nothing_for_settled_addons_or_those_without_toke
     assert operator.proxy.seen("GET .*/namespaces/c") == []
 
 
-async def test_after_a_restart_an_addon_that_waits_for_tokens_goes_first(hub, lab):
+async def test_after_a_restart_addons_that_wait_for_tokens_go_first(hub, lab):
     await (await converged(hub, lab)).stop()
     await hub.delete("Role", ROLE)
-    await add_addon(hub, "c1/zz-listed-last")
+    await add_cluster(hub, "c2")
+    for cluster in ("c1", "c2"):
+        await add_addon(hub, f"{cluster}/zz-listed-last")
 
     operator = await lab.start(hub, ONLY, "--workers=1")
 
     assert [it.body["metadata"]["name"] for it in operator.proxy.seen("POST .*/roles")] == [
+        "zz-listed-last-token-role",
         "zz-listed-last-token-role",
         "logs-token-role",
     ]

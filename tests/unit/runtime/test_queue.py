@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
@@ -230,6 +231,43 @@ async def test_addons_take_turns_and_a_newcomer_goes_first(clock):
         *("a/logs", "a/metrics", "b/logs", "b/metrics", "c/logs"),
         *("d/staged", "c/metrics", "d/logs", "d/metrics"),
     ]
+
+
+async def test_endless_newcomers_do_not_starve_an_addon(clock):
+    queue, served = WorkQueue(clock), []
+    for key in KEYS:
+        queue.add(key)
+    for number in range(40):
+        queue.add(Key("", f"csr-{number}"))
+        async with queue.next() as work:
+            served.append(work.key)
+
+    assert [key for key in served if key.namespace] == KEYS
+
+
+async def test_express_workers_cost_a_full_namespace_none_of_its_share(clock):
+    queue, running, rounds = WorkQueue(clock, per_namespace=2, express=True), [], []
+
+    async def work(express):
+        while True:
+            async with queue.next(express):
+                running.append(ended := asyncio.Event())
+                await ended.wait()
+
+    for name in "abcdefgh":
+        queue.add(Key("crowded", name))
+    workers = [asyncio.create_task(work(number < 3)) for number in range(8)]
+    while len(queue):
+        for _ in range(10):  # turns of the event loop, until every worker waits
+            await asyncio.sleep(0)
+        rounds.append(len(running))
+        while running:
+            running.pop().set()
+    for worker in workers:
+        worker.cancel()
+    await asyncio.wait(workers)
+
+    assert rounds == [2, 2, 2, 2]
 
 
 async def test_nothing_is_kept_for_a_key_that_is_done(clock):

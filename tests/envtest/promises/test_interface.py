@@ -102,10 +102,20 @@ METRICS = """
 GROUP = "addon.open-cluster-management.io"
 
 
+def offered_flags(command):
+    arguments = app[command].assemble_argument_collection(parse_docstring=False)
+    return {name: it.field_info.default for it in arguments for name in it.names}
+
+
+def labels_of(series, metrics):
+    line = next(it for it in metrics.splitlines() if it.startswith((f"{series}{{", f"{series} ")))
+    pairs = line.partition("{")[2].partition("}")[0].split(",")
+    return {it.partition("=")[0] for it in pairs if it}
+
+
 @pytest.mark.parametrize("command", FLAGS)
 def test_each_command_keeps_its_flags_and_their_defaults(command):
-    arguments = app[command].assemble_argument_collection(parse_docstring=False)
-    offered = {name: it.field_info.default for it in arguments for name in it.names}
+    offered = offered_flags(command)
     for flag, default in FLAGS[command].items():
         assert offered[f"--{flag}"] == default
         assert not isinstance(default, bool) or f"--no-{flag}" in offered
@@ -155,12 +165,10 @@ async def test_the_routes_answer_and_each_metric_keeps_its_name_and_labels(hub, 
     for route in ("/healthz", "/readyz"):
         assert await operator.fetch(route) == (200, "ok\n")
     assert "[+]addon-token: synced\n" in (await operator.fetch("/readyz?verbose"))[1]
-    lines = (await operator.fetch("/metrics"))[1].splitlines()
+    text = (await operator.fetch("/metrics"))[1]
     for name, *labels in map(str.split, METRICS.strip().splitlines()):
         series = f"{name}_bucket" if "le" in labels else name
-        line = next(it for it in lines if it.startswith((f"{series}{{", f"{series} ")))
-        pairs = line.partition("{")[2].partition("}")[0].split(",")
-        assert {it.partition("=")[0] for it in pairs if it} == set(labels), name
+        assert labels_of(series, text) == set(labels), name
 
 
 async def test_the_json_plan_keeps_its_fields(hub):

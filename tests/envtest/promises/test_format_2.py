@@ -1,0 +1,104 @@
+"""Objects as release 0.2.0 stored them: format version 2. Never change the files in format_2/."""
+
+import pytest
+
+from ocm_async.sandbox import placements, rollouts
+from ocm_async.sandbox.rollouts import CMA, config, placed, progression
+from ocm_async.sandbox.waiting import eventually
+from ocm_async.sandbox.work_agent import work_agent
+from tests.envtest.harness.command import ocm_async
+from tests.envtest.promises.stored import load
+from tests.envtest.rollout.test_templates import images, until_reason
+
+MANAGER = "--controllers=addon-manager"
+APPROVAL, RETRY = "ocm-async.io/approve-uninstall", "ocm-async.io/retry-rollout"
+
+
+async def status(hub):
+    done = await ocm_async("status", "logs", "-o", "json", f"--kubeconfig={hub.plane.kubeconfig}")
+    return done.json()["addons"][0]
+
+
+async def test_a_rollback_stands_until_its_retry_code_is_given(hub, lab):
+    await load(hub, "format_2/rolled_back.yaml")
+
+    operator = await lab.start(hub, MANAGER)
+
+    assert operator.proxy.writes() == []
+    found = await status(hub)
+    assert (found["state"], found["counts"]["rolledBack"]) == ("rolled-back", 2)
+    await hub.annotate(CMA, "logs", {RETRY: "72aaac858c-000000"})
+    await operator.idle()
+    assert await images(hub) == ["logs:1", "logs:1"]
+
+    await hub.annotate(CMA, "logs", {RETRY: "72aaac858c-dd657f"})
+    await hub.until("ManifestWork", "c1/addon-logs-deploy-0", lambda it: "logs:crash" in str(it))
+    assert await images(hub) == ["logs:crash", "logs:1"]
+
+
+async def test_a_half_done_rollout_keeps_its_gated_works_and_goes_on_in_order(hub, lab):
+    await load(hub, "format_2/half_done.yaml")
+
+    operator = await lab.start(hub, MANAGER)
+
+    assert operator.proxy.writes() == []
+    counts = (await status(hub))["counts"]
+    assert [counts[it] for it in ("upToDate", "inProgress", "waiting")] == [1, 1, 1]
+    async with work_agent(hub):
+        await until_reason(hub, "Completed")
+    assert await images(hub) == ["logs:2"] * 3
+    assert [it.path.split("/")[5] for it in operator.proxy.seen("PATCH .*/manifestworks")] == ["c3"]
+
+
+async def test_the_known_good_version_is_still_the_way_back(hub, lab):
+    await load(hub, "format_2/half_done.yaml")
+    bad = config("addontemplates", "v3")
+    placement = placed("default/all", bad, kind="Progressive", maxConcurrency=1)
+    placement["rolloutStrategy"]["progressive"]["progressDeadline"] = "1s"
+    await rollouts.define(hub, "logs", [config("addontemplates")], placement)
+
+    async with work_agent(hub):
+        await lab.start(hub, MANAGER)
+        await hub.until(CMA, "logs", lambda it: progression(it)["reason"] == "RolledBack")
+
+    assert await images(hub) == ["logs:1"] * 3
+
+
+async def test_the_ledger_still_holds_and_each_code_approves_its_batch(hub, lab):
+    await load(hub, "format_2/held_uninstall.yaml")
+
+    operator = await lab.start(hub, "--controllers=addon-install", "--uninstall-delay=0.01")
+
+    await eventually(lambda: operator.metric("ocm_async_held_uninstalls") == 2)
+    assert (await status(hub))["held"] == ["c2", "c4"]
+    assert operator.proxy.seen("DELETE") == []
+    await hub.annotate(CMA, "logs", {APPROVAL: "7f9416381a"})
+    await placements.until_installed(hub, "logs", ["c0", "c1", "c2", "c3"])
+    await hub.annotate(CMA, "logs", {APPROVAL: "d82bff59e7"})
+    await placements.until_installed(hub, "logs", ["c0", "c1", "c3"])
+
+
+@pytest.fixture
+async def east(hub, second):
+    await load(hub, "format_2/held_removal_admin.yaml")
+    await load(second, "format_2/held_removal_east.yaml")
+    yield second
+    await second.annotate("Namespace", "kube-system", {f"{APPROVAL}-secrets": None})
+
+
+async def test_an_agents_held_removal_stays_held(hub, east, lab):
+    secrets = await east.all("Secret", "shop")
+
+    operator = await lab.start(
+        east,
+        "--controllers=multicluster-secret,multicluster-secret-agent",
+        *("--cluster-name=east", "--sync-namespaces=shop", "--uninstall-delay=0.01"),
+        f"--admin-kubeconfig={hub.plane.kubeconfig}",
+    )
+
+    await eventually(lambda: operator.metric("ocm_async_held_uninstalls") == 2)
+    assert await east.all("Secret", "shop") == secrets
+    await east.annotate("Namespace", "kube-system", {f"{APPROVAL}-secrets": "ce9e403d31"})
+    for name in ("n1", "n2"):
+        await east.until_gone("Secret", f"shop/{name}")
+    assert await east.all("Secret", "shop") == secrets[:1]

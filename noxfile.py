@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -27,13 +26,18 @@ def provide_promtool(session: nox.Session) -> None:
     target = Path(session.bin, "promtool")
     if target.exists() or shutil.which("promtool"):
         return
-    with tempfile.TemporaryDirectory() as folder:
-        unpack = "apt-get download prometheus && dpkg --extract prometheus_*.deb ."
-        subprocess.run(unpack, shell=True, cwd=folder, capture_output=True, check=False)
-        if (found := Path(folder, "usr/bin/promtool")).exists():
-            shutil.copy(found, target)
-        else:
-            session.warn("promtool is not on PATH, so the alert rules will not be checked")
+    if not shutil.which("apt-get"):
+        session.error("the tests need promtool, which comes with Prometheus; put it on PATH")
+    with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
+        # With package lists of its own, since a new machine has none.
+        Path("lists/partial").mkdir(parents=True)
+        apt = ("apt-get", "-qq", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}")
+        session.run(*apt, "update", external=True, silent=True)
+        packages = "?name(^prometheus$)|?name(^promtool$)"  # newer releases have the second
+        session.run(*apt, "download", packages, external=True, silent=True)
+        for package in Path().glob("*.deb"):
+            session.run("dpkg", "--extract", package, ".", external=True)
+        shutil.copy("usr/bin/promtool", Path(session.invoked_from, target))
 
 
 @nox.session

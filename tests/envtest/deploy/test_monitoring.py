@@ -1,5 +1,6 @@
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import orjson
@@ -18,8 +19,8 @@ QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["
 
 @pytest.fixture
 def promtool(tmp_path):
-    if not (binary := shutil.which("promtool")):
-        pytest.skip("promtool is not on PATH")
+    binary = shutil.which("promtool") or shutil.which("promtool", path=Path(sys.executable).parent)
+    assert binary, "promtool is missing; `make test` installs it"
     (tmp_path / "alerts.yaml").write_text(yaml.safe_dump(RULES))
 
     async def check(*arguments, document):

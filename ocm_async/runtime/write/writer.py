@@ -8,7 +8,15 @@ import anyio
 
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import R
-from ocm_async.kube.errors import AlreadyExists, ApiError, Conflict, Failure, NotFound, QuotaFull
+from ocm_async.kube.errors import (
+    AlreadyExists,
+    ApiError,
+    Conflict,
+    Failure,
+    NotFound,
+    QuotaFull,
+    Refused,
+)
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster, readable
@@ -117,8 +125,13 @@ class Writer(Generic[R]):
             patch = patch | {"metadata": patch.get("metadata", {}) | _preconditions(before)}
             return await self._record(before, self._client.patch(path, patch, fence=self._fence))
         except NotFound as error:
-            self._overlay.removed(before.key, before.uid)
-            raise Conflict(409, error.message) from None
+            # A missing Role is told as a missing RoleBinding of that name, so only a read can say.
+            if (live := await self._cluster.read(self._source.kind, before.key)) is None:
+                self._overlay.removed(before.key, before.uid)
+            if live is None or live.uid != before.uid:
+                raise Conflict(409, error.message) from None
+            what = f"{self._resource.kind} {before.key}"
+            raise Refused(404, f"{what} refers to an object that is missing: {error}") from None
 
     async def _delete(self, existing: R) -> R | None:
         options = {"preconditions": _preconditions(existing)}

@@ -1,11 +1,13 @@
 import asyncio
 import gc
+from dataclasses import replace
 
 import pytest
 
 from ocm_async.apis.base.record import PAUSED, Key
 from ocm_async.apis.core import Namespace, Secret, to_base64
-from ocm_async.runtime import Ref, Subject
+from ocm_async.apis.rbac import RBAC, BindingSubject, RoleBinding
+from ocm_async.runtime import Controller, Edit, Ref, Subject
 from ocm_async.runtime.intents import Present, Terminal
 from ocm_async.runtime.rights import may
 from ocm_async.runtime.source import Source
@@ -315,3 +317,25 @@ async def test_a_secret_that_the_server_quotes_reaches_no_log_or_event(hub, lab,
     (event,) = await until_event(hub, "ReconcileFailed")
     assert event["message"] == "denied: (hidden) ((hidden)) is too weak"
     assert "hunter2" not in str(logs)
+
+
+@pytest.mark.parametrize("put", [False, True], ids=["patch", "put"])
+@pytest.mark.parametrize("role", ["missing", "readers"], ids=["other name", "same name"])
+async def test_a_binding_whose_role_is_missing_is_not_taken_for_gone(hub, lab, logs, role, put):
+    bindings, seen = Source(RoleBinding, name="readers"), []
+    await hub.create("RoleBinding", "default/readers", roleRef={"kind": "Role", "name": role})
+
+    async def reconcile(ctx):
+        seen.append(binding := ctx.cached(bindings).get(ctx.key))
+        subjects = (BindingSubject(kind="User", api_group=RBAC, name="someone"),)
+        edit = Edit(bindings, binding, lambda it: replace(it, subjects=subjects), "test", put=put)
+        await ctx.converge(edit)
+
+    needs = [may(bindings, "patch", "update")]
+    binder = Controller(name="binder", primary=Watch(bindings), reconcile=reconcile, needs=needs)
+    await lab.start(hub, controllers=[binder])
+    await eventually(lambda: "refers to an object that is missing" in str(logs))
+    await hub.create("Role", f"default/{role}", rules=[])
+
+    await hub.until("RoleBinding", "default/readers", lambda it: it["subjects"])
+    assert None not in seen

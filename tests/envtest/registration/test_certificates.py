@@ -9,10 +9,12 @@ from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.registration.agents import CSR, CUSTOM, HOME, add_authority, ask, until_signed
 from tests.envtest.registration.world import (
+    FLEET_GROUP,
     MCA,
     add_template,
     admit,
     client,
+    group_of,
     install,
     let_manager_read,
     signer,
@@ -131,3 +133,23 @@ async def test_a_dry_run_signs_nothing_and_a_paused_addon_gets_no_approval(hub, 
     await hub.annotate(MCA, "c1/logs", {"ocm-async.io/paused": None})
     for name in ("addon-c1", "addon-approved"):
         await until_signed(hub, name)
+
+
+async def test_a_missing_user_may_be_filled_in_as_each_klusterlet_does_it(hub, start):
+    issuer = await add_authority(hub, "ca")
+    await let_manager_read(hub, "secrets", HOME)
+    subject = {"groups": [group_of("c1"), FLEET_GROUP]}
+    await install(hub, "c1", await add_template(hub, "v1", signer(CUSTOM, "ca", subject=subject)))
+    users = {
+        "addon-v1-2": f"{group_of('c1')}:agent:x7k2",
+        "addon-v1-3": f"{group_of('c1')}:agent:logs",
+        "addon-other-cluster": f"{group_of('c2')}:agent:x7k2",
+    }
+    for name, user in users.items():
+        await ask(hub, name, "c1", CUSTOM, user=user)
+
+    await start(hub)
+
+    for name in ("addon-v1-2", "addon-v1-3"):
+        assert issued_by(await until_signed(hub, name), issuer)
+    await until_told(hub, "addon-other-cluster", "its subject is not")

@@ -87,6 +87,31 @@ def test_a_custom_signers_subject_is_the_templates_with_the_agents_default_for_n
     assert judged(signers=signers).startswith("its subject")
 
 
+IAM = {"user": "arn-of-a-role", "groups": ("open-cluster-management:c1",)}
+
+
+@pytest.mark.parametrize(
+    ("user", "requester", "approved"),
+    [
+        (f"{GROUPS[0]}:agent:x7k2", {}, True),
+        (
+            f"{GROUPS[0]}:agent:x7k2",
+            {"user": GRPC_SERVER, "forwarded_user": f"{PREFIX}:c1:x7k2"},
+            True,
+        ),
+        (f"{GROUPS[0]}:agent:x7k2", IAM, True),
+        (f"{GROUPS[0]}:agent:other", {}, False),
+        (f"{GROUPS[0]}:agent:", IAM, False),
+        (f"{GROUPS[0]}:agent:x:x7k2", IAM, False),
+        (f"{PREFIX}:cluster:c2:addon:logs:agent:x7k2", {}, False),
+        (f"{PREFIX}:cluster:c1:addon:other:agent:x7k2", IAM, False),
+    ],
+)
+def test_up_to_v1_2_a_klusterlet_fills_in_its_own_id(user, requester, approved):
+    signers = [TemplateSigner(signer_name="example.com/logs", subject=TemplateSubject())]
+    assert (judged(request_text(user, []), signers, **requester) is None) is approved
+
+
 @pytest.mark.parametrize(
     ("signer", "status", "kept"),
     [

@@ -22,7 +22,7 @@ def objection(
     usages = _USAGES | {"server auth"} if subjects else _USAGES
     if not is_from_cluster(csr, agent.cluster):
         return f"it was not requested by the agent of cluster {agent.cluster}"
-    if not any(_asks_for(request, it, agent) for it in subjects or [agent.subject]):
+    if not any(_asks_for(csr, request, it, agent) for it in subjects or [agent.subject]):
         return "its subject is not the one that the add-on registers with"
     if request.other_names or not request.hosts <= {agent.host}:
         return f"it asks for a name besides its subject and {agent.host}"
@@ -32,19 +32,33 @@ def objection(
 
 
 def is_from_cluster(csr: SigningRequest, cluster: str) -> bool:
+    joined_through_iam = f"open-cluster-management:{cluster}" in csr.groups
+    return bool(_klusterlet_id(csr, cluster)) or joined_through_iam
+
+
+def _klusterlet_id(csr: SigningRequest, cluster: str) -> str:
+    """The ID that ends the user name of that cluster's registration agent, if it asks."""
     requester = csr.forwarded_user if csr.user == GRPC_SERVER else csr.user
-    owner, _, agent_id = requester.rpartition(":")
-    if owner == f"{PREFIX}:{cluster}" and agent_id:
-        return True
-    return f"open-cluster-management:{cluster}" in csr.groups  # clusters that join through AWS IAM
+    owner, _, klusterlet_id = requester.rpartition(":")
+    return klusterlet_id if owner == f"{PREFIX}:{cluster}" else ""
 
 
-def _asks_for(request: Request, subject: CertificateSubject, agent: Agent) -> bool:
-    user = (
-        subject.user or f"{agent.group}:agent:{agent.addon}"
-    )  # as the cluster's agent fills it in
+def _asks_for(
+    csr: SigningRequest, request: Request, subject: CertificateSubject, agent: Agent
+) -> bool:
+    if len(request.users) != 1:
+        return False
+    [user] = request.users
     return (
-        request.users == (user,)
+        (user == subject.user if subject.user else _is_default_user(user, csr, agent))
         and request.groups - {AUTHENTICATED} == set(subject.groups) - {AUTHENTICATED}
         and request.units == set(subject.organization_units)
     )
+
+
+def _is_default_user(user: str, csr: SigningRequest, agent: Agent) -> bool:
+    """A klusterlet fills a missing user in: with its own ID up to v1.2, then with the add-on."""
+    owner, _, name = user.rpartition(":")
+    # A user from AWS IAM does not show the klusterlet's ID.
+    klusterlet_id = _klusterlet_id(csr, agent.cluster) or name
+    return bool(name) and owner == f"{agent.group}:agent" and name in (agent.addon, klusterlet_id)

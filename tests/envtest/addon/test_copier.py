@@ -63,7 +63,24 @@ async def test_copies_follow_the_source_from_its_creation_to_its_deletion(hub, l
     await operator.idle()
     await hub.delete(*it.at(HOME))
     await operator.idle()
-    assert await copies(hub, it) == {"b": TWO, "plain": TWO}
+    assert await copies(hub, it) == {"plain": TWO}
+
+
+@both
+async def test_a_copy_in_a_former_addon_namespace_goes_with_its_source_after_downtime(hub, lab, it):
+    await add_namespaces(hub, "former", "paused")
+    await hub.create(*it.at(HOME), data=ONE)
+    await (await lab.start(hub, it.flag)).stop()
+    await hub.annotate("Namespace", "paused", {"ocm-async.io/paused": "true"})
+    for namespace in ("former", "paused"):
+        await hub.label("Namespace", namespace, {LABEL: None})
+    await (await lab.start(hub, it.flag)).stop()
+    assert await copies(hub, it) == dict.fromkeys([HOME, "former", "paused"], ONE)
+
+    await hub.delete(*it.at(HOME))
+    await lab.start(hub, it.flag)
+
+    assert await copies(hub, it) == {"paused": ONE}
 
 
 @both

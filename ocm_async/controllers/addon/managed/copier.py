@@ -86,24 +86,27 @@ class Copier(Generic[Copied]):
     async def reconcile(self, ctx: Context) -> None:
         target = ctx.cached(ADDON_NAMESPACES).get(ctx.key)
         home = ctx.cached(self.home).get(Key("", self.origin.namespace))
-        if target is None or target.deleting:
-            ctx.note("it is not an add-on namespace")
-        elif home is None or home.deleting:
+        original = ctx.cached(self.objects).get(self.origin)
+        if home is None or home.deleting:
             # More likely a wrong flag than a wish to have every copy deleted.
             ctx.note(f"the source namespace {self.origin.namespace} is missing or terminating")
-        elif target.name == home.name:
+        elif ctx.key.name == home.name:
             ctx.note("it is the source namespace")
-        elif original := ctx.cached(self.objects).get(self.origin):
+        elif original is None:
+            await self._remove_copy(home, ctx)
+        elif target is None or target.deleting:
+            ctx.note("it is not an add-on namespace")
+        else:
             copy = self.copy(original, target.name)
             wanted = replace(copy, annotations={**copy.annotations, COPIED_FROM: home.uid})
             await ctx.converge(Present(self.objects, wanted, f"follows {self.origin}", refreshed))
-        else:
-            await self._remove_copy(home, ctx)
 
     async def _remove_copy(self, home: Namespace, ctx: Context) -> None:
+        """Also from a namespace that is no longer an add-on namespace."""
         reason = f"its source {self.origin} does not exist"
+        is_target = ctx.cached(ADDON_NAMESPACES).entry(ctx.key) is not None
         copy = ctx.cached(self.objects).get(Key(ctx.key.name, self.origin.name))
-        if copy is None or copy.deleting:
+        if copy is None or copy.deleting or not (is_target or COPIED_FROM in copy.annotations):
             ctx.note(reason)
         elif copy.annotations.get(COPIED_FROM) != home.uid:
             ctx.warn(
@@ -111,6 +114,8 @@ class Copier(Generic[Copied]):
                 f"{copy.resource.kind} {self.origin} does not exist and was never seen to, so its "
                 "namesakes are kept. Check --source-namespace, or delete them.",
             )
+        elif not is_target and (former := await ctx.read(Namespace, ctx.key)) and former.paused:
+            ctx.note(f"Namespace {former.name} is paused")  # no watch of ours covers it
         elif await self._source_was_deleted(home, ctx):
             await ctx.converge(Absent(self.objects, copy, reason))
         else:
@@ -123,24 +128,29 @@ class Copier(Generic[Copied]):
         live = await ctx.read(Namespace, home.key)
         return live is not None and live.uid == home.uid and not live.deleting
 
-    def affected(self, changed: Object, caches: Caches) -> list[Key]:
+    def affected(self, changed: Copied, caches: Caches) -> list[Key]:
         if changed.key == self.origin:
-            return _every_target(changed, caches)
+            return self.everywhere(changed, caches)
         key = Key("", changed.namespace)
-        return [key] if caches.cached(ADDON_NAMESPACES).entry(key) else []
+        is_ours = COPIED_FROM in changed.annotations
+        return [key] if is_ours or caches.cached(ADDON_NAMESPACES).entry(key) else []
+
+    def everywhere(self, changed: Object, caches: Caches) -> list[Key]:
+        """Each add-on namespace, and each other one that still has a copy."""
+        found: list[Copied] = caches.cached(self.objects).all().readable
+        return [
+            *(namespace.key for namespace in caches.cached(ADDON_NAMESPACES).entries()),
+            *(Key("", each.namespace) for each in found if COPIED_FROM in each.annotations),
+        ]
 
     def controller(self, name: str) -> Controller:
         return Controller(
             name=name,
             primary=Watch(ADDON_NAMESPACES),
-            watches=[Watch(self.objects, self.affected), Watch(self.home, _every_target)],
+            watches=[Watch(self.objects, self.affected), Watch(self.home, self.everywhere)],
             reconcile=self.reconcile,
             needs=[may(self.objects, "create", "patch", "delete")],
         )
-
-
-def _every_target(changed: Object, caches: Caches) -> list[Key]:
-    return [namespace.key for namespace in caches.cached(ADDON_NAMESPACES).entries()]
 
 
 def controllers(source_namespace: str) -> list[Controller]:

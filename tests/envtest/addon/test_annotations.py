@@ -55,7 +55,7 @@ async def test_only_addons_that_are_installed_by_placement_follow(hub, lab):
 
     await hub.annotate(CLUSTER, "c1", {A: "2"})
     await operator.idle()
-    assert await annotations(hub, "c1/self-managed") == {A: "2"}
+    assert await annotations(hub, "c1/self-managed") == {A: "2", OWN: "x"}
     assert {each.path for each in operator.proxy.writes()} == {
         await hub.path(MCA, "c1/self-managed")
     }
@@ -75,7 +75,7 @@ async def test_a_first_start_removes_nothing_and_downtime_loses_nothing(hub, lab
 
     await hub.annotate(CLUSTER, "c1", {A: "2", B: None})
     await lab.start(hub, ONLY)
-    assert await annotations(hub) == {A: "2", VALUES: "{}"}
+    assert await annotations(hub) == {A: "2", OWN: "x", VALUES: "{}"}
 
 
 async def test_a_new_or_edited_addon_is_brought_in_step_and_keeps_its_own_keys(hub, lab):
@@ -91,15 +91,18 @@ async def test_a_new_or_edited_addon_is_brought_in_step_and_keeps_its_own_keys(h
     assert await annotations(hub) == await annotations(hub, "c1/later") == {A: "1", OWN: "x"}
 
 
-async def test_a_change_that_was_seen_is_mirrored_even_if_the_first_write_fails(hub, lab):
+async def test_a_key_set_by_hand_outlasts_changes_of_the_cluster_and_a_failed_write(hub, lab):
     await fleet_of_one(hub, {}, {OWN: "x"})
     operator = await lab.start(hub, ONLY)
     operator.proxy.fail("PATCH .*/logs", 500, times=1)
 
     await hub.annotate(CLUSTER, "c1", {A: "1"})
     await hub.until(MCA, ADDON, lambda it: it["metadata"]["annotations"][A])
+    assert await annotations(hub) == {A: "1", OWN: "x"}
 
-    assert await annotations(hub) == {A: "1"}
+    await hub.annotate(CLUSTER, "c1", {A: None, B: "1"})
+    await operator.idle()
+    assert await annotations(hub) == {B: "1", OWN: "x"}
 
 
 async def test_the_install_namespace_is_set_but_never_reset(any_hub, lab):

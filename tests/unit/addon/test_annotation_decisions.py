@@ -10,12 +10,11 @@ from ocm_async.apis.cluster import ManagedCluster
 from ocm_async.controllers.addon.hub.annotations import (
     INSTALL_NAMESPACE,
     LAST_SYNC,
-    VALUES,
     addon_annotations,
     synced,
 )
 
-A, B = f"{GROUP}/a", f"{GROUP}/b"
+A, B, VALUES = f"{GROUP}/a", f"{GROUP}/b", f"{GROUP}/values"
 HOSTING = f"{GROUP}/hosting-cluster-name"
 NO_INSTALL = f"{GROUP}/disable-automatic-installation"
 VERSIONS = "v1alpha1"
@@ -50,36 +49,33 @@ def test_a_key_matches_by_its_prefix_alone(key, matches):
 OWN = {HOSTING: "h", NO_INSTALL: "true", VALUES: "{}", INSTALL_NAMESPACE: "custom"}
 SPARED = {HOSTING: "h", VALUES: "{}", INSTALL_NAMESPACE: "custom"}
 CASES = {
-    # copied before, the add-on's own, the cluster's now, whether we saw it change, the result
-    "added": ({}, {}, {A: "1"}, False, {A: "1"}),
-    "changed": ({A: "1"}, {}, {A: "2"}, False, {A: "2"}),
-    "removed": ({A: "1", B: "1"}, {}, {A: "1"}, False, {A: "1"}),
-    "the last is removed": ({A: "1"}, {}, {}, False, {}),
-    "an empty value": ({}, {}, {A: ""}, False, {A: ""}),
-    "an edit is undone": ({A: "1"}, {A: "edited"}, {A: "1"}, False, {A: "1"}),
-    "a first start": ({}, OWN, {A: "1"}, False, OWN | {A: "1"}),
-    "a first start with a bare cluster": ({}, OWN, {}, False, OWN),
-    "an unchanged cluster": ({A: "1"}, OWN, {A: "1"}, False, OWN | {A: "1"}),
-    "the record outranks the watch": ({A: "1"}, OWN, {A: "1"}, True, OWN | {A: "1"}),
-    "a change by the record": ({A: "1"}, OWN, {A: "2"}, False, SPARED | {A: "2"}),
-    "a change by the watch": ({}, OWN, {A: "2"}, True, SPARED | {A: "2"}),
-    "values that were copied": ({VALUES: "{}"}, {}, {}, False, {}),
-    "a host that was copied": ({HOSTING: "h"}, {}, {A: "1"}, False, {A: "1"}),
-    "the cluster's values win": ({}, {VALUES: "own"}, {VALUES: "new"}, False, {VALUES: "new"}),
-    "a copied install namespace": (SPARED, {}, {}, False, {INSTALL_NAMESPACE: "custom"}),
-    "a foreign key": ({A: "1"}, {"ocm-async.io/x": "y"}, {}, False, {"ocm-async.io/x": "y"}),
+    # copied before, the add-on's own, the cluster's now, the result
+    "added": ({}, {}, {A: "1"}, {A: "1"}),
+    "changed": ({A: "1"}, {}, {A: "2"}, {A: "2"}),
+    "removed": ({A: "1", B: "1"}, {}, {A: "1"}, {A: "1"}),
+    "the last is removed": ({A: "1"}, {}, {}, {}),
+    "an empty value": ({}, {}, {A: ""}, {A: ""}),
+    "an edit is undone": ({A: "1"}, {A: "edited"}, {A: "1"}, {A: "1"}),
+    "a first start": ({}, OWN, {A: "1"}, OWN | {A: "1"}),
+    "a first start with a bare cluster": ({}, OWN, {}, OWN),
+    "an unchanged cluster": ({A: "1"}, OWN, {A: "1"}, OWN | {A: "1"}),
+    "a changed cluster": ({A: "1", B: "1"}, OWN, {A: "2"}, OWN | {A: "2"}),
+    "values that were copied": ({VALUES: "{}"}, {}, {}, {}),
+    "a host that was copied": ({HOSTING: "h"}, {}, {A: "1"}, {A: "1"}),
+    "the cluster's values win": ({}, {VALUES: "own"}, {VALUES: "new"}, {VALUES: "new"}),
+    "a copied install namespace": (SPARED, {}, {}, {INSTALL_NAMESPACE: "custom"}),
+    "a foreign key": ({A: "1"}, {"ocm-async.io/x": "y"}, {}, {"ocm-async.io/x": "y"}),
 }
 
 
-@pytest.mark.parametrize(("copied", "own", "now", "seen", "result"), CASES.values(), ids=CASES)
-def test_what_an_addon_ends_up_with(copied, own, now, seen, result):
-    after = synced(addon(own, copied), now, seen)
+@pytest.mark.parametrize(("copied", "own", "now", "result"), CASES.values(), ids=CASES)
+def test_what_an_addon_ends_up_with(copied, own, now, result):
+    after = synced(addon(own, copied), now)
     assert visible(after) == result
     assert (LAST_SYNC in after.annotations) is bool(now)
 
 
 def test_the_record_keeps_its_format():
-    """Another digest would read as a change of every cluster, and remove users' annotations."""
     record = addon(copied={B: "2", A: "1"}).annotations[LAST_SYNC]
     assert record == f'{{"keys":["{A}","{B}"],"digest":"63a30f0d671782f8"}}'
 
@@ -101,15 +97,15 @@ def test_the_install_namespace_is_never_emptied(chosen, result):
 maps = st.dictionaries(st.sampled_from([A, B, *OWN]), st.sampled_from(["", "1", "2"]))
 
 
-@given(maps, maps, maps, st.booleans())
-def test_one_write_is_enough(copied, own, now, seen):
-    once = synced(addon(own, copied), now, seen)
+@given(maps, maps, maps)
+def test_one_write_is_enough(copied, own, now):
+    once = synced(addon(own, copied), now)
     assert synced(once, now) is once
 
 
-@given(maps, maps)
-def test_a_first_start_removes_nothing(own, now):
-    assert own.keys() <= synced(addon(own), now).annotations.keys()
+@given(maps, maps, maps)
+def test_only_what_was_copied_is_ever_removed(copied, own, now):
+    assert own.keys() - copied.keys() <= synced(addon(own, copied), now).annotations.keys()
 
 
 @given(maps, maps)

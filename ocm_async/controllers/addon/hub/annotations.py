@@ -1,17 +1,15 @@
 """Carry a cluster's add-on annotations to those of its add-ons that are installed by placement.
 
-Upstream mirrors them, removals included, but only at the moment when it sees the cluster change.
-We look at start-up and on every event, where mirroring would wipe what users set on the add-on. So
-we always add and overwrite, and remove only when the cluster is known to have changed.
+Each add-on records the keys that were copied to it, and only those are ever removed. Any other key
+was set on the add-on itself, and belongs to whoever did that.
 """
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import anyio
 import orjson
 
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
@@ -28,22 +26,16 @@ from ocm_async.controllers.addon.hub.sources import (
     instances_of,
 )
 from ocm_async.runtime import (
-    Background,
     Caches,
     Context,
     Controller,
     Edit,
-    Result,
     Watch,
     changes_in,
     may,
 )
 
 LAST_SYNC = f"{OUR_PREFIX}synced-annotations"
-VALUES = f"{GROUP}/values"
-HOSTING_CLUSTER = f"{GROUP}/hosting-cluster-name"
-# Users set these on the add-on itself, so they are removed only if we copied them.
-_SET_BY_HAND = frozenset({VALUES, HOSTING_CLUSTER})
 
 
 class LastSync(NamedTuple):
@@ -75,34 +67,21 @@ def last_sync(addon: ManagedClusterAddOn) -> LastSync | None:
     return None
 
 
-def synced(
-    addon: ManagedClusterAddOn, wanted: Mapping[str, str], saw_change: bool = False
-) -> ManagedClusterAddOn:
+def synced(addon: ManagedClusterAddOn, wanted: Mapping[str, str]) -> ManagedClusterAddOn:
     """The add-on as it should be, given its cluster's add-on annotations."""
     stored, current = last_sync(addon), sync_of(wanted)
-    annotations = {key: value for key, value in addon.annotations.items() if key != LAST_SYNC}
-    cluster_changed = saw_change if stored is None else stored.digest != current.digest
-    if cluster_changed:
+    copied = stored.keys if stored else []
+    annotations = {
+        key: value
+        for key, value in addon.annotations.items()
         # Removing the install namespace would reset a field of v1alpha1.
-        copied = stored.keys if stored else []
-        spared = {INSTALL_NAMESPACE, *(key for key in _SET_BY_HAND if key not in copied)}
-        annotations = {
-            key: value
-            for key, value in annotations.items()
-            if key in spared or not key.startswith(GROUP)
-        }
+        if key != LAST_SYNC and (key not in copied or key == INSTALL_NAMESPACE)
+    }
     # The server turns an empty install namespace into its default, so we would write it for ever.
     annotations |= {key: it for key, it in wanted.items() if it or key != INSTALL_NAMESPACE}
     if wanted:
         annotations[LAST_SYNC] = orjson.dumps(current._asdict()).decode()
     return addon if annotations == addon.annotations else replace(addon, annotations=annotations)
-
-
-@dataclass
-class SeenChange:
-    """A key's state. With no last sync, it is all that shows that the cluster has changed."""
-
-    pending: bool = False
 
 
 async def reconcile(ctx: Context) -> None:
@@ -113,42 +92,24 @@ async def reconcile(ctx: Context) -> None:
         ctx.note("the add-on is not installed by placement")
     elif cluster is None:
         ctx.note("the add-on's namespace has no ManagedCluster")
-    elif not await _sync(addon, cluster, ctx):
-        return
-    ctx.forget(SeenChange)
+    else:
+        await _sync(addon, cluster, ctx)
 
 
-async def _sync(addon: ManagedClusterAddOn, cluster: ManagedCluster, ctx: Context) -> bool:
-    """Return whether the add-on is now in step."""
+async def _sync(addon: ManagedClusterAddOn, cluster: ManagedCluster, ctx: Context) -> None:
     wanted = addon_annotations(cluster)
-    sync = partial(synced, wanted=wanted, saw_change=ctx.state(SeenChange).pending)
+    sync = partial(synced, wanted=wanted)
     if sync(addon) is addon:
         ctx.note("its annotations agree with the cluster's")
-        return True
+        return
     if last_sync(addon) == sync_of(wanted):
         # Someone edited the add-on. It may be upstream, with a change that we have yet to see.
         live = await ctx.read(ManagedCluster, cluster.key)
         if live is None or addon_annotations(live) != wanted:
             ctx.wait_for_watch("its ManagedCluster")
-            return False
+            return
     reason = f"follows the annotations of ManagedCluster {cluster.name}"
-    outcome = await ctx.converge(Edit(ADDONS, addon, sync, reason))
-    return outcome.result in (Result.APPLIED, Result.UNCHANGED)
-
-
-async def _note_changes(background: Background) -> None:
-    """A reconcile sees only how a cluster is, and not that it has changed."""
-
-    def on_change(old: Any, new: Any) -> None:
-        both = isinstance(old, ManagedCluster) and isinstance(new, ManagedCluster)
-        if both and addon_annotations(old) != addon_annotations(new):
-            for addon in _followers(new, background.cluster):
-                if last_sync(addon) is None:
-                    background.state(addon.key, SeenChange).pending = True
-
-    with background.cluster.watching(CLUSTERS) as clusters, clusters.listening(on_change):
-        background.started()
-        await anyio.sleep_forever()
+    await ctx.converge(Edit(ADDONS, addon, sync, reason))
 
 
 def _follows_cluster(addon: ManagedClusterAddOn, caches: Caches) -> bool:
@@ -185,7 +146,6 @@ def controller() -> Controller:
         ],
         reconcile=reconcile,
         single_pass=True,
-        background=_note_changes,
         subject=addon_on_cluster,
         warns_of=UPSTREAM,
         needs=[may(ADDONS, "patch")],

@@ -72,6 +72,7 @@ class Controller:
     def rights(self) -> list[Right]:
         rights = [right for group in self.needs for right in group]
         rights += self.warns_of.rights_to_look if self.warns_of else []
+        rights += self.stands_by_for.rights_to_follow if self.stands_by_for else []
         for source in self.sources:
             rights += may(source, "get", "list", "watch")
             if (resource := source.kind.resource).other_versions:

@@ -1,65 +1,98 @@
 """Notice another program that manages the same objects as some of our controllers."""
 
 import time
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from ocm_async.apis.apps import Deployment
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.coordination import Lease
+from ocm_async.apis.operator import ClusterManager
 from ocm_async.kube.errors import Failure
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.store import Listing
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
 
-# Not narrowed to its namespace: rights within one cannot be granted until it exists.
+# Not narrowed to a namespace: rights within one cannot be granted until it exists.
 _DEPLOYMENTS = Source(Deployment)
+_CLUSTER_MANAGERS = Source(ClusterManager)
+_LONGEST_POD_PREFIX = 58  # Kubernetes cuts a Deployment's name to this in those of its pods
 
 
 @dataclass(frozen=True, kw_only=True)
 class OtherManager:
-    """It counts as there while its Deployment exists, or its Lease is being renewed."""
+    """It counts as there while its Deployment exists, or its Lease is being renewed.
+
+    A ClusterManager puts both in `namespace` or, in Hosted mode, in a namespace of its own name.
+    The hub then may hold only the Lease, whose holder is a pod of that Deployment.
+    """
 
     title: str
     namespace: str
-    deployment_suffix: str
+    deployment_suffix: str  # follows the ClusterManager's name
     lease_name: str
     consequence: str  # of running beside it
 
     @property
-    def sources(self) -> tuple[Source[Deployment], Source[Lease]]:
-        return _DEPLOYMENTS, Source(Lease, name=self.lease_name)
+    def leases(self) -> Source[Lease]:
+        return Source(Lease, name=self.lease_name)
+
+    @property
+    def sources(self) -> list[Source[Any]]:
+        return [_DEPLOYMENTS, self.leases]
+
+    async def sources_if_served(self, cluster: Cluster) -> list[Source[Any]]:
+        return [_CLUSTER_MANAGERS] if await cluster.serves(ClusterManager) else []
+
+    @property
+    def rights_to_follow(self) -> list[Right]:
+        return may(_CLUSTER_MANAGERS, "get", "list", "watch")
 
     @property
     def rights_to_look(self) -> list[Right]:
-        return [
-            *may(Deployment, "list", optional=True),
-            *may(Lease, "get", name=self.lease_name, optional=True),
-        ]
+        sources = (*self.sources, _CLUSTER_MANAGERS)
+        return [right for source in sources for right in may(source, "list", optional=True)]
 
     async def look(self, cluster: Cluster) -> str | None:
         """Ask the server once, and say how it shows. What cannot be read shows nothing."""
-        deployments: Listing[Deployment] = Listing([], [])
-        lease = None
-        with suppress(Failure):
-            deployments = await cluster.read_all(Source(Deployment, namespace=self.namespace))
-        with suppress(Failure):
-            lease = await cluster.read(Lease, Key(self.namespace, self.lease_name))
-        return self.sign(deployments, lease is not None and _seconds_left(lease) > 0)
+
+        async def read(source: Source[Any]) -> Listing[Any]:
+            with suppress(Failure):
+                return await cluster.read_all(source)
+            return Listing([], [])
+
+        renewed = [it for it in (await read(self.leases)).readable if _seconds_left(it) > 0]
+        return self.sign(await read(_DEPLOYMENTS), renewed, await read(_CLUSTER_MANAGERS))
 
     async def warning(self, cluster: Cluster) -> str | None:
         sign = await self.look(cluster)
         return sign and f"{sign}. {self.consequence}"
 
-    def sign(self, deployments: Listing[Deployment], lease_is_renewed: bool) -> str | None:
+    def sign(
+        self,
+        deployments: Listing[Deployment],
+        renewed: list[Lease],
+        cluster_managers: Listing[ClusterManager],
+    ) -> str | None:
+        homes = {self.namespace, *(it.name for it in cluster_managers.readable if it.hosted)}
         keys = [it.key for it in deployments.readable] + [it.key for it in deployments.unreadable]
-        if found := [key for key in keys if key.name.endswith(self.deployment_suffix)]:
-            return f"{self.title} is there: the Deployment {found[0]} exists"
-        if lease_is_renewed:
-            return f"{self.title} is there: it holds the Lease {self.namespace}/{self.lease_name}"
+        for key in keys:
+            if self._is_its_deployment(key, homes):
+                return f"{self.title} is there: the Deployment {key} exists"
+        for lease in renewed:
+            pod_prefix = f"{lease.namespace}{self.deployment_suffix}"[:_LONGEST_POD_PREFIX]
+            if lease.namespace in homes or (lease.holder or "").startswith(pod_prefix):
+                return f"{self.title} is there: it holds the Lease {lease.key}"
         return None
+
+    def _is_its_deployment(self, key: Key, homes: Set[str]) -> bool:
+        if not key.name.endswith(self.deployment_suffix):
+            return False
+        return key.namespace in homes or key.name == key.namespace + self.deployment_suffix
 
 
 class Lookout:
@@ -72,25 +105,27 @@ class Lookout:
     def __init__(self, manager: OtherManager, cluster: Cluster) -> None:
         self._manager = manager
         self._cluster = cluster
-        self._lease: Lease | None = None
-        self._held_until = 0.0
+        self._held_until: Mapping[Key, tuple[Lease, float]] = {}
 
     def sign(self) -> str | None:
-        manager, now = self._manager, time.monotonic()
-        deployments, leases = manager.sources
+        cluster, now = self._cluster, time.monotonic()
         try:
-            lease = self._cluster.cached(leases).get(Key(manager.namespace, manager.lease_name))
+            leases = cluster.cached(self._manager.leases).all().complete()
         except UnreadableError as error:
             return str(error)
-        if lease is None or not lease.holder:
-            self._held_until = 0.0
-        elif self._lease is None:
-            self._held_until = now + _seconds_left(lease)
-        elif lease.renewed != self._lease.renewed:
-            self._held_until = now + lease.seconds
-        self._lease = lease
-        found = self._cluster.cached(deployments).in_namespace(manager.namespace)
-        return manager.sign(found, now < self._held_until)
+        self._held_until = {lease.key: (lease, self._end_of(lease, now)) for lease in leases}
+        followed = cluster.informer(_CLUSTER_MANAGERS)
+        return self._manager.sign(
+            cluster.cached(_DEPLOYMENTS).all(),
+            [lease for lease, until in self._held_until.values() if now < until],
+            followed.store.all() if followed else Listing([], []),
+        )
+
+    def _end_of(self, lease: Lease, now: float) -> float:
+        if lease.key not in self._held_until or not lease.holder:
+            return now + _seconds_left(lease)
+        before, until = self._held_until[lease.key]
+        return until if lease.renewed == before.renewed else now + lease.seconds
 
 
 def _seconds_left(lease: Lease) -> float:

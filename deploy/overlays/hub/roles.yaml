@@ -60,7 +60,7 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [manager-lock]
-  verbs: [get]
+  verbs: [list]
 - apiGroups: [operator.open-cluster-management.io]
   resources: [clustermanagers]
   verbs: [get, list, watch]

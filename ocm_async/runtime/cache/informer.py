@@ -31,6 +31,7 @@ Listener = Callable[[R | Unreadable | None, R | Unreadable | None], None]
 _FIRST_RETRY = 0.1
 _LONGEST_RETRY = 10.0
 _HEALTHY_WATCH = 0.7  # seconds; one that ends sooner is reopened with backoff
+_SHORTEST_WATCH = 1  # seconds; the server counts no finer
 _PAGED_ATTEMPTS = 2
 _NO_NAME = "_"  # of no object
 
@@ -68,6 +69,9 @@ class Informer(Generic[R]):
         self._attempt = anyio.CancelScope()
         self._watching = anyio.CancelScope()
         self._opened_at = math.inf
+        self._current_at = -math.inf  # the store is known to hold all changes up to this time
+        self._needed_at = -math.inf
+        self._advanced = anyio.Event()
         self._failing = False  # then a page or an open watch is no sign that the cache is current
 
     @contextmanager
@@ -82,6 +86,17 @@ class Informer(Generic[R]):
     async def run(self) -> None:
         with self._following:
             await self._run()
+
+    async def catch_up(self, moment: float) -> None:
+        """Wait until the store is shown to hold every change from before that monotonic time.
+
+        An open watch shows nothing: its events may lie unread, or its connection may be dead.
+        """
+        if moment > self._needed_at:
+            self._needed_at = moment
+            self._watching.cancel()
+        while self._current_at < moment:
+            await self._advanced.wait()
 
     def freeze(self) -> None:
         """Stop following the server, so that a plan works on one state of it."""
@@ -117,6 +132,8 @@ class Informer(Generic[R]):
         """Follow one watch to its end, and return the least time to wait before the next."""
         try:
             version = self._version or await self._list()
+            while self._current_at < self._needed_at:
+                version = await self._replay(version)
             if self.muting:
                 await self._poll_muted(self.muting, revision(version))
             await self._watch(version)
@@ -133,6 +150,33 @@ class Informer(Generic[R]):
         else:
             self._heard(for_sure=True)
         return 0.0
+
+    async def _replay(self, version: str) -> str:
+        """Take in what was missed, in short watches. A list of a large hub would take a minute.
+
+        That is done when one passes the server's present revision, or ends with nothing to tell.
+        """
+        began = time.monotonic()
+        namespace, name = self._any_key()
+        one = replace(self.source.selection, namespace=namespace, name=name)
+        present = (await self._client.sample(self._resource, one)).revision
+        if revision(present) < revision(version):
+            raise Expired(410, f"the revision has gone back from {version} to {present}")
+        while revision(version) < revision(present):
+            resource, selection = self._resource, self.source.selection
+            await self._client.watch(
+                resource, selection, version, self._on_open, self._on_event, _SHORTEST_WATCH
+            )
+            if self._version is None or self._version == version:
+                break
+            version = self._version
+        self._is_current(began)
+        return version
+
+    def _is_current(self, moment: float) -> None:
+        self._current_at = moment
+        self._advanced.set()
+        self._advanced = anyio.Event()
 
     async def _watch(self, version: str) -> None:
         selection, seconds = self.source.selection, math.inf
@@ -233,6 +277,7 @@ class Informer(Generic[R]):
             self.problem = None
         self.synced.set()
         await self._announce(before, changed, withdrawn)
+        self._is_current(began)
         return page.version
 
     async def _announce(

@@ -45,6 +45,7 @@ class Runner:
         self.standby: Standby | None = None
         self._cluster = cluster
         self._informers: dict[Source[Any], Informer[Any]] = {}
+        self._optional_sources: list[Source[Any]] = []
         self._discovery_problem = "looking for its APIs"
 
     def waiting_for(self) -> str | None:
@@ -73,12 +74,14 @@ class Runner:
         self.missing_apis = [
             str(kind.resource) for kind in kinds if not await self._cluster.serves(kind)
         ]
+        if manager := self.controller.stands_by_for:
+            self._optional_sources = await manager.sources_if_served(self._cluster)
         return not self.missing_apis
 
     async def keep_caches(self, discovery_period: float) -> None:
         await self._wait_for_apis(discovery_period)
         with ExitStack() as stack:
-            for source in self.controller.sources:
+            for source in (*self.controller.sources, *self._optional_sources):
                 self._informers[source] = stack.enter_context(self._cluster.watching(source))
             for informer in self._informers.values():
                 await informer.synced.wait()
@@ -103,6 +106,10 @@ class Runner:
     async def work(self, term: Term, settings: RunSettings) -> None:
         """Runs for one term of leadership."""
         await self.synced.wait()
+        # This replica may have been frozen or cut off, with its caches left far behind.
+        async with anyio.create_task_group() as tasks:
+            for informer in self._informers.values():
+                tasks.start_soon(informer.catch_up, term.elected_at)
         if self.standby and term.fence:  # a dry run shows what it would do meanwhile
             await self.standby.while_alone(partial(self._work, term, settings))
         else:

@@ -1,5 +1,6 @@
 """What a controller remembers of a key between two reconciles."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -67,7 +68,7 @@ class StateGauge(Generic[S]):
 
 
 class StateCollector(Collector):
-    """Serves one gauge, which several controllers may share."""
+    """Serves one gauge, which several controllers may share. Equal series are added up."""
 
     def __init__(self, gauge: StateGauge[Any], states: Callable[[], Iterable[States]]) -> None:
         self._gauge = gauge
@@ -75,9 +76,12 @@ class StateCollector(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauge = self._gauge
-        family = GaugeMetricFamily(gauge.name, gauge.text, labels=gauge.labels)
+        totals: dict[tuple[str, ...], float] = defaultdict(float)
         for states in self._states():
             for key, state in states.all(gauge.kind):
                 for labels, value in gauge.samples(key, state):
-                    family.add_metric(labels, value)
+                    totals[tuple(labels)] += value
+        family = GaugeMetricFamily(gauge.name, gauge.text, labels=gauge.labels)
+        for labels, value in totals.items():
+            family.add_metric(labels, value)
         yield family

@@ -1,5 +1,6 @@
 """One term of leadership."""
 
+import math
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ class Term:
     # Both are None in a dry run, which therefore has no means to write.
     fence: Fence | None = None
     recorder: Recorder | None = None
+    # When the Lease was gained. No controller works until its caches are as new as that.
+    elected_at: float = -math.inf
     # In a plan, each change is laid into the caches, where other controllers see it.
     assumes_changes: bool = False
 

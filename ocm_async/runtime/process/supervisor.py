@@ -1,5 +1,7 @@
 """Own every task. If one dies, the rest are cancelled and the error ends the process."""
 
+import math
+import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -111,6 +113,7 @@ class Supervisor:
             controllers={controller.name for controller in self._controllers},
             fence=fence,
             recorder=recorder,
+            elected_at=time.monotonic() if self._election else -math.inf,
         )
         async with anyio.create_task_group() as tasks:
             if recorder:

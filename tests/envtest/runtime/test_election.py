@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ocm_async.sandbox import fleet, placements
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.copier import add_original, copier, edit_original, until_copied
 
@@ -235,3 +236,47 @@ async def test_a_restored_lease_that_was_free_does_not_make_a_second_leader(hub,
     hung.end()
     await hub.until("Lease", LEASE, lambda it: it["spec"]["holderIdentity"])
     assert leads(leader)
+
+
+async def test_a_replica_that_was_away_acts_only_on_what_is_true_now(hub, lab):
+    for cluster in ("c1", "c2", "c3"):
+        await fleet.add_cluster(hub, cluster)
+    await placements.define_addon(hub, "logs", "default/all")
+    await placements.add_placement(hub, "default/all", ["c1", "c2"])
+    flags = ("--controllers=addon-install", "--uninstall-delay=0.01")
+    away = await lab.start(hub, *flags, *QUICK, elect=True)
+    unrenewed = away.proxy.fail(".*/leases", 503)
+    await eventually(lambda: not leads(away))
+    away.proxy.requests.clear()
+
+    # Its events lie unread, and those of the add-ons arrive first.
+    with away.proxy.delaying_watches("WATCH .*/placementdecisions"):
+        await placements.decide(hub, "default/all", ["c3"])
+        other = await lab.start(hub, *flags)
+        await placements.until_installed(hub, "logs", ["c3"])
+        await other.stop()
+        unrenewed.end()
+        await eventually(lambda: leads(away))
+        renewals = len(away.proxy.seen("PUT .*/leases"))
+        await eventually(lambda: len(away.proxy.seen("PUT .*/leases")) > renewals + 15)
+    await away.idle()
+
+    assert away.proxy.writes() == away.proxy.seen("LIST") == []
+    await placements.decide(hub, "default/all", ["c1", "c3"])
+    await placements.until_installed(hub, "logs", ["c1", "c3"])
+
+
+async def test_a_new_leader_whose_watch_has_expired_lists_before_it_works(hub, replica):
+    await add_original(hub)
+    leader, standby = await leader_and_standby(replica, PATIENT)
+    await until_copied(hub)
+    await eventually(standby.caught_up)
+
+    with standby.proxy.delaying_watches():
+        await edit_original(hub, v="2")
+        await until_copied(hub, v="2")
+        standby.proxy.fail("WATCH", 410, times=2)
+        await leader.stop()
+        await standby.idle()
+
+    assert standby.proxy.writes() == []

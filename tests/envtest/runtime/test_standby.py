@@ -95,3 +95,33 @@ async def test_check_plan_and_the_log_say_that_nothing_is_protected(hub, lab, lo
         assert (done.status, "the brake and pauses protect nothing" in done.out) == (0, True)
     await lab.start(hub, flags[0])
     await eventually(lambda: "the brake and pauses protect nothing" in str(logs))
+
+
+async def add_hosted(hub, name):
+    await hub.create("ClusterManager", name, spec={"deployOption": {"mode": "Hosted"}})
+
+
+@pytest.mark.parametrize("sign", ["Deployment", "Lease of a ClusterManager", "Lease of its pod"])
+async def test_a_hosted_manager_is_found_in_its_own_namespace(hub, start, sign):
+    await hub.ensure_namespace("blue")
+    if sign == "Deployment":
+        await add_deployment(hub, "blue/blue-addon-manager-controller", available=1)
+    elif sign == "Lease of a ClusterManager":
+        await add_hosted(hub, "blue")
+        await hub.create("Lease", "blue/manager-lock", spec=renewal())
+    else:  # the ClusterManager and the Deployment are on another cluster
+        holder = "blue-addon-manager-controller-5d8f7-x7k2p_0b1c"
+        await hub.create("Lease", "blue/manager-lock", spec=renewal(holder=holder))
+
+    operator = await start()
+
+    assert (stands_by(operator), operator.proxy.writes()) == (True, [])
+    flags = ("--controllers=addon-install", f"--kubeconfig={hub.plane.kubeconfig}")
+    assert "add-on manager is there" in (await ocm_async("check", *flags)).out
+
+
+async def test_another_programs_lease_of_that_name_holds_nothing(hub, start):
+    await add_hosted(hub, "blue")
+    await hub.create("Lease", "default/manager-lock", spec=renewal(holder="web-0_0b1c"))
+
+    assert not stands_by(await start())

@@ -35,6 +35,9 @@ spec:
     - requiredClusterSelector:
         labelSelector:
           matchLabels: {fleet: demo}
+  tolerations:  # without these, the scheduler drops a cluster while it is offline
+    - {key: cluster.open-cluster-management.io/unreachable, operator: Exists}
+    - {key: cluster.open-cluster-management.io/unavailable, operator: Exists}
   decisionStrategy:
     groupStrategy:
       decisionGroups:

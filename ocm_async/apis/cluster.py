@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from ocm_async.apis.addon import AddOnAnnotations
 from ocm_async.apis.base.record import EMPTY, Object, Word, Words, at, record
-from ocm_async.kube.resource import Resource
+from ocm_async.kube.resource import Json, Resource
 
 GROUP = "cluster.open-cluster-management.io"
 PLACEMENT_LABEL = f"{GROUP}/placement"
@@ -16,7 +16,9 @@ GROUP_NAME_LABEL = f"{GROUP}/decision-group-name"
 IMAGE_REGISTRIES = "open-cluster-management.io/image-registries"
 
 _AVAILABLE = "ManagedClusterConditionAvailable"
-_SATISFIED = "PlacementSatisfied"
+_OFFLINE_TAINTS = (f"{GROUP}/unreachable", f"{GROUP}/unavailable")
+_SATISFIED, _MISCONFIGURED = "PlacementSatisfied", "PlacementMisconfigured"
+_LONGEST_MESSAGE = 300
 
 
 @record
@@ -35,6 +37,13 @@ def _availability(field: str, conditions: Any) -> Any:
         raise ValueError("must be a list of conditions") from None
 
 
+def _has_offline_taint(taints: Any) -> bool:
+    try:
+        return any(taint["key"] in _OFFLINE_TAINTS for taint in taints or ())
+    except (KeyError, TypeError):
+        raise ValueError("must be a list of taints") from None
+
+
 @record
 class ManagedClusterState(Object):
     """More of a ManagedCluster than its metadata, for the controllers that need the whole of it."""
@@ -51,14 +60,14 @@ class ManagedClusterState(Object):
     available_since: Annotated[
         str, BeforeValidator(partial(_availability, "lastTransitionTime"))
     ] = at("status", "conditions", default="", write=False)
+    has_offline_taint: Annotated[bool, BeforeValidator(_has_offline_taint)] = at(
+        "spec", "taints", default=False, write=False
+    )
 
-
-def _reason_of_satisfied(conditions: Any) -> Any:
-    try:
-        found = (it.get("reason", "") for it in conditions or () if it["type"] == _SATISFIED)
-        return next(found, None)
-    except (AttributeError, KeyError, TypeError):
-        raise ValueError("must be a list of conditions") from None
+    @property
+    def offline(self) -> bool:
+        """The taints outlast the condition by a moment, and the scheduler goes by them."""
+        return self.available in ("False", "Unknown") or self.has_offline_taint
 
 
 @record
@@ -74,10 +83,25 @@ class Placement(Object):
         write=False,
     )
     selected: int = at("status", "numberOfSelectedClusters", default=0, write=False)
-    # Why the scheduler found it satisfied or not. None until the scheduler has dealt with it.
-    verdict: Annotated[Word | None, BeforeValidator(_reason_of_satisfied)] = at(
-        "status", "conditions", default=None, write=False
-    )
+    # The reason of the condition PlacementSatisfied. None until the scheduler has dealt with it.
+    verdict: Word | None = at("verdict", default=None, write=False)
+    # Why the scheduler could not choose. It empties the decisions then, which means nothing.
+    error: str = at("error", default="", write=False)
+
+    @classmethod
+    def prepared(cls, body: Json) -> Json:
+        status = body.get("status") or {}
+        conditions = {each.get("type"): each for each in status.get("conditions") or ()}
+        satisfied, misconfigured = conditions.get(_SATISFIED), conditions.get(_MISCONFIGURED, {})
+        verdict = None if satisfied is None else satisfied.get("reason", "")
+        failure = None
+        if misconfigured.get("status") == "True":
+            failure = misconfigured
+        # Without an error, a choice of no cluster at all has another reason.
+        elif verdict == "NotAllDecisionsScheduled" and not status.get("numberOfSelectedClusters"):
+            failure = satisfied
+        error = (failure.get("message") or "no cause is given") if failure else ""
+        return body | {"verdict": verdict, "error": error[:_LONGEST_MESSAGE]}
 
 
 def _cluster_names(decisions: Any) -> list[Any]:

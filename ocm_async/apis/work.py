@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import SkipValidation
@@ -12,11 +13,13 @@ from ocm_async.apis.base.sharing import SHARED, sharing
 from ocm_async.apis.meta import Conditions, HasConditions, Owners, find_condition
 from ocm_async.apis.work_spec import (
     ManifestId,
+    Orphaning,
     ResourceId,
     canonical,
     manifest_digest,
     manifest_id,
     manifests_in,
+    orphaning_in,
     resource_id,
     secrets_in,
     spec_digest,
@@ -42,7 +45,8 @@ _MOST_VALUES = 32
 _LONGEST_VALUE = 128
 _LONGEST_MESSAGE = 1024
 
-_share_ids, _share_workloads = sharing(1024), sharing(4096)
+_share_ids, _share_orphaning = sharing(1024), sharing(1024)
+_share_workloads, _share_reports = sharing(4096), sharing(1024)
 
 
 class Workload(NamedTuple):
@@ -54,6 +58,16 @@ class Workload(NamedTuple):
     asks_revision: bool
     revision: str
     feedback: tuple[tuple[str, int | str], ...] | None  # the values that we read; None if silent
+
+
+class ManifestReports(NamedTuple):
+    """What a cluster says of single manifests, by their unversioned IDs. Mostly it is nothing."""
+
+    # Where we guess wrongly how options must name an object: our guess, and the cluster's word.
+    aliases: tuple[tuple[ResourceId, ResourceId], ...] = ()
+    # These two are kept only while the work as a whole is not applied.
+    applied: frozenset[ManifestId] = frozenset()
+    missing: frozenset[ManifestId] = frozenset()  # not applied, and not on the cluster
 
 
 @record
@@ -73,6 +87,8 @@ class ManifestWork(HasConditions):
     digest: bytes = at("digest", default=b"", write=False)
     manifests: SkipValidation[tuple[ManifestId, ...]] = at("manifests", default=(), write=False)
     workloads: SkipValidation[tuple[Workload, ...]] = at("workloads", default=(), write=False)
+    orphaning: SkipValidation[Orphaning] = at("orphaning", default=Orphaning(), write=False)
+    reports: SkipValidation[ManifestReports] = at("reports", default=ManifestReports(), write=False)
     # Set only on a record that is to be written, and by `WholeManifestWork`.
     spec: SkipValidation[Json | None] = at("spec", default=None, repr=False, compare=False)
 
@@ -83,12 +99,16 @@ class ManifestWork(HasConditions):
         kept = {key: annotations[key] for key in (CONFIG_HASHES, PAUSED) if key in annotations}
         manifests = manifests_in(spec)
         ids = _share_ids(tuple(map(manifest_id, manifests)))
+        conditions = {condition["type"]: condition for condition in _conditions(status)}
+        failing = conditions.get(APPLIED, {}).get("status") == "False"
         return {
             "metadata": body["metadata"] | {"annotations": kept},
-            "conditions": list(_conditions(status)),
+            "conditions": list(conditions.values()),
             "digest": spec_digest((manifest_digest(canonical(it)) for it in manifests), spec),
             "manifests": ids,
             "workloads": _share_workloads(tuple(_workloads(ids, spec, status))),
+            "orphaning": _share_orphaning(orphaning_in(spec)),
+            "reports": _share_reports(_reports(ids, status, failing)),
         }
 
     @property
@@ -98,6 +118,26 @@ class ManifestWork(HasConditions):
         return all(
             it and it.status == "True" and it.observed_generation == self.generation for it in found
         )
+
+    def has_applied(self, manifest: ManifestId) -> bool:
+        """Whether it holds this object, and its agent has applied that under today's options."""
+        if (status := self._applied_status()) == "True":
+            return any(each.unversioned == manifest.unversioned for each in self.manifests)
+        return bool(status) and manifest.unversioned in self.reports.applied
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether its agent has tried this very generation, well or badly."""
+        return bool(self._applied_status())
+
+    def lacks(self, manifest: ManifestId) -> bool:
+        """Whether its agent has tried this manifest, and there is no such object."""
+        return self.is_reported and manifest.unversioned in self.reports.missing
+
+    def _applied_status(self) -> str:
+        """Empty until its agent has reported on this very generation."""
+        found = find_condition(self.conditions, APPLIED)
+        return found.status if found and found.observed_generation == self.generation else ""
 
     def secret_values(self) -> Iterator[str]:
         for secret in secrets_in(self.spec):
@@ -125,6 +165,36 @@ def _conditions(status: Json) -> Iterator[Json]:
             if found.get("status") != "True":
                 kept["message"] = (found.get("message") or "")[:_LONGEST_MESSAGE]
             yield kept
+
+
+def _reports(ids: tuple[ManifestId, ...], status: Json, failing: bool) -> ManifestReports:
+    aliases, applied, missing = {}, set(), set()
+    manifests = _as_reported(ids)
+    for report in (status.get("resourceStatus") or {}).get("manifests") or ():
+        meta = report.get("resourceMeta") or {}
+        reported = resource_id(meta)
+        if (found := manifests.get(reported._replace(resource=meta.get("kind") or ""))) is None:
+            continue
+        manifest, guessed = found
+        if reported != guessed and 0 < len(reported.resource) <= _LONGEST_VALUE:
+            aliases[guessed] = reported
+        if failing:
+            said = {it.get("type"): it.get("status") for it in report.get("conditions") or ()}
+            if said.get(APPLIED) == "True":
+                applied.add(manifest)
+            elif said.get(AVAILABLE) == "False" or not reported.resource:  # no such kind there
+                missing.add(manifest)
+    return ManifestReports(tuple(aliases.items()), frozenset(applied), frozenset(missing))
+
+
+@lru_cache(maxsize=256)
+def _as_reported(ids: tuple[ManifestId, ...]) -> dict[ResourceId, tuple[ManifestId, ResourceId]]:
+    """By kind in place of plural. The agent drops the namespace of a cluster-scoped object."""
+    return {
+        ResourceId(each.group, each.kind, namespace, each.name): (each.unversioned, each.resource)
+        for each in ids
+        for namespace in ("", each.namespace)
+    }
 
 
 def _workloads(ids: tuple[ManifestId, ...], spec: Json, status: Json) -> Iterator[Workload]:

@@ -2,7 +2,8 @@
 
 One digest serves both the works that a watch delivers and those that we render. It ignores the
 order of manifests, nulls, and what the CRD fills in. So nothing needs to be stored on a work to
-know that it is up to date, and an edit by hand shows.
+know that it is up to date, and an edit by hand shows. What a work orphans is compared apart from
+the digest, since it can be changed alone, with no effect on any pod.
 """
 
 import hashlib
@@ -35,6 +36,11 @@ class ManifestId(NamedTuple):
         return self.api_version.rpartition("/")[0]
 
     @property
+    def unversioned(self) -> "ManifestId":
+        """Equal for all manifests of one object, whichever API version they are written in."""
+        return self._replace(api_version=f"{self.group}/")
+
+    @property
     def resource(self) -> "ResourceId":
         """The plural is guessed, as Kubernetes' own libraries do without a server to ask."""
         kind = self.kind.lower()
@@ -64,6 +70,41 @@ class ResourceId(NamedTuple):
         if not pattern.is_pattern:
             return self == pattern
         return self[:2] == pattern[:2] and all(map(fnmatchcase, self[2:], pattern[2:]))
+
+
+class Orphaning(NamedTuple):
+    """What a work leaves on its cluster when a manifest is dropped or the work is deleted.
+
+    Its agent gives an object up only by applying it while the rule is there.
+    """
+
+    everything: bool = False
+    rules: tuple[ResourceId, ...] = ()
+
+    def plus(self, rules: Iterable[ResourceId], everything: bool = False) -> "Orphaning":
+        if self.everything or everything:
+            return Orphaning(everything=True)
+        added = [rule for rule in dict.fromkeys(rules) if rule not in self.rules]
+        return Orphaning(rules=(*self.rules, *added)) if added else self
+
+    def covers(self, other: "Orphaning") -> bool:
+        return self.everything or (not other.everything and set(other.rules) <= set(self.rules))
+
+    def delete_option(self) -> Json | None:
+        if self.everything:
+            return {"propagationPolicy": "Orphan"}
+        rules = {"orphaningRules": [rule._asdict() for rule in self.rules]}
+        option = {"propagationPolicy": "SelectivelyOrphan", "selectivelyOrphans": rules}
+        return option if self.rules else None
+
+
+def orphaning_in(spec: Json) -> Orphaning:
+    """As the agent reads it: rules count only under their own policy."""
+    option = spec.get("deleteOption") or {}
+    policy = option.get("propagationPolicy")
+    listed = option.get("selectivelyOrphans") if policy == "SelectivelyOrphan" else None
+    rules = map(resource_id, (listed or {}).get("orphaningRules") or ())
+    return Orphaning(everything=policy == "Orphan", rules=tuple(rules))
 
 
 def manifest_id(manifest: Json) -> ManifestId:
@@ -105,8 +146,9 @@ def spec_digest(manifest_digests: Iterable[bytes], spec: Json) -> bytes:
 
 
 def options_in(spec: Json) -> Json:
-    """All but the manifests, without what is empty or the CRD's default."""
+    """All but the manifests and the `Orphaning`, without what is empty or the CRD's default."""
     options = {key: value for key, value in spec.items() if key != "workload"}
+    options["deleteOption"] = (spec.get("deleteOption") or {}).get("ttlSecondsAfterFinished")
     options["manifestConfigs"] = [
         {key: value for key, value in config.items() if (key, value) not in _CONFIG_DEFAULTS}
         for config in spec.get("manifestConfigs") or ()

@@ -197,6 +197,7 @@ def as_json(addons: list[AddOnStatus], problem: str) -> Json:
             "failures": [group._asdict() for group in addon.failures],
             "offline": addon.offline,
             "held": addon.held,
+            "deferred": addon.deferred,
         }
 
     return {"addons": [addon_json(addon) for addon in addons], "outOfDate": problem or None}

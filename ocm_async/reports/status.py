@@ -8,8 +8,7 @@ from enum import StrEnum
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
-from ocm_async.controllers.addon.hub import works
-from ocm_async.controllers.addon.hub.install.hold import held_uninstall
+from ocm_async.controllers.addon.hub import placements, removals, works
 from ocm_async.controllers.addon.hub.rollout import progression
 from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
 from ocm_async.controllers.addon.hub.rollout.goal import Hashes
@@ -85,6 +84,7 @@ class AddOnStatus:
     failures: list[FailureGroup] = field(default_factory=list)
     offline: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
+    deferred: list[str] = field(default_factory=list)  # no longer chosen, but offline
     changes_at: float = field(default=math.inf, compare=False)  # by a deadline or a soak
 
 
@@ -97,6 +97,8 @@ async def status_of(name: str, caches: Caches, now: float) -> AddOnStatus:
     elif cma and cma.managed:
         tally.all_paused = cma.paused
         await _add_rollouts(status, cma, tally, caches, now)
+    if isinstance(cma, ClusterManagementAddOn):
+        _add_holds(status, cma, found.readable)
     # No rollout counts those that are on their way out, or that no manager looks after.
     status.counts.update(it for each in tally.addons.keys() - tally.seen for it in tally.of(each))
     status.offline = sorted(tally.offline)
@@ -121,7 +123,7 @@ class _Tally:
             self.addons.get(name),
             self.caches.cached(CLUSTER_STATES).entry(Key("", name)),
         )
-        offline = getattr(cluster, "available", "") in ("False", "Unknown")
+        offline = getattr(cluster, "offline", False)
         if phase:
             yield "selected"
         if phase in _COUNTED_AS:
@@ -157,24 +159,44 @@ async def _add_rollouts(
         status.changes_at = min(status.changes_at, lane.rollout.next_timer())
     status.notes = list(dict.fromkeys(status.notes))
     status.state = worst(it.state for it in status.placements)
-    _add_hold(status, cma, list(tally.addons.values()))
+    _add_deferred(status, cma, tally.addons.values(), caches)
 
 
-def _add_hold(
+def _add_deferred(
+    status: AddOnStatus,
+    cma: ClusterManagementAddOn,
+    addons: Iterable[ManagedClusterAddOn],
+    caches: Caches,
+) -> None:
+    status.deferred = sorted(
+        addon.namespace
+        for addon in addons
+        if placements.installs(cma) and not addon.deleting
+        if removals.is_deferred(addon.key, caches)
+        if not placements.is_wanted(cma, addon.namespace, caches)
+    )
+    if status.deferred:
+        status.notes.append(
+            f"no placement chooses {abridged(status.deferred)}, but an offline cluster keeps the "
+            "add-on. It is uninstalled if the cluster is still not chosen once it is back."
+        )
+
+
+def _add_holds(
     status: AddOnStatus, cma: ClusterManagementAddOn, addons: list[ManagedClusterAddOn]
 ) -> None:
     try:
-        hold = held_uninstall(cma, addons)
+        holds = removals.holds(cma, addons)
     except Terminal as damaged:
         status.state = State.FROZEN
         status.notes.append(str(damaged))
         return
-    if hold:
-        status.state, status.held = State.HELD, hold.clusters
-        status.counts["held"] = len(hold.clusters)
+    for hold in holds:
+        status.state, status.held = State.HELD, sorted({*status.held, *hold.clusters})
+        status.counts["held"] = len(status.held)
+        clusters = abridged(hold.clusters)
         status.notes.append(
-            f"the brake holds its uninstall from {abridged(hold.clusters)}. "
-            f"If that is a mistake, restore its placements. To approve it: {hold.command}"
+            f"the brake holds its {hold.removal.title} from {clusters}. {hold.advice}"
         )
 
 

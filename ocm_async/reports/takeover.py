@@ -22,7 +22,7 @@ from ocm_async.controllers.addon.hub.registration import bindings, certificates,
 from ocm_async.controllers.addon.hub.registration.identity import Agent, group
 from ocm_async.controllers.addon.hub.registration.templates import Grant
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS, UPSTREAM, cma_of
-from ocm_async.controllers.addon.hub.template.wanted import preview
+from ocm_async.controllers.addon.hub.template.preview import preview
 from ocm_async.controllers.addon.hub.works import WORKS
 from ocm_async.kube.errors import AlreadyExists, BadName, NamespaceTerminating, Refused
 from ocm_async.reports.snapshot import Snapshot
@@ -119,6 +119,13 @@ class _Inspection:
             self._report.waiting += 1
         elif found and found.differing:
             changes.append("its ManifestWorks would be written differently")
+        if found and found.protected:
+            self._add(
+                keys,
+                "its ManifestWorks would get rules that keep objects from being deleted",
+                f"none is needed, and no pod restarts; see the rules in `{plan}`",
+                blocks=False,
+            )
         for change in changes:
             self._add(keys, change, f"read the difference in `{plan}`")
         if self._loses_fleet_group(addon):

@@ -23,7 +23,7 @@ from ocm_async.kube.errors import (
 from ocm_async.kube.transport import impersonating
 from ocm_async.runtime.background import Background
 from ocm_async.runtime.brake.group import Group, Survey
-from ocm_async.runtime.brake.ledger import APPROVAL, carried
+from ocm_async.runtime.brake.ledger import APPROVAL, LEDGER, carried
 from ocm_async.runtime.brake.review import HELD_UNINSTALLS, Brake
 from ocm_async.runtime.brake.settings import RemovalSettings
 from ocm_async.runtime.brake.storage import stored_hold
@@ -60,6 +60,7 @@ __all__ = [
     "APPROVAL",
     "DEFAULT_NAMESPACE",
     "HELD_UNINSTALLS",
+    "LEDGER",
     "Absent",
     "Action",
     "ApiError",

@@ -5,7 +5,7 @@ No pods run. A workload counts as rolled out at once, unless one of its images e
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -84,15 +84,24 @@ async def work_agent(
             raise result
 
 
-async def report(hub: Admin, work: Json) -> None:
-    """Say that this very version of the work is applied and available."""
+async def report(hub: Admin, work: Json, failing: Collection[str] = ()) -> None:
+    """Say that this very version of the work is available, and applied but for some kinds."""
     metadata = work["metadata"]
-    conditions = [
-        {"type": name, "status": "True", "reason": name, "message": ""}
-        | {"observedGeneration": metadata["generation"], "lastTransitionTime": timestamp()}
-        for name in ("Applied", "Available")
+
+    def conditions_of(applied: bool) -> list[Json]:
+        return [
+            {"type": name, "status": str(status), "reason": name, "message": ""}
+            | {"observedGeneration": metadata["generation"], "lastTransitionTime": timestamp()}
+            for name, status in (("Applied", applied), ("Available", True))
+        ]
+
+    conditions = conditions_of(not failing)
+    manifests = [
+        each | {"conditions": conditions_of(False)}
+        if each["resourceMeta"]["kind"] in failing
+        else each
+        for each in _manifest_statuses(work["spec"], conditions_of(True))
     ]
-    manifests = list(_manifest_statuses(work["spec"], conditions))
     status = {"conditions": conditions, "resourceStatus": {"manifests": manifests}}
     path = await hub.path("ManifestWork", f"{metadata['namespace']}/{metadata['name']}")
     guard = {"resourceVersion": metadata["resourceVersion"]}

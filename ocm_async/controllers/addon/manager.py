@@ -26,5 +26,5 @@ def controllers(
         *(controller for controller in family if controller.warns_of),
         rollout.controller(registrar.prepared),
         *registration.controllers(registrar),
-        template.controller(),
+        template.controller(removals),
     ]

@@ -13,7 +13,7 @@ from ocm_async.apis.work import (
     ManifestWork,
     WholeManifestWork,
 )
-from ocm_async.controllers.addon.hub import template, token, works
+from ocm_async.controllers.addon.hub import removals, template, token, works
 from ocm_async.controllers.addon.hub.registration import status as registration
 from ocm_async.controllers.addon.hub.registration.approval import objection
 from ocm_async.controllers.addon.hub.registration.certificates import CLUSTER_LABEL, REQUESTS
@@ -28,6 +28,7 @@ from ocm_async.controllers.addon.hub.template.wanted import deploy_works, has_te
 from ocm_async.controllers.addon.hub.workload_health import rolls_out, unfinished_rollout
 from ocm_async.pki import requests
 from ocm_async.reports.explain.case import (
+    CHECK_MANAGER,
     Case,
     Link,
     Links,
@@ -37,6 +38,7 @@ from ocm_async.reports.explain.case import (
     waiting,
     warning,
 )
+from ocm_async.reports.explain.install import held_removal
 from ocm_async.reports.failures import said_by
 from ocm_async.runtime import ApiError, Forbidden, Source, Terminal
 from ocm_async.runtime.cache.cluster import readable
@@ -147,6 +149,8 @@ async def manifests(case: Case) -> Links:
     if preview and preview.refusal:
         fix = "Correct the AddOnTemplate or the AddOnDeploymentConfig."
         yield broken("work", "NotRendered", f"it cannot be rendered: {preview.refusal}", fix)
+    if preview and preview.empties:
+        yield await _emptying(case)
     for work in case.works:
         applied = find_condition(work.conditions, APPLIED)
         if applied and applied.status == "False":
@@ -156,13 +160,20 @@ async def manifests(case: Case) -> Links:
     if (said := case.condition(works.MANIFEST_APPLIED)) and said.status == "False":
         fix = "Mend what it names, and it is tried again."
         yield broken("work", "WorkNotApplied", said_by(said), fix)
-    if preview and (preview.waiting or not case.works):
-        message = f"its ManifestWork is not written yet: {preview.waiting or 'it is due'}"
-        yield waiting("work", "WorkNotWritten", message)
+    if preview and ((why := preview.waiting or preview.awaited) or not case.works):
+        message = f"its ManifestWork is not written yet: {why or 'it is due'}"
+        fix = _CHECK_AGENT if preview.awaited and not preview.waiting else CHECK_MANAGER
+        yield waiting("work", "WorkNotWritten", message, fix)
     if works.progress_of(addon, case.works, gated=False) is works.MISMATCH:
         yield waiting("work", "WorkNotWritten", "its ManifestWork still has the earlier configs")
     for work in case.works:
         yield _readiness(work)
+
+
+async def _emptying(case: Case) -> Link:
+    message = "its AddOnTemplate has no manifests, so all that it deployed is due to be removed"
+    fix = f"If that is a mistake, {removals.EMPTYING.remedy}."
+    return await held_removal(case, removals.EMPTYING) or waiting("work", "Emptied", message, fix)
 
 
 def _readiness(work: ManifestWork) -> Link:

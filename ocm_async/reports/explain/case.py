@@ -84,7 +84,7 @@ class Case:
 
     @property
     def offline(self) -> bool:
-        return self.cluster is not None and self.cluster.available in ("False", "Unknown")
+        return self.cluster is not None and self.cluster.offline
 
     def condition(self, name: str) -> Condition | None:
         return find_condition(self.addon.conditions, name)

@@ -2,13 +2,12 @@
 
 from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn
 from ocm_async.apis.base.record import PAUSED, Key
-from ocm_async.apis.cluster import PLACEMENT_LABEL, PlacementDecision
-from ocm_async.controllers.addon.hub import placements
-from ocm_async.controllers.addon.hub.install.hold import held_uninstall
+from ocm_async.apis.cluster import PLACEMENT_LABEL, Placement, PlacementDecision
+from ocm_async.controllers.addon.hub import placements, removals
 from ocm_async.controllers.addon.hub.rollout.goal import placement_refs
 from ocm_async.controllers.addon.hub.sources import ADDONS
 from ocm_async.controllers.addon.hub.template import hooks
-from ocm_async.controllers.addon.hub.template.render import PRE_DELETE
+from ocm_async.controllers.addon.hub.template.parsed import PRE_DELETE
 from ocm_async.controllers.addon.hub.template.wanted import hook_work_name
 from ocm_async.reports.explain.case import (
     CHECK_MANAGER,
@@ -101,18 +100,25 @@ async def placement(case: Case) -> Links:
         ]
         yield ok("placement", f"chosen by {', '.join(choosing)}")
         return
-    undecided = [key for key in existing if placements.is_undecided(key, caches)]
+    undecided = [
+        scheduled
+        for key in existing
+        if placements.is_undecided(key, caches)
+        and (scheduled := caches.cached(placements.PLACEMENTS).get(key))
+    ]
     why = _why_not_chosen(cma, existing, missing, undecided)
     if case.mca is None:
         yield why
         return
-    await case.read_other_instances()  # any of them may carry the brake's ledger
-    hold = held_uninstall(cma, caches.cached(ADDONS).named(cma.name).readable)
-    if hold and cluster in hold.clusters:
+    if held := await held_removal(case, removals.UNINSTALL):
         yield warning(why.step, why.cause, why.message)
-        message = f"the brake holds its uninstall from {len(hold.clusters)} clusters"
-        fix = f"If that is a mistake, restore its placements. To approve it: {hold.command}"
-        yield broken("uninstall", "Held", message, fix)
+        yield held
+    elif removals.is_deferred(case.key, caches):
+        yield warning(why.step, why.cause, why.message)
+        message = "the cluster is offline, so it keeps the add-on until it is back"
+        delete = kubectl("delete", "managedclusteraddon", cma.name, namespace=cluster)
+        fix = f"It is uninstalled if it is still not chosen then. To uninstall it now: {delete}"
+        yield waiting("uninstall", "UninstallDeferred", message, fix)
     elif undecided:
         yield why
     else:
@@ -121,8 +127,19 @@ async def placement(case: Case) -> Links:
         yield why._replace(message=f"{why.message}, so the add-on {fate}")
 
 
+async def held_removal(case: Case, removal: removals.Removal) -> Link | None:
+    if case.cma is None:
+        return None
+    await case.read_other_instances()  # any of them may carry the brake's ledger
+    for hold in removals.holds(case.cma, case.caches.cached(ADDONS).named(case.key.name).readable):
+        if hold.removal is removal and case.key.namespace in hold.clusters:
+            message = f"the brake holds its {removal.title} from {len(hold.clusters)} clusters"
+            return broken("uninstall", "Held", message, hold.advice)
+    return None
+
+
 def _why_not_chosen(
-    cma: ClusterManagementAddOn, existing: list[Key], missing: list[Key], undecided: list[Key]
+    cma: ClusterManagementAddOn, existing: list[Key], missing: list[Key], undecided: list[Placement]
 ) -> Link:
     edit = kubectl("edit", "clustermanagementaddon", cma.name)
     others = f"the cluster is not chosen by {abridged([str(key) for key in existing])}"
@@ -132,7 +149,13 @@ def _why_not_chosen(
         fix = f"Create it, or correct installStrategy: {edit}"
         return broken("placement", "NoSuchPlacement", message, fix)
     if undecided:
-        message = f"Placement {undecided[0]} has not been decided yet"
+        first = min(undecided, key=lambda each: not each.error)
+        message = placements.why_undecided(first.key, first.error)
+        if first.error:
+            fix = (
+                f"Correct it: {kubectl('edit', 'placement', first.name, namespace=first.namespace)}"
+            )
+            return broken("placement", "Misconfigured", message, fix)
         return waiting("placement", "Undecided", message, "If this lasts, check the scheduler.")
     if not existing:
         message = "installStrategy names no placement"

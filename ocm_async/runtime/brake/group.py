@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ocm_async.apis.base.record import Key
+from ocm_async.runtime.brake.ledger import LEDGER
 from ocm_async.runtime.source import Source
 
 
@@ -18,6 +19,7 @@ class Group:
     command: Callable[[str], str]  # that approves with this code
     holding: str  # a sentence with {held} and {size}
     remedy: str
+    ledger: str = LEDGER  # its annotation, which two groups of the same objects must not share
     arriving: int = 0  # members that are about to be created
     # Carries the ledger when no member will stay to do so.
     definition: tuple[Source[Any], Any] | None = None
@@ -29,6 +31,7 @@ class Survey(NamedTuple):
 
     unwanted: Set[Key]
     approval: str = ""
-    doubt: str = ""  # why the cause may be a restore. Then all removals are held.
+    doubt: str = ""  # why the cause may be a slip or a restore. Then all removals are held.
     undecided: bool = False  # more members may turn out to be wanted, so none may go yet
-    unknown: Set[Key] = frozenset()  # members that stay as they are, in a hold or out of it
+    # Members that stay as they are, in a hold or out of it. No delay runs for them.
+    unknown: Set[Key] = frozenset()

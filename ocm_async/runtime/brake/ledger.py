@@ -18,6 +18,7 @@ LEDGER = f"{OUR_PREFIX}uninstall-brake"
 APPROVAL = f"{OUR_PREFIX}approve-uninstall"
 # Release 0.1.0 stored only the batches, and on the ClusterManagementAddOn. It is still read.
 BATCHES = f"{OUR_PREFIX}held-uninstalls"
+_EARLIER_KEYS = {LEDGER: (BATCHES,)}
 
 _BATCH = re.compile(r"(\w+):([\w,]*)")
 
@@ -105,32 +106,33 @@ def members_of(parts: Iterable[Batch | Wave | Allowance]) -> frozenset[str]:
     return frozenset(member for part in parts for member in part.members)
 
 
-def carried(carrier: Any) -> tuple[str | None, str | None]:
-    """The text of an object's ledger in either format, as a view for a watch."""
-    return carrier.annotations.get(LEDGER), carrier.annotations.get(BATCHES)
+def carried(carrier: Any, key: str = LEDGER) -> dict[str, str]:
+    """The annotations in which an object holds the ledger `key`, in any format."""
+    annotations = carrier.annotations
+    return {name: annotations[name] for name in _names(key) if name in annotations}
 
 
-def carries(carrier: Any) -> bool:
-    return LEDGER in carrier.annotations or BATCHES in carrier.annotations
-
-
-def stored_ledger(objects: Iterable[Any]) -> Ledger:
+def stored_ledger(objects: Iterable[Any], key: str = LEDGER) -> Ledger:
     """The newest that these objects carry, or an empty one. A damaged one raises `Terminal`."""
-    ledgers = [_read(each) for each in objects if carries(each)]
+    ledgers = [_read(each, key) for each in objects if carried(each, key)]
     return max(ledgers, key=lambda ledger: ledger.serial, default=Ledger())
 
 
-def with_ledger(annotations: Mapping[str, str], ledger: Ledger | None) -> dict[str, str]:
-    others = {key: value for key, value in annotations.items() if key not in (LEDGER, BATCHES)}
-    return others | {LEDGER: ledger.text} if ledger else others
+def with_ledger(annotations: Mapping[str, str], key: str, ledger: Ledger | None) -> dict[str, str]:
+    others = {name: value for name, value in annotations.items() if name not in _names(key)}
+    return others | {key: ledger.text} if ledger else others
 
 
-def _read(carrier: Any) -> Ledger:
-    if LEDGER in carrier.annotations:
+def _names(key: str) -> tuple[str, ...]:
+    return key, *_EARLIER_KEYS.get(key, ())
+
+
+def _read(carrier: Any, key: str) -> Ledger:
+    if key in carrier.annotations:
         try:
-            return Ledger.model_validate_json(carrier.annotations[LEDGER])
+            return Ledger.model_validate_json(carrier.annotations[key])
         except ValidationError:
-            raise _damaged(carrier, LEDGER) from None
+            raise _damaged(carrier, key) from None
     batches = []
     for text in carrier.annotations[BATCHES].split():
         if not (parts := _BATCH.fullmatch(text)):

@@ -11,7 +11,7 @@ from ocm_async.runtime.brake.decision import (
 from ocm_async.runtime.brake.group import Group
 from ocm_async.runtime.brake.ledger import (
     Ledger,
-    carries,
+    carried,
     fingerprint,
     members_of,
     stored_ledger,
@@ -30,16 +30,16 @@ class Hold(NamedTuple):
     code: str
 
 
-def stored_hold(members: Sequence[Any], approval: str, definition: Any = None) -> Hold | None:
+def stored_hold(members: Sequence[Any], approval: str, definition: Any, key: str) -> Hold | None:
     """The hold on a group, from its objects alone."""
-    ledger = stored_ledger([*members, definition] if definition else members)
+    ledger = stored_ledger([*members, definition], key)
     held = ledger.held({approval})
     keys = sorted(it.key for it in members if fingerprint(it) in held and not it.deleting)
     return Hold(keys, ledger.code) if keys else None
 
 
 def load(group: Group) -> Ledger:
-    return stored_ledger(carrier for _, carrier in _carriers(group))
+    return stored_ledger((carrier for _, carrier in _carriers(group)), group.ledger)
 
 
 async def store(
@@ -55,13 +55,13 @@ async def store(
     if wanted.content != Ledger() or len(writable) < len(carriers):
         if (keeper := _choose_carrier(group, decision, ctx.failures)) is None:
             return stored
-        if wanted.content != stored.content or stored_ledger([keeper[1]]) != stored:
+        if wanted.content != stored.content or stored_ledger([keeper[1]], group.ledger) != stored:
             wanted = wanted.having(serial=max(wanted.serial, stored.serial) + 1)
-            if not await _write(ctx, *keeper, wanted):
+            if not await _write(ctx, keeper, group.ledger, wanted):
                 return stored
     for source, carrier in writable:
         if keeper is None or carrier is not keeper[1]:
-            await _write(ctx, source, carrier, None)
+            await _write(ctx, (source, carrier), group.ledger, None)
     return wanted
 
 
@@ -71,31 +71,30 @@ def _choose_carrier(group: Group, decision: Decision, failures: int) -> _Carrier
     staying = [it for it in usable if fingerprint(it) not in decision.allowed]
     if not staying and group.definition:
         return group.definition
-    ranked = sorted(staying or usable, key=lambda it: (not carries(it), it.key))
+    ranked = sorted(staying or usable, key=lambda it: (not carried(it, group.ledger), it.key))
     return (group.source, ranked[failures % len(ranked)]) if ranked else None
 
 
 def _carriers(group: Group) -> list[_Carrier]:
-    found = [(group.source, member) for member in group.members if carries(member)]
-    return (
-        [*found, group.definition] if group.definition and carries(group.definition[1]) else found
-    )
+    objects = [(group.source, member) for member in group.members]
+    objects += [group.definition] if group.definition else []
+    return [(source, found) for source, found in objects if carried(found, group.ledger)]
 
 
 def _worth_storing(ledger: Ledger, settings: RemovalSettings, group: Group) -> Ledger:
     """Without what could not change a successor's decision, since each change costs a request."""
     gone = members_of(ledger.waves).difference(map(fingerprint, group.members))
     size = len(group.members) + len(gone) + group.arriving
-    if size <= settings.uninstall_brake_clusters:
+    if size <= settings.never_held:
         return ledger.having(waves=(), baseline=None)
     diluted = ledger.baseline and ledger.baseline.size < size
     return ledger if diluted else ledger.having(baseline=None)
 
 
-async def _write(ctx: Context, source: Source[Any], carrier: Any, ledger: Ledger | None) -> bool:
+async def _write(ctx: Context, carrier: _Carrier, key: str, ledger: Ledger | None) -> bool:
     def edit(current: Any) -> Any:
-        return replace(current, annotations=with_ledger(current.annotations, ledger))
+        return replace(current, annotations=with_ledger(current.annotations, key, ledger))
 
     reason = "keeps the brake's ledger" if ledger else "the brake's ledger is not needed here"
-    outcome = await ctx.converge(Edit(source, carrier, edit, reason))
+    outcome = await ctx.converge(Edit(*carrier, edit, reason))
     return outcome.result in (Result.APPLIED, Result.UNCHANGED)

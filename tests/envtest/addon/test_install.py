@@ -70,7 +70,7 @@ async def test_a_decision_becomes_a_whole_addon_in_one_write(any_hub, lab):
 
 
 async def test_it_follows_placements_and_decisions(hub, lab):
-    operator = await installed_on(hub, lab, ["c1", "c2"], SOON)
+    operator = await installed_on(hub, lab, ["c1", "c2"], SOON, "--uninstall-brake-clusters=10")
     await add_cluster(hub, "c3")
     await operator.idle()
     await add_addon(hub, "c3/other", driver=None)
@@ -85,11 +85,11 @@ async def test_it_follows_placements_and_decisions(hub, lab):
     await hub.patch(CMA, "logs", {"spec": strategy(PLACEMENT, "default/more")})
     await until_installed(hub, "logs", ["c1", "c2", "c3"])
 
-    await hub.delete("Placement", PLACEMENT)
+    await hub.patch(CMA, "logs", {"spec": strategy("default/more")})
     await until_installed(hub, "logs", ["c2", "c3"])
 
-    await hub.delete("PlacementDecision", "default/more-decision-1")
-    await until_installed(hub, "logs", [])
+    await decide(hub, "default/more", ["c2"])
+    await until_installed(hub, "logs", ["c2"])
     assert await hub.get(MCA, "c3/other")
 
 
@@ -155,7 +155,7 @@ async def test_a_removal_takes_the_same_few_requests_with_any_number_of_placemen
     await operator.idle()
 
     sent = operator.proxy.seen("(?!WATCH|POST .*/events)")
-    assert [it.verb for it in sent] == ["GET", "LIST", "LIST", "DELETE"]
+    assert [it.verb for it in sent] == ["GET", "LIST", "LIST", "GET", "DELETE"]
 
 
 async def test_a_switch_to_manual_that_the_watch_has_not_shown_stops_a_removal(hub, lab):

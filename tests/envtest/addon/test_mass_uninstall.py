@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from ocm_async.apis.base.record import Key
-from ocm_async.controllers.addon.hub.install.hold import held_uninstall
+from ocm_async.controllers.addon.hub.removals import holds
 from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.fleet import add_cluster
@@ -299,7 +299,7 @@ async def test_plan_and_the_objects_name_the_held_clusters(hub, lab, logs):
     assert [(await ocm_async(*flags, f"--cluster={it}")).status for it in ("c1", "c2")] == [0, 1]
     (caches,) = operator.supervisor.metrics.caches.clusters
     cma, addons = caches.cached(CMAS).get(Key("", "logs")), caches.cached(ADDONS).all().readable
-    assert held_uninstall(cma, addons) == (FLEET[2:], command)
+    assert [(it.clusters, it.command) for it in holds(cma, addons)] == [(FLEET[2:], command)]
 
 
 async def test_one_commit_approves_in_advance_and_covers_no_later_mistake(hub, lab, logs):

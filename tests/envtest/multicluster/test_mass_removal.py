@@ -33,6 +33,15 @@ async def until_held(member, count):
     await member.operator.idle()
 
 
+async def kept(cluster):
+    """The UIDs of the copies and children that are there and not terminating."""
+    found = [
+        it["metadata"] for kind in (MCCM, "ConfigMap") for it in await cluster.all(kind, "shop")
+    ]
+    assert len(found) == 2 * len(REFS)
+    return {it["uid"] for it in found if "deletionTimestamp" not in it}
+
+
 async def delete(hub, refs):
     for ref in refs:
         await hub.delete(MCCM, ref)
@@ -50,6 +59,7 @@ async def test_a_wrapper_that_is_back_within_the_delay_keeps_its_copy(hub, east)
 
 
 async def test_a_mass_removal_is_held_shown_and_approved(hub, second, east, logs):
+    before = await kept(second)
     await delete(hub, REFS[1:])
     await east.start(BRAKE)
     await until_held(east, 3)
@@ -67,6 +77,8 @@ async def test_a_mass_removal_is_held_shown_and_approved(hub, second, east, logs
     planned = await ocm_async("plan", *flags, "-o", "json")
     assert (planned.status, [it["key"] for it in planned.json()["held"]]) == (1, REFS[2:])
 
+    assert await kept(second) == before
+
     _, _, _, namespace, annotation, _ = shlex.split(message.partition("To approve it: ")[2])
     key, _, code = annotation.partition("=")
     try:
@@ -80,12 +92,16 @@ async def test_a_mass_removal_is_held_shown_and_approved(hub, second, east, logs
     assert len(await second.all(MCCM)) == 2
 
 
-async def test_an_admin_cluster_with_no_wrappers_is_doubted_however_few_the_copies(hub, east):
+async def test_an_admin_cluster_with_no_wrappers_is_doubted_however_few_the_copies(
+    hub, second, east
+):
+    before = await kept(second)
     await delete(hub, REFS)
 
     await east.start()
 
     await until_held(east, 4)
+    assert await kept(second) == before
 
 
 async def test_deletions_that_were_seen_are_believed(hub, second, east):

@@ -61,7 +61,7 @@ async def test_an_approval_that_was_not_yet_carried_out_still_counts(held, lab):
     operator = await lab.start(held, "--controllers=addon", "--uninstall-delay=0.01")
     await held.until(CMA, "logs", lambda _: operator.metric("ocm_async_held_keys", cause="paused"))
     await until_held(held, operator, 1)
-    assert operator.proxy.writes() == []
+    assert operator.proxy.seen("DELETE") == []
 
     await held.annotate("ManagedCluster", "c1", {PAUSED: None})
     await placements.until_installed(held, "logs", ["c0", "c2"])
@@ -74,6 +74,15 @@ async def test_synced_annotations_still_tell_what_was_copied(held, lab):
 
     assert len(operator.proxy.writes()) == 1
     assert "annotations" not in (await held.get(MCA, "c0/logs"))["metadata"]
+
+
+async def test_a_key_that_the_record_does_not_name_is_the_users(held, lab):
+    await held.annotate(MCA, "c0/logs", {f"{GROUP}/own": "x"})
+    await held.annotate("ManagedCluster", "c0", {TIER: None})
+
+    await lab.start(held, "--controllers=addon-annotations")
+
+    assert (await held.get(MCA, "c0/logs"))["metadata"]["annotations"] == {f"{GROUP}/own": "x"}
 
 
 @pytest.mark.parametrize("kind", ["ConfigMap", "Secret"])

@@ -2,6 +2,7 @@
 
 from ocm_async.apis.spec_hash import spec_hash
 from ocm_async.controllers.addon.hub import template
+from ocm_async.runtime import RemovalSettings
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.fleet import add_cluster
 from tests.unit.template.samples import GROUP, template_spec, work_status
@@ -12,7 +13,12 @@ SINCE = "2026-01-01T00:00:00Z"
 
 
 def start(lab, hub, *flags, **options):
-    return lab.start(hub, *flags, controllers=[template.controller()], **options)
+    return lab.start(
+        hub,
+        *flags,
+        controllers=[template.controller(RemovalSettings(uninstall_delay=0.01))],
+        **options,
+    )
 
 
 async def define(hub, *manifests, name="hello", annotations=None, **spec):

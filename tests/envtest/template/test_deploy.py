@@ -219,6 +219,7 @@ async def test_a_large_template_is_split_and_its_manifests_stay_where_they_are(h
 
     await edit_template(hub)
     await admit(hub)
+    await hub.until_gone(WORK, "east/addon-hello-deploy-2")
     assert await layout() == {"hand": ["foreign"]}
     addon = await hub.get(MCA, ADDON)
     assert condition(addon, "ManifestApplied")["message"] == "no manifest need to apply"

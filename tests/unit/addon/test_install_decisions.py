@@ -168,11 +168,18 @@ def scheduled(reason, **status):
 @pytest.mark.parametrize(
     ("status", "decisions", "stage"),
     [
-        ({}, [], Stage.WITHOUT_DECISIONS),
+        ({}, [], Stage.UNDECIDED),
         ({}, [None], Stage.UNDECIDED),
         ({}, [["c1"], None], Stage.UNDECIDED),
         ({}, [[]], Stage.DECIDED),
         (scheduled("NoManagedClusterMatched"), [None], Stage.DECIDED),
+        (scheduled("NotAllDecisionsScheduled"), [None], Stage.UNDECIDED),
+        (scheduled("NotAllDecisionsScheduled", numberOfSelectedClusters=1), [["c"]], Stage.DECIDED),
+        (
+            {"conditions": [{"type": "PlacementMisconfigured", "status": "True"}]},
+            [[]],
+            Stage.UNDECIDED,
+        ),
         (scheduled("NoManagedClusterSetBindings"), [None], Stage.WITHOUT_CLUSTERS),
         (scheduled("AllDecisionsScheduled", numberOfSelectedClusters=2), [], Stage.UNDECIDED),
         (scheduled("AllDecisionsScheduled", numberOfSelectedClusters=2), [["c"]], Stage.UNDECIDED),
@@ -186,4 +193,4 @@ def test_a_decision_that_nobody_has_made_is_not_an_empty_one(caches, status, dec
         caches.decide("a/new", clusters, part)
 
     assert cached_choice(definition(strategy("a/new")), caches).placements[key].stage is stage
-    assert is_undecided(key, caches) is (stage in (Stage.WITHOUT_DECISIONS, Stage.UNDECIDED))
+    assert is_undecided(key, caches) is (stage is Stage.UNDECIDED)

@@ -56,7 +56,13 @@ def hub():
 @pytest.mark.parametrize(
     ("pending", "recent", "size", "held"),
     [
-        (10, 0, 10, False),
+        (2, 0, 2, False),
+        (3, 0, 3, True),
+        (3, 0, 5, True),
+        (3, 0, 6, False),
+        (1, 2, 5, True),
+        (10, 0, 10, True),
+        (10, 0, 20, False),
         (11, 0, 11, True),
         (11, 0, 44, False),
         (11, 0, 43, True),
@@ -64,16 +70,34 @@ def hub():
         (26, 0, 100, True),
         (5, 20, 100, False),
         (6, 20, 100, True),
-        (1, 10, 11, True),
+        (1, 10, 20, True),
         (875, 0, 3500, False),
         (876, 0, 3500, True),
     ],
 )
-def test_the_default_is_over_a_quarter_and_over_ten(hub, pending, recent, size, held):
+def test_the_default_is_over_ten_and_a_quarter_or_over_two_and_half(
+    hub, pending, recent, size, held
+):
     decision = hub.decide(addons(pending), live=hub.remove(recent, of=size))
     everything, nothing = addons(pending), set()
     expected = (everything, nothing) if held else (nothing, everything)
     assert (decision.held, decision.allowed) == expected
+
+
+@pytest.mark.parametrize(
+    ("limits", "removals", "size", "held"),
+    [
+        ({"uninstall_brake_clusters": 10}, 10, 10, False),
+        ({"uninstall_brake_clusters": 20}, 20, 20, False),
+        ({"uninstall_brake_clusters": 1}, 2, 7, True),
+        ({"uninstall_brake_percent": 80}, 8, 10, False),
+        ({"uninstall_brake_percent": 80}, 9, 10, True),
+        ({"uninstall_brake_percent": 10}, 3, 10, False),
+        ({"uninstall_brake_percent": 10}, 11, 100, True),
+    ],
+)
+def test_a_limit_that_is_set_keeps_its_meaning(limits, removals, size, held):
+    assert RemovalSettings(**limits).is_mass_uninstall(removals, size) is held
 
 
 @pytest.mark.parametrize(("later", "held"), [(299, True), (301, False)])

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.codec import decode
-from ocm_async.apis.meta import OwnerReference
+from ocm_async.apis.meta import Condition, OwnerReference
 from ocm_async.apis.work import ManifestWork, WholeManifestWork
-from ocm_async.apis.work_spec import ManifestId
+from ocm_async.apis.work_spec import ManifestId, orphaning_in
+from ocm_async.controllers.addon.hub.template.changes import changes_for
 from ocm_async.controllers.addon.hub.template.limits import LARGEST_WORK
-from ocm_async.controllers.addon.hub.template.render import Manifest
+from ocm_async.controllers.addon.hub.template.render import Manifest, Rendering
 from ocm_async.controllers.addon.hub.template.split import FULL, split
-from ocm_async.controllers.addon.hub.template.wanted import changes_for, hook_work
+from ocm_async.controllers.addon.hub.template.wanted import hook_work
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.runtime.intents import change_from
 from tests.unit.template.samples import (
@@ -21,6 +22,7 @@ from tests.unit.template.samples import (
     hook,
     manifest,
     rendering,
+    variables,
     work,
     work_body,
     work_status,
@@ -119,13 +121,59 @@ def test_an_owner_of_another_version_needs_no_write_and_one_of_another_uid_does(
 def test_a_manifest_that_must_move_is_written_to_its_new_work_first():
     stored = stored_as_written(rendering(config_map("a"), config_map("b")))
     grown = rendering(*(config_map(it, text="x" * 300_000) for it in "ab"))
-    written = changes_for(ADDON, grown, [stored], OWNER).write
-    assert [it.name for it in written] == ["addon-hello-deploy-1", "addon-hello-deploy-0"]
+    changes = changes_for(ADDON, grown, [stored], OWNER)
+    assert [it.name for it in changes.write] == ["addon-hello-deploy-1"]
+    assert changes.later == ["addon-hello-deploy-0"]
+
+
+def test_what_holds_data_moves_last():
+    kinds = ["Deployment", "CustomResourceDefinition", "PersistentVolumeClaim", "Namespace"]
+    grown = [Manifest(ManifestId("v1", it, "", "x"), {}, b"", 200_000) for it in kinds]
+    works = split(grown, {0: [it.id for it in grown]})
+    assert [it.id.kind for it in works[0]] == kinds[2:]
+
+
+def test_a_manifest_keeps_its_work_in_a_newer_api_version():
+    old, new = (ManifestId(f"example.com/{it}", "K", "", "a") for it in ("v1beta1", "v1"))
+    [other] = sized(b=1)
+    works = split([other, Manifest(new, {}, b"", 9)], {0: [other.id], 1: [old]})
+    assert [it.id for it in works[1]] == [new]
+
+
+@given(SIZES, SIZES)
+def test_no_object_is_ever_without_a_work_that_has_applied_it(before, after):
+    def version(sizes):
+        maps = [
+            it._replace(body=config_map(it.id.name), digest=b"%d" % it.size)
+            for it in sized(**sizes)
+        ]
+        return Rendering(maps, {}, [], [])
+
+    def applied(work):
+        done = Condition(type="Applied", status="True", observed_generation=work.generation)
+        return replace(work, spec=None, conditions=(done,))
+
+    works = {it.name: applied(it) for it in changes_for(ADDON, version(before), [], OWNER).write}
+    for _ in range(len(works) + 2):
+        changes = changes_for(ADDON, version(after), list(works.values()), OWNER)
+        # Only what a work holds both before and after these writes is safe in any order.
+        written = {it.name: it.manifests for it in changes.write}
+        held = {
+            each.name
+            for work in works.values()
+            for each in work.manifests
+            if work not in changes.delete and each in written.get(work.name, work.manifests)
+        }
+        assert before.keys() & after.keys() <= held
+        works |= {it.name: applied(it) for it in changes.write}
+        works = {name: it for name, it in works.items() if it not in changes.delete}
+    assert not changes.differing
+    assert sorted(it.name for work in works.values() for it in work.manifests) == sorted(after)
 
 
 def test_a_terminating_work_is_awaited_only_for_manifests_that_are_still_wanted():
     stored = stored_as_written(rendering(config_map("a")), deleting=True)
-    assert changes_for(ADDON, rendering(config_map("a")), [stored], OWNER).awaited == stored.name
+    assert changes_for(ADDON, rendering(config_map("a")), [stored], OWNER).awaited
     [written] = changes_for(ADDON, rendering(config_map("b")), [stored], OWNER).write
     assert written.name == "addon-hello-deploy-1"
 
@@ -170,3 +218,39 @@ def test_a_diff_shows_no_secret_wherever_it_is():
     assert "http://user:(hidden)@proxy" in shown
     assert "  # Policy agents/p" in diff_lines(change)
     assert "hunter3" in change.after.secret_values()  # it was not struck out of the original
+
+
+def orphaned(*manifests, **options):
+    return {it[1:] for it in orphaning_in(rendering(*manifests, **options).options).rules}
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "expected"),
+    [
+        ("agents", None, None),
+        ("agents", {"agentInstallNamespace": ""}, None),
+        ("{{CLUSTER_NAME}}", {"agentInstallNamespace": ""}, None),
+        ("agents", {"agentInstallNamespace": "shared"}, "shared"),
+        ("agents", {"agentInstallNamespace": "agents"}, "agents"),
+        ("{{HOME}}", variables(HOME="shared"), "shared"),
+    ],
+)
+def test_a_namespace_is_orphaned_if_a_config_names_it(name, config, expected):
+    found = orphaned(manifest("Namespace", name, namespace=""), config=config)
+    assert found == ({("namespaces", "", expected)} if expected else set())
+
+
+@pytest.mark.parametrize(
+    ("kind", "plurals"),
+    [
+        *(("ConfigMap", {"configmaps"}), ("NetworkPolicy", {"networkpolicies"})),
+        *(("Ingress", {"ingresses"}), ("Prometheus", {"prometheuses"})),
+        *(("Gateway", {"gatewaies", "gateways"}), ("Mesh", {"meshs", "meshes"})),
+        *(("Constraints", {"constraintses", "constraints"}), ("Mouse", {"mouses", "mice"})),
+    ],
+)
+def test_deletion_orphan_has_a_rule_for_each_likely_plural(kind, plurals):
+    spec = {"group": "example.com", "names": {"kind": "Mouse", "plural": "mice"}}
+    definition = manifest("CustomResourceDefinition", "mice", "apiextensions.k8s.io/v1", spec=spec)
+    marked = manifest(kind, "x", "example.com/v1", annotations={f"{GROUP}/deletion-orphan": ""})
+    assert orphaned(definition, marked) == {(plural, "agents", "x") for plural in plurals}

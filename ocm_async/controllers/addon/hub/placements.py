@@ -11,8 +11,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ocm_async.apis.addon import ClusterManagementAddOn
-from ocm_async.apis.base.record import Key, R, Unreadable
-from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedCluster, Placement, PlacementDecision
+from ocm_async.apis.base.record import Key, Object, R, Unreadable
+from ocm_async.apis.cluster import PLACEMENT_LABEL, Placement, PlacementDecision
 from ocm_async.controllers.addon.hub.sources import CMAS
 from ocm_async.runtime import Caches, Context, Listing, Source, Store
 
@@ -31,15 +31,15 @@ class Stage(Enum):
     """How far a Placement has come. A restore brings it back through these, in any order."""
 
     MISSING = auto()
-    WITHOUT_DECISIONS = auto()  # the scheduler always keeps at least one
-    UNDECIDED = auto()
+    UNDECIDED = auto()  # the scheduler has yet to write all of its choice, or could not make one
     WITHOUT_CLUSTERS = auto()  # its cluster sets, their bindings or their members are missing
     DECIDED = auto()
 
 
 class Standing(NamedTuple):
     stage: Stage
-    uid: str  # empty if it is missing
+    clusters: set[str]
+    error: str = ""  # why the scheduler could not choose
 
 
 class Choice(NamedTuple):
@@ -53,23 +53,33 @@ def installs(cma: ClusterManagementAddOn) -> bool:
 
 
 def stage_of(placement: Placement | None, decisions: Sequence[PlacementDecision]) -> Stage:
-    """The scheduler writes no status on a new decision that is empty, and the Placement's last."""
+    """The scheduler always keeps a decision, and writes the Placement's status last.
+
+    It writes no status on a new decision that is empty.
+    """
     if placement is None:
         return Stage.MISSING
-    if placement.selected > sum(len(decision.clusters) for decision in decisions):
+    if placement.error or placement.selected > sum(len(each.clusters) for each in decisions):
         return Stage.UNDECIDED
     if placement.verdict is not None:
         return Stage.WITHOUT_CLUSTERS if placement.verdict in _NO_CLUSTERS else Stage.DECIDED
-    if not decisions:
-        return Stage.WITHOUT_DECISIONS
-    return Stage.DECIDED if all(it.has_status for it in decisions) else Stage.UNDECIDED
+    made = decisions and all(decision.has_status for decision in decisions)
+    return Stage.DECIDED if made else Stage.UNDECIDED
 
 
 def is_undecided(placement: Key, caches: Caches) -> bool:
     """Whether it exists, but its decisions are not made yet or not all there. Raises on doubt."""
     decisions = decisions_of(placement, caches.cached(DECISIONS)).complete()
-    stage = stage_of(caches.cached(PLACEMENTS).get(placement), decisions)
-    return stage in (Stage.WITHOUT_DECISIONS, Stage.UNDECIDED)
+    return stage_of(caches.cached(PLACEMENTS).get(placement), decisions) is Stage.UNDECIDED
+
+
+def why_undecided(placement: Key, error: str) -> str:
+    state = f"cannot be scheduled ({error})" if error else "has not been decided yet"
+    return f"Placement {placement} {state}"
+
+
+def clusters_of(decisions: Sequence[PlacementDecision]) -> set[str]:
+    return {cluster for decision in decisions for cluster in decision.clusters}
 
 
 def decisions_of(placement: Key, decisions: Store[PlacementDecision]) -> Listing[PlacementDecision]:
@@ -88,14 +98,14 @@ def _choice(
     choice = Choice(set(), {}, [])
     for ref in cma.placements:
         placement, found = placements.entry(ref.key), decisions_of(ref.key, decisions)
-        if placement:
-            choice.clusters.update(*(decision.clusters for decision in found.readable))
-            choice.unreadable.extend(found.unreadable)
+        clusters = clusters_of(found.readable if placement else ())
+        choice.clusters.update(clusters)
+        choice.unreadable.extend(found.unreadable if placement else ())
         if isinstance(placement, Unreadable):
             choice.unreadable.append(placement)
         else:
-            stage = stage_of(placement, found.readable)
-            choice.placements[ref.key] = Standing(stage, placement.uid if placement else "")
+            stage, error = stage_of(placement, found.readable), placement.error if placement else ""
+            choice.placements[ref.key] = Standing(stage, clusters, error)
     return choice
 
 
@@ -139,7 +149,7 @@ def users_of_decision(decision: PlacementDecision, caches: Caches) -> list[Key]:
     return [key for placement in _by_placement(decision) for key in _users(placement, caches)]
 
 
-def wanted_on(cluster: ManagedCluster, caches: Caches) -> list[Key]:
+def wanted_on(cluster: Object, caches: Caches) -> list[Key]:
     users = (key for each in _choosing(cluster.name, caches) for key in _users(each, caches))
     return [Key(cluster.name, user.name) for user in users]
 

@@ -205,7 +205,7 @@ def _deciding(changed: Namespace | Wrapper, caches: Caches) -> list[Key]:
 
 
 def _ledger_changed(old: Wrapper | None, new: Wrapper | None) -> bool:
-    before, after = (carried(it) if it and not it.deleting else (None, None) for it in (old, new))
+    before, after = (carried(it) if it and not it.deleting else {} for it in (old, new))
     return before != after
 
 

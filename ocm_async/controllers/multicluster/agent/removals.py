@@ -65,7 +65,7 @@ async def reconcile(
     )
     # The namespaces that have answered so far must not be taken for the whole.
     survey = Survey(unwanted | missing, approval, doubt, session.is_listing(), unknown)
-    await brake.review(ctx, settings, group, survey)
+    await brake.review(ctx, settings.when_asked_by_name(), group, survey)
 
 
 def _doubt(unseen: Set[Key], known: int, session: Session, settings: RemovalSettings) -> str:

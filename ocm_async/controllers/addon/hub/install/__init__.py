@@ -3,7 +3,7 @@
 The controller has two kinds of key. The CMA's key (`fleet`) decides what takes the whole fleet to
 know: which clusters lack the add-on, and which may lose it, once the delay has passed and the
 runtime's brake agrees. Each (cluster, add-on) key (`instance`) then creates or deletes its own MCA,
-and is retried by itself. `hold` tells reports what the brake holds.
+and is retried by itself. A cluster that is offline loses nothing.
 """
 
 from dataclasses import replace
@@ -11,13 +11,15 @@ from functools import partial
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.cluster import Placement
+from ocm_async.apis.cluster import ManagedClusterState, Placement
 from ocm_async.controllers.addon.hub import placements
 from ocm_async.controllers.addon.hub.install import fleet, instance
 from ocm_async.controllers.addon.hub.owner import BLOCK_DELETION
 from ocm_async.controllers.addon.hub.placements import DECISIONS, PLACEMENTS, installs
+from ocm_async.controllers.addon.hub.removals import UNINSTALL, defers_removals
 from ocm_async.controllers.addon.hub.sources import (
     ADDONS,
+    CLUSTER_STATES,
     CLUSTERS,
     CMAS,
     UPSTREAM,
@@ -33,7 +35,6 @@ from ocm_async.runtime import (
     RemovalSettings,
     Subject,
     Watch,
-    carried,
     changes_in,
     may,
 )
@@ -66,16 +67,14 @@ def _if_out_of_step(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
     return [] if in_step else [addon.key]
 
 
-def _ledger(addon: ManagedClusterAddOn) -> object:
-    return addon.deleting, carried(addon)
-
-
-def _if_carrying(addon: ManagedClusterAddOn, caches: Caches) -> list[Key]:
-    return [Key("", addon.name)] if any(carried(addon)) else []
+def _unwanted_on(cluster: ManagedClusterState, caches: Caches) -> list[Key]:
+    """The CMAs whose add-ons are on this cluster, although no placement chooses it."""
+    addons = caches.cached(ADDONS).in_namespace(cluster.name).readable
+    return [Key("", addon.name) for addon in addons if _if_out_of_step(addon, caches)]
 
 
 def _scheduling(placement: Placement) -> object:
-    return placement.selected, placement.verdict
+    return placement.selected, placement.verdict, placement.error
 
 
 def controller(settings: RemovalSettings) -> Controller:
@@ -86,12 +85,13 @@ def controller(settings: RemovalSettings) -> Controller:
             Watch(
                 ADDONS, _if_out_of_step, changes_in(lambda addon: addon.deleting), changes_only=True
             ),
-            Watch(ADDONS, _if_carrying, changes_in(_ledger), changes_only=True),
+            UNINSTALL.ledger_watch(),
             Watch(PLACEMENTS, placements.users_of_placement, changes_in(_scheduling)),
             Watch(DECISIONS, placements.users_of_decision),
             Watch(
                 CLUSTERS, placements.wanted_on, changes_in(lambda cluster: None), changes_only=True
             ),
+            Watch(CLUSTER_STATES, _unwanted_on, changes_in(defers_removals), changes_only=True),
         ],
         reconcile=partial(reconcile, settings),
         subject=_subject,

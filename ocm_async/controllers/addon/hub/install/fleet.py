@@ -3,15 +3,14 @@
 import time
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
-from functools import partial
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.controllers.addon.hub import placements
-from ocm_async.controllers.addon.hub.install.hold import approval_command, approval_on
 from ocm_async.controllers.addon.hub.placements import Choice, Stage, installs
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
-from ocm_async.runtime import Brake, Context, Group, RemovalSettings, Survey
+from ocm_async.controllers.addon.hub.removals import UNINSTALL, survey_of
+from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.runtime import Brake, Caches, Context, RemovalSettings, Survey
 from ocm_async.text import abridged
 
 _DOUBTS = {
@@ -22,35 +21,33 @@ _DOUBTS = {
 
 @dataclass
 class Fleet:
-    """A CMA's key's state. What was seen whole and then went was deleted; all else is doubt."""
+    """A CMA's key's state. A new leader lacks it, and then holds more removals, never fewer."""
 
     lacking: set[str] = field(default_factory=set)  # clusters that await their first install
-    decided: dict[Key, str] = field(default_factory=dict)  # Placements, with their UIDs
+    # Those that were seen to exist. Any other that is missing may be awaiting a restore.
     clusters: Set[str] = frozenset()
+    last_decided: dict[Key, Set[str]] = field(default_factory=dict)  # by Placement
+    # Clusters that are unwanted because their placement was taken out of the CMA.
+    dismissed: set[str] = field(default_factory=set)
 
-    def stages(self, choice: Choice) -> dict[Key, Stage]:
-        """Those of the Placements whose choice cannot be taken at its word."""
-        return {
-            key: it.stage
-            for key, it in choice.placements.items()
-            if it.stage is Stage.UNDECIDED
-            or (it.stage is not Stage.DECIDED and not self._was_decided(key, it.uid))
-        }
-
-    def _was_decided(self, placement: Key, uid: str) -> bool:
-        return placement in self.decided and uid in ("", self.decided[placement])
-
-    def remember(self, choice: Choice, installed: Set[str], ctx: Context) -> None:
-        self.decided = {key: it for key, it in self.decided.items() if key in choice.placements}
-        self.decided |= {
-            key: it.uid for key, it in choice.placements.items() if it.stage is Stage.DECIDED
-        }
-        exists = ctx.cached(CLUSTERS).entry
+    def remember(
+        self, cma: ClusterManagementAddOn, choice: Choice, installed: Set[str], caches: Caches
+    ) -> None:
+        exists = caches.cached(CLUSTER_STATES).entry
         self.clusters = choice.clusters | {
             name
             for name in installed - choice.clusters
             if name in self.clusters or exists(Key("", name))
         }
+        # The status still lists a placement that was taken out while no operator ran.
+        earlier = {*self.last_decided, *(entry.key for entry in cma.progressions)}
+        for key in earlier - {ref.key for ref in cma.placements}:
+            decisions = placements.decisions_of(key, caches.cached(placements.DECISIONS)).readable
+            self.dismissed |= self.last_decided.pop(key, placements.clusters_of(decisions))
+        self.dismissed &= installed - choice.clusters
+        for key, standing in choice.placements.items():
+            if standing.stage is Stage.DECIDED:
+                self.last_decided[key] = standing.clusters
 
 
 @dataclass
@@ -71,7 +68,7 @@ async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
     # A terminating or unreadable add-on holds its name, and is neither created nor deleted.
     taken = {addon.namespace for addon in found.readable}
     taken |= {addon.key.namespace for addon in found.unreadable}
-    fleet.remember(choice, taken, ctx)
+    fleet.remember(cma, choice, taken, ctx)
     ctx.note(f"its placements choose {len(choice.clusters)} clusters")
     _install_on(choice.clusters - taken, ctx)
 
@@ -81,13 +78,16 @@ async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
             ctx.wait_for_watch("the ClusterManagementAddOn")
             return None
         confirmed = await placements.live_choice(live, ctx)
-        if (again := _survey(live, installed, confirmed, fleet)) != survey:
+        if (again := _survey(live, installed, confirmed, ctx)) != survey:
             ctx.wait_for_watch("the choice of its placements")
         return again
 
-    survey = _survey(cma, installed, choice, fleet)
+    survey = _survey(cma, installed, choice, ctx)
     _warn(choice, survey, settings.uninstall_delay, ctx)
-    await ctx.state(Brake).review(ctx, settings, _group(cma, installed, ctx), survey, confirm)
+    if survey.unwanted and all(key.namespace in fleet.dismissed for key in survey.unwanted):
+        settings = settings.when_asked_by_name()
+    group = UNINSTALL.group(cma, installed, ctx, arriving=len(fleet.lacking))
+    await ctx.state(Brake).review(ctx, settings, group, survey, confirm)
     if choice.unreadable:
         raise UnreadableError(choice.unreadable[0])
 
@@ -96,51 +96,36 @@ def _survey(
     cma: ClusterManagementAddOn,
     installed: Sequence[ManagedClusterAddOn],
     choice: Choice,
-    fleet: Fleet,
+    ctx: Context,
 ) -> Survey:
     unwanted = {addon.key for addon in installed if addon.namespace not in choice.clusters}
-    stages = fleet.stages(choice)
+    stages = {key: standing.stage for key, standing in choice.placements.items()}
     doubts = [_DOUBTS[stage].format(key) for key, stage in stages.items() if stage in _DOUBTS]
-    unknown = sorted(key.namespace for key in unwanted if key.namespace not in fleet.clusters)
+    unknown = sorted({key.namespace for key in unwanted} - ctx.state(Fleet).clusters)
     doubts += [f"ManagedCluster {name} does not exist" for name in unknown]
-    undecided = bool(choice.unreadable) or any(it not in _DOUBTS for it in stages.values())
-    return Survey(unwanted, approval_on(cma), abridged(doubts), undecided)
+    undecided = bool(choice.unreadable) or Stage.UNDECIDED in stages.values()
+    return survey_of(cma, unwanted, ctx)._replace(doubt=abridged(doubts), undecided=undecided)
 
 
 def _warn(choice: Choice, survey: Survey, patience: float, ctx: Context) -> None:
-    for key, (stage, _) in choice.placements.items():
-        if stage is Stage.MISSING:
+    for key, standing in choice.placements.items():
+        if standing.stage is Stage.MISSING:
             advice = "Create it, or correct installStrategy."
-            ctx.warn("PlacementNotFound", f"{_DOUBTS[stage].format(key)}. {advice}")
-    undecided = [key for key, it in ctx.state(Fleet).stages(choice).items() if it not in _DOUBTS]
+            ctx.warn("PlacementNotFound", f"{_DOUBTS[standing.stage].format(key)}. {advice}")
+    if survey.unknown:
+        offline = abridged(sorted(key.namespace for key in survey.unknown))
+        message = f"No placement chooses {offline}. While offline, a cluster keeps the add-on."
+        ctx.warn("UninstallDeferred", message)
+    undecided = {key: it for key, it in choice.placements.items() if it.stage is Stage.UNDECIDED}
     if not (undecided and survey.unwanted):
         ctx.forget(_Waiting)
     elif (left := ctx.state(_Waiting).since + patience - time.monotonic()) > 0 and not ctx.dry_run:
         ctx.requeue_after(left)  # every change of a Placement passes through this for a moment
     else:
-        for key in undecided:
-            ctx.warn(
-                "PlacementUndecided",
-                f"Placement {key} has not been decided yet, so nothing is uninstalled. "
-                "If that lasts, check the placement scheduler.",
-            )
-
-
-def _group(
-    cma: ClusterManagementAddOn, installed: Sequence[ManagedClusterAddOn], ctx: Context
-) -> Group:
-    paused_clusters = ctx.cached(CLUSTERS).paused
-    return Group(
-        name=cma.name,
-        source=ADDONS,
-        members=installed,
-        arriving=len(ctx.state(Fleet).lacking),
-        definition=(CMAS, cma),
-        is_paused=lambda it: it.paused or Key("", it.namespace) in paused_clusters,
-        command=partial(approval_command, cma.name),
-        holding=f"Holding the uninstall of {cma.name} from {{held}} of {{size}} clusters.",
-        remedy="restore its placements",
-    )
+        for key, standing in undecided.items():
+            why = placements.why_undecided(key, standing.error)
+            advice = "Correct it" if standing.error else "If that lasts, check the scheduler"
+            ctx.warn("PlacementUndecided", f"{why}, so nothing is uninstalled. {advice}.")
 
 
 async def _stand_down(
@@ -152,9 +137,10 @@ async def _stand_down(
     """Nothing is pending any more. A stored hold would let its approval cover a later one."""
     ctx.note("it is not a managed add-on that is installed by placement")
     _install_on(set(), ctx)
-    ctx.state(Fleet).decided.clear()
+    ctx.forget(Fleet)
     if cma and not cma.deleting:
-        await ctx.state(Brake).review(ctx, settings, _group(cma, installed, ctx), Survey(set()))
+        group = UNINSTALL.group(cma, installed, ctx)
+        await ctx.state(Brake).review(ctx, settings, group, Survey(set()))
     else:
         ctx.forget(Brake)
 

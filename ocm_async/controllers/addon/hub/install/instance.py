@@ -3,7 +3,7 @@
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedCluster
-from ocm_async.controllers.addon.hub import placements
+from ocm_async.controllers.addon.hub import placements, removals
 from ocm_async.controllers.addon.hub.annotations import addon_annotations, synced
 from ocm_async.controllers.addon.hub.install.fleet import Fleet
 from ocm_async.controllers.addon.hub.owner import controlling_reference
@@ -69,5 +69,9 @@ async def _uninstall(
     cma: ClusterManagementAddOn, addon: ManagedClusterAddOn | None, ctx: Context
 ) -> None:
     ctx.note(NOT_CHOSEN)
-    if (ctx.state_of(cma.key, Brake) or Brake()).releases(addon, cma.key, ctx):
+    brake = ctx.state_of(cma.key, Brake) or Brake()
+    if addon and not addon.deleting and removals.is_deferred(addon.key, ctx):
+        ctx.note(removals.OFFLINE)
+        ctx.enqueue(cma.key)
+    elif brake.releases(addon, cma.key, ctx) and await removals.is_still_online(ctx):
         await ctx.converge(Absent(ADDONS, addon, NOT_CHOSEN))

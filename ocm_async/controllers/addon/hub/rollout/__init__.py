@@ -16,7 +16,7 @@ from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId
 from ocm_async.apis.addon_template import ConfigObject
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
+from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.meta import find_condition
 from ocm_async.controllers.addon.hub import configs, placements, works
 from ocm_async.controllers.addon.hub.rollout import instance, member, progression, rollback
@@ -80,7 +80,7 @@ def _addons_on(cluster: ManagedClusterState, caches: Caches) -> list[Key]:
     installed = caches.cached(ADDONS).in_namespace(cluster.name).readable
     return [
         *(addon.key for addon in installed),
-        *placements.wanted_on(ManagedCluster(name=cluster.name), caches),
+        *placements.wanted_on(cluster, caches),
     ]
 
 
@@ -115,7 +115,7 @@ def controller(prepare: Prepare | None = None) -> Controller:
             watch(works.WORKS, works.addon_of, changes_in(works.read_for_progress)),
             watch(placements.PLACEMENTS, placements.users_of_placement),
             watch(placements.DECISIONS, placements.users_of_decision),
-            watch(CLUSTER_STATES, _addons_on, changes_in(lambda it: (it.paused, it.available))),
+            watch(CLUSTER_STATES, _addons_on, changes_in(lambda it: (it.paused, it.offline))),
             *(
                 watch(source, _users_of, changes_in(lambda config: config.hash))
                 for source in configs.HASHED.values()

@@ -151,7 +151,7 @@ class Fleet:
         )
         if isinstance(cluster, ManagedClusterState):
             it.paused |= cluster.paused
-            it.offline = cluster.available in ("False", "Unknown")
+            it.offline = cluster.offline
             if it.guarded:
                 it.online_since = seconds_of(cluster.available_since, -math.inf)
         if (resumed_at := self._resumed_at.get(addon.namespace, math.inf)) < math.inf:

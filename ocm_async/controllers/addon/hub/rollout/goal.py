@@ -155,8 +155,10 @@ def _goal(
 
 def _why_unknown(placement: Key, caches: Caches) -> str:
     try:
-        if caches.cached(placements.PLACEMENTS).get(placement) is None:
+        if (found := caches.cached(placements.PLACEMENTS).get(placement)) is None:
             return f"installStrategy.placements names Placement {placement}, which does not exist"
+        if found.error:
+            return placements.why_undecided(placement, found.error)
         placements.decisions_of(placement, caches.cached(placements.DECISIONS)).complete()
     except UnreadableError as error:
         return str(error)

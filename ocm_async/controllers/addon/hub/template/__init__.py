@@ -1,13 +1,16 @@
 """Deploy template add-ons: render an AddOnTemplate into ManifestWorks, and report on them.
 
 The rollout tells each ManagedClusterAddOn which template and config it is to have. `render` turns
-those into manifests, `split` shares them among works, and `wanted` compares these with the stored
-works by their digests. All of that is pure, and gives the very works that OCM's manager writes, so
-that a handover restarts no agent. `reconcile` then acts: it has `deploy` write the works and
+those into manifests, `split` shares them among works, and `changes` compares these with the stored
+works by their digests. All of that is pure, and gives the very manifests that OCM's manager writes,
+so that a handover restarts no agent. `reconcile` then acts: it has `deploy` write the works and
 `hooks` run the pre-delete hooks, and ends with one edit of the status, from `conditions`.
+`orphans` and `emptying` keep a change from deleting what nobody asked to have deleted.
 
 A key with a namespace is an add-on on a cluster. One without is the add-on's definition.
 """
+
+from functools import partial
 
 from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_template import AddOnTemplate
@@ -21,6 +24,7 @@ from ocm_async.controllers.addon.hub.configs import (
     addons_using,
     is_template_addon,
 )
+from ocm_async.controllers.addon.hub.removals import EMPTYING, approval_on
 from ocm_async.controllers.addon.hub.sources import (
     ADDONS,
     CLUSTER_PAUSES,
@@ -30,24 +34,35 @@ from ocm_async.controllers.addon.hub.sources import (
     addon_on_cluster,
 )
 from ocm_async.controllers.addon.hub.template.hooks import HOOK_COMPLETED
+from ocm_async.controllers.addon.hub.template.preview import Preview, preview
 from ocm_async.controllers.addon.hub.template.reconcile import reconcile
 from ocm_async.controllers.addon.hub.template.wanted import (
-    Preview,
     default_template,
     has_template,
     overrides_template,
-    preview,
     why_not_yet,
 )
 from ocm_async.controllers.addon.hub.works import MANIFEST_APPLIED, WORKS, addon_of
-from ocm_async.runtime import Caches, Controller, Listing, Ref, Subject, Watch, changes_in, may
+from ocm_async.runtime import (
+    HELD_UNINSTALLS,
+    Caches,
+    Controller,
+    Listing,
+    Ref,
+    RemovalSettings,
+    Subject,
+    Watch,
+    carried,
+    changes_in,
+    may,
+)
 
 __all__ = ["Preview", "controller", "preview"]
 
 _OUR_CONDITIONS = (MANIFEST_APPLIED, "Available", HOOK_COMPLETED)
 
 
-def controller() -> Controller:
+def controller(removals: RemovalSettings | None = None) -> Controller:
     return Controller(
         name="addon-template",
         primary=Watch(
@@ -67,15 +82,17 @@ def controller() -> Controller:
             Watch(
                 CMAS,
                 lambda cma, caches: [cma.key] if is_template_addon(cma) else [],
-                changes_in(lambda cma: (is_template_addon(cma), cma.annotations.get(LIFECYCLE))),
+                changes_in(_own_view),
             ),
+            EMPTYING.ledger_watch(),
             CLUSTER_PAUSES,
         ],
         indexes=[ADDONS_BY_CONFIG],
-        reconcile=reconcile,
+        reconcile=partial(reconcile, removals or RemovalSettings()),
         subject=_subject,
         single_pass=True,
         stands_by_for=UPSTREAM,
+        metrics=[HELD_UNINSTALLS],
         needs=[
             may(WORKS, "create", "patch", "delete"),
             # The hub's webhook can demand this of whoever writes a work that names no executor.
@@ -102,11 +119,21 @@ def _addon_view(addon: ManagedClusterAddOn) -> object:
 
 
 def _cluster_view(cluster: ManagedClusterState) -> object:
-    return cluster.deleting, cluster.image_registries, cluster.available == "Unknown"
+    return (
+        cluster.deleting,
+        cluster.image_registries,
+        cluster.available == "Unknown",
+        cluster.offline,
+    )
 
 
 def _definition_view(cma: ClusterManagementAddOn) -> object:
     return cma.gated, default_template(cma), overrides_template(cma)
+
+
+def _own_view(cma: ClusterManagementAddOn) -> object:
+    brake = approval_on(cma), carried(cma, EMPTYING.ledger), cma.paused
+    return cma.default_configs, cma.placements, cma.annotations.get(LIFECYCLE), brake
 
 
 def _owner_of(work: ManifestWork, caches: Caches) -> list[Key]:
@@ -120,7 +147,8 @@ def _rendered_with(template: AddOnTemplate, caches: Caches) -> list[Key]:
         it for it in caches.cached(CMAS).all().readable if default_template(it) == template.name
     ]
     return [
-        *addons_using(template, caches),
+        *(users := addons_using(template, caches)),
+        *{Key("", key.name) for key in users},  # for the brake, which no waiting cluster would wake
         *(key for it in cmas for key in _instances(it, caches)),
     ]
 

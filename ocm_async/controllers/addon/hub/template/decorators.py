@@ -40,7 +40,7 @@ def decorate(
     variables = {**environment, **proxy_environment(config)}
     volumes = list(_credentials(addon, registrations))
     if "CA_BUNDLE_FILE_PATH" in variables:
-        source = {"configMap": {"name": f"{addon}-proxy-ca"}}
+        source = {"configMap": {"name": ca_name(addon)}}
         volumes.append(Volume("proxy-ca-bundle", _CA_FOLDER, source))
     env = [{"name": key, "value": it} if it else {"name": key} for key, it in variables.items()]
     mounts = [{"name": it.name, "mountPath": it.path} for it in volumes]
@@ -71,8 +71,12 @@ def proxy_environment(config: Config) -> dict[str, str]:
     return variables
 
 
+def ca_name(addon: str) -> str:
+    return f"{addon}-proxy-ca"
+
+
 def ca_config_map(addon: str, config: Config) -> Json:
-    metadata = {"name": f"{addon}-proxy-ca", "namespace": config.namespace or _DEFAULT_NAMESPACE}
+    metadata = {"name": ca_name(addon), "namespace": config.namespace or _DEFAULT_NAMESPACE}
     data = {_CA_FILE: config.ca_bundle}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 

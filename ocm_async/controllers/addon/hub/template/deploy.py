@@ -6,10 +6,21 @@ from dataclasses import dataclass
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.work import ManifestWork
+from ocm_async.apis.work_spec import Orphaning
 from ocm_async.controllers.addon.hub.configs import Inputs
-from ocm_async.controllers.addon.hub.template.render import PRE_DELETE, Recipe, Rendering
-from ocm_async.controllers.addon.hub.template.wanted import changes_for, deploy_works, recipe_of
-from ocm_async.controllers.addon.hub.template.writes import hold, release, rendered, write_work
+from ocm_async.controllers.addon.hub.template import emptying
+from ocm_async.controllers.addon.hub.template.changes import Changes, changes_for, protection_for
+from ocm_async.controllers.addon.hub.template.orphans import is_namespace
+from ocm_async.controllers.addon.hub.template.parsed import PRE_DELETE, parsed
+from ocm_async.controllers.addon.hub.template.render import Recipe, Rendering
+from ocm_async.controllers.addon.hub.template.wanted import deploy_works, recipe_of
+from ocm_async.controllers.addon.hub.template.writes import (
+    hold,
+    protect,
+    release,
+    rendered,
+    write_work,
+)
 from ocm_async.controllers.addon.hub.works import WORKS, config_hashes, works_of
 from ocm_async.runtime import Absent, Context
 
@@ -35,6 +46,8 @@ class Warned(set[str]):
 async def deploy(ctx: Context, addon: ManagedClusterAddOn, inputs: Inputs) -> bool:
     """Whether the works are now as wanted. A write that fails is raised: the next may need it."""
     recipe, settled = recipe_of(addon, inputs, ctx), ctx.state(Settled)
+    if not emptying.may_go_on(ctx, addon, inputs.template):
+        return False
     if settled.fingerprint == _fingerprint(addon, recipe, works_of(addon, ctx)):
         ctx.note("its works are as its template gives them")
         return True
@@ -44,22 +57,38 @@ async def deploy(ctx: Context, addon: ManagedClusterAddOn, inputs: Inputs) -> bo
         return False
     works = works_of(addon, ctx)
     changes = changes_for(addon, rendering, works, ctx.owner_reference(addon))
-    if changes.write or ctx.dry_run:
+    if changes.write or changes.protect or ctx.dry_run:
         _warn(ctx, addon, rendering)
+    left = await _carry_out(ctx, changes, f"is rendered from AddOnTemplate {inputs.template.name}")
+    if ctx.dry_run or changes.awaited:
+        return not (changes.write or changes.awaited)
+    if not any(it.error for it in ctx.outcomes):
+        stored = {work.name: work for work in (*works, *left)}
+        settled.fingerprint = _fingerprint(guarded, recipe, stored.values())
+    return True
+
+
+async def _carry_out(ctx: Context, changes: Changes, reason: str) -> list[ManifestWork]:
+    """Returns the works that were written, as the server now has them."""
     if changes.awaited:
-        ctx.note(f"ManifestWork {changes.awaited} must finish terminating first")
-        return False
-    left = {work.name: work for work in works}
-    for wanted in changes.write:
-        reason = f"is rendered from AddOnTemplate {inputs.template.name}"
-        left[wanted.name] = (await write_work(ctx, wanted, reason)).unwrap()
+        ctx.note(changes.awaited)
+    written = [await protect(ctx, work, orphaning) for work, orphaning in changes.protect]
+    written += [(await write_work(ctx, work, reason)).unwrap() for work in changes.write]
     for work in changes.delete:
         await ctx.converge(Absent(WORKS, work, "the template has nothing left for it"))
-    if ctx.dry_run:
-        return not changes.write
-    if not any(it.error for it in ctx.outcomes):
-        settled.fingerprint = _fingerprint(guarded, recipe, left.values())
-    return True
+    return written
+
+
+async def protect_while_waiting(ctx: Context, addon: ManagedClusterAddOn, inputs: Inputs) -> None:
+    """Give its works the orphaning rules that they lack, which wait for no rollout."""
+    works, template = works_of(addon, ctx), parsed(inputs.template)
+    manifests = [each for work in deploy_works(addon, works).values() for each in work.manifests]
+    # Most add-ons orphan nothing, and their waiting clusters are spared a rendering.
+    asked = template.orphaning != Orphaning() or any(work.orphaning.rules for work in works)
+    if manifests and (asked or any(map(is_namespace, manifests))):
+        rendering = await rendered(recipe_of(addon, inputs, ctx), addon.namespace)
+        for work, orphaning in protection_for(addon, rendering, works):
+            await protect(ctx, work, orphaning)
 
 
 async def _with_hook_finalizer(
@@ -76,7 +105,10 @@ async def _with_hook_finalizer(
 
 def _fingerprint(addon: ManagedClusterAddOn, recipe: Recipe, works: Iterable[ManifestWork]) -> int:
     stored = frozenset(
-        (it.uid, it.generation, it.digest, it.deleting, it.labels, it.annotations, it.owners)
+        (
+            *(it.uid, it.generation, it.digest, it.deleting),
+            *(it.labels, it.annotations, it.owners, it.reports.aliases),
+        )
         for it in deploy_works(addon, works).values()
     )
     hashes = frozenset(config_hashes(addon.config_references).items())

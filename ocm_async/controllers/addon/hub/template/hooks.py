@@ -12,7 +12,8 @@ from ocm_async.apis.work import APPLIED, AVAILABLE, ManifestWork, Workload
 from ocm_async.controllers.addon.hub.configs import inputs_of
 from ocm_async.controllers.addon.hub.template.conditions import condition
 from ocm_async.controllers.addon.hub.template.options import JOB_FAILED
-from ocm_async.controllers.addon.hub.template.render import PRE_DELETE, Recipe
+from ocm_async.controllers.addon.hub.template.parsed import PRE_DELETE
+from ocm_async.controllers.addon.hub.template.render import Recipe
 from ocm_async.controllers.addon.hub.template.wanted import BAD_INPUT, hook_work, hook_work_name
 from ocm_async.controllers.addon.hub.template.writes import release, rendered, write_work
 from ocm_async.controllers.addon.hub.works import WORKS

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ocm_async.apis.base.record import OUR_PREFIX
-from ocm_async.apis.work_spec import ManifestId, ResourceId, resource_id
+from ocm_async.apis.work_spec import ManifestId, Orphaning, ResourceId, resource_id
 from ocm_async.controllers.addon.hub.workload_health import rollout_feedback_rule
 from ocm_async.kube.resource import Json
 
@@ -21,7 +21,7 @@ def deploy_options(
     probed: Sequence[ManifestId],
     configured: Sequence[Json],
     gated: Sequence[ManifestId],
-    orphaned: Sequence[ManifestId],
+    orphaning: Orphaning,
 ) -> Json:
     """`configured` is a template's `manifestConfigs`. Every work of an add-on gets the same."""
     configs = [_config(each.resource, _WELL_KNOWN) for each in probed]
@@ -35,11 +35,8 @@ def deploy_options(
     for each in gated:
         _ask(configs, each.resource, rollout_feedback_rule(each.kind))
     options: Json = {"manifestConfigs": configs} if configs else {}
-    if orphaned:
-        options["deleteOption"] = {
-            "propagationPolicy": "SelectivelyOrphan",
-            "selectivelyOrphans": {"orphaningRules": [it.resource._asdict() for it in orphaned]},
-        }
+    if delete_option := orphaning.delete_option():
+        options["deleteOption"] = delete_option
     return options
 
 

@@ -7,13 +7,17 @@ from typing import Annotated, Any, NamedTuple
 import orjson
 from pydantic import TypeAdapter
 
+from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, at, record
-from ocm_async.apis.work_spec import ManifestId, manifest_id, resource_id, secrets_in
+from ocm_async.apis.work_spec import ManifestId, Orphaning, manifest_id, resource_id, secrets_in
 from ocm_async.controllers.addon.hub.template import limits
 from ocm_async.controllers.addon.hub.template.config import parse
 from ocm_async.controllers.addon.hub.template.limits import RenderError, at_most
+from ocm_async.controllers.addon.hub.template.orphans import Plurals, plurals_in
 from ocm_async.kube.resource import Json
+
+PRE_DELETE = f"{GROUP}/addon-pre-delete"  # marks a hook, and is the finalizer that waits for it
 
 
 class RawManifest(NamedTuple):
@@ -30,6 +34,14 @@ class Parsed(NamedTuple):
     manifests: Sequence[RawManifest]
     manifest_configs: Sequence[Json]
     accounts: frozenset[str]  # the names of its ServiceAccounts
+    orphaning: Orphaning  # from its deleteOption
+    has_ttl: bool
+    plurals: Plurals
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it deploys nothing. A hook runs only when the add-on is deleted."""
+        return all(is_hook(raw.id, raw.body) for raw in self.manifests)
 
 
 @record
@@ -57,6 +69,15 @@ class _ManifestConfig(Part):
 
 
 @record
+class _DeleteOption(Part):
+    propagation_policy: str = ""
+    ttl_seconds_after_finished: int | None = None
+    rules: Annotated[list[dict[str, str]], NULL_IS_EMPTY] = at(
+        "selectivelyOrphans", "orphaningRules", default=()
+    )
+
+
+@record
 class _Spec(Part):
     """The shape that rendering relies on. It is only checked: the JSON is used as it is."""
 
@@ -64,6 +85,7 @@ class _Spec(Part):
         "agentSpec", "workload", "manifests", default=()
     )
     configs: list[_ManifestConfig] | None = at("agentSpec", "manifestConfigs", default=None)
+    delete_option: _DeleteOption | None = at("agentSpec", "deleteOption", default=None)
 
 
 _SPEC = TypeAdapter(_Spec)
@@ -79,7 +101,21 @@ def parsed(template: AddOnTemplate) -> Parsed:
     manifests = [_raw(number, body) for number, body in enumerate(spec.manifests, 1)]
     configs = orjson.loads(template.spec)["agentSpec"]["manifestConfigs"] if spec.configs else []
     accounts = [it.id.name for it in manifests if it.id.kind == "ServiceAccount"]
-    return Parsed(manifests, list(map(_filled_in, configs)), frozenset(["default", *accounts]))
+    option = spec.delete_option or _DeleteOption()
+    at_most(limits.MOST_MANIFESTS, len(option.rules), "there are {} orphaningRules")
+    return Parsed(
+        manifests,
+        list(map(_filled_in, configs)),
+        frozenset(["default", *accounts]),
+        Orphaning().plus(map(resource_id, option.rules), option.propagation_policy == "Orphan"),
+        option.ttl_seconds_after_finished is not None,
+        plurals_in(spec.manifests),
+    )
+
+
+def is_hook(manifest: ManifestId, body: Json) -> bool:
+    marks = (body["metadata"].get(field) or () for field in ("annotations", "labels"))
+    return manifest.kind in ("Job", "Pod") and any(PRE_DELETE in each for each in marks)
 
 
 def _filled_in(config: Json) -> Json:

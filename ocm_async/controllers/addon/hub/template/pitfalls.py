@@ -15,6 +15,7 @@ from ocm_async.controllers.addon.hub.template.decorators import (
     is_decorated,
     proxy_environment,
 )
+from ocm_async.controllers.addon.hub.template.parsed import Parsed
 from ocm_async.kube.resource import Json
 from ocm_async.text import abridged
 
@@ -24,6 +25,16 @@ _LOOKS_LIKE_A_NAME = re.compile(r" *\.?[A-Za-z_][\w.]{0,63} *", re.ASCII)
 def of_config(config: Config) -> Iterator[str]:
     if config.tolerations and config.node_selector is None:
         yield "nodePlacement.tolerations is ignored without a nodeSelector; add `nodeSelector: {}`"
+
+
+def of_template(template: Parsed) -> Iterator[str]:
+    if template.has_ttl:
+        yield "deleteOption.ttlSecondsAfterFinished is ignored, since the work would be made again"
+    if not template.manifests:
+        yield (
+            "the template has no manifests, so all that it deployed is removed; "
+            "the brake holds that as it would an uninstall"
+        )
 
 
 def of_tags(manifest: ManifestId, unknown: Collection[str], secret: bool) -> Iterator[str]:

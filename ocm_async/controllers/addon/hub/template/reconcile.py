@@ -1,6 +1,7 @@
 """One pass over one add-on: its works, its hooks, and then one edit of its status."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn, ManagedClusterAddOn
@@ -9,10 +10,10 @@ from ocm_async.apis.meta import Condition, find_condition, with_condition
 from ocm_async.apis.work import ManifestWork
 from ocm_async.controllers.addon.hub.configs import inputs_of, is_template_addon
 from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS, cma_of
-from ocm_async.controllers.addon.hub.template import conditions
-from ocm_async.controllers.addon.hub.template.deploy import Warned, deploy
+from ocm_async.controllers.addon.hub.template import conditions, emptying
+from ocm_async.controllers.addon.hub.template.deploy import Warned, deploy, protect_while_waiting
 from ocm_async.controllers.addon.hub.template.hooks import run_hooks
-from ocm_async.controllers.addon.hub.template.render import PRE_DELETE
+from ocm_async.controllers.addon.hub.template.parsed import PRE_DELETE
 from ocm_async.controllers.addon.hub.template.wanted import (
     BAD_INPUT,
     NOT_ADMITTED,
@@ -28,6 +29,7 @@ from ocm_async.runtime import (
     Context,
     Edit,
     Failure,
+    RemovalSettings,
     Throttled,
 )
 
@@ -43,9 +45,9 @@ class _Findings:
     error: Failure | None = None
 
 
-async def reconcile(ctx: Context) -> None:
+async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
     if not ctx.key.namespace:
-        await _reconcile_definition(ctx)
+        await _reconcile_definition(settings, ctx)
         return
     addon = ctx.cached(ADDONS).get(ctx.key)
     if addon is None or not has_template(addon):
@@ -61,6 +63,7 @@ async def reconcile(ctx: Context) -> None:
         ctx.note("its ManagedCluster is gone or terminating")
     elif waiting := why_not_yet(addon):
         ctx.note(waiting)
+        await _protect(ctx, addon)
     elif not addon.deleting or _is_defined(addon, ctx):  # a hook may need what is deployed
         findings = await _deploy(ctx, addon)
     if addon.deleting:
@@ -83,6 +86,7 @@ async def _deploy(ctx: Context, addon: ManagedClusterAddOn) -> _Findings:
         inputs = inputs_of(addon, ctx)
         if inputs is None or not inputs.admitted:
             ctx.note(NOT_ADMITTED)
+            await _protect(ctx, addon)
             return _Findings()
         return _Findings(deployed=await deploy(ctx, addon, inputs))
     except BAD_INPUT as error:
@@ -91,6 +95,12 @@ async def _deploy(ctx: Context, addon: ManagedClusterAddOn) -> _Findings:
         # A busy server says nothing about this add-on, and needs no further write.
         lasting = isinstance(error, ApiError) and not isinstance(error, Conflict | Throttled)
         return _Findings([conditions.not_written(error)] if lasting else [], error=error)
+
+
+async def _protect(ctx: Context, addon: ManagedClusterAddOn) -> None:
+    with suppress(*BAD_INPUT):  # it is reported when the cluster's turn has come
+        if not addon.deleting and (inputs := inputs_of(addon, ctx)):
+            await protect_while_waiting(ctx, addon, inputs)
 
 
 async def _report(
@@ -124,11 +134,12 @@ def _with_findings(
     return addon if stored is addon.conditions else replace(addon, conditions=stored)
 
 
-async def _reconcile_definition(ctx: Context) -> None:
+async def _reconcile_definition(settings: RemovalSettings, ctx: Context) -> None:
     if (cma := ctx.cached(CMAS).get(ctx.key)) and is_template_addon(cma):
         ctx.state(Warned)
         reason = "a template add-on has no manager of its own"
         await ctx.converge(Edit(CMAS, cma, _without_own_manager, reason))
+        await emptying.review(cma, settings, ctx)
 
 
 def _without_own_manager(cma: ClusterManagementAddOn) -> ClusterManagementAddOn:

@@ -13,7 +13,7 @@ from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.work import REVISION
 from ocm_async.apis.work_spec import ManifestId, canonical, manifest_digest
-from ocm_async.controllers.addon.hub.template import decorators, pitfalls
+from ocm_async.controllers.addon.hub.template import decorators, orphans, pitfalls
 from ocm_async.controllers.addon.hub.template.config import read_config
 from ocm_async.controllers.addon.hub.template.limits import (
     LARGEST_RENDERING,
@@ -22,13 +22,12 @@ from ocm_async.controllers.addon.hub.template.limits import (
     at_most,
 )
 from ocm_async.controllers.addon.hub.template.options import deploy_options, is_never_updated
-from ocm_async.controllers.addon.hub.template.parsed import RawManifest, identify, parsed
+from ocm_async.controllers.addon.hub.template.parsed import RawManifest, identify, is_hook, parsed
 from ocm_async.controllers.addon.hub.template.typed import WrongType, typed
 from ocm_async.controllers.addon.hub.template.variables import Substitution
 from ocm_async.controllers.addon.hub.workload_health import rolls_out
 from ocm_async.kube.resource import Json
 
-PRE_DELETE = f"{GROUP}/addon-pre-delete"  # marks a hook, and is the finalizer that waits for it
 ORPHAN = f"{GROUP}/deletion-orphan"
 
 # A config may set these, and OCM never substitutes them.
@@ -64,15 +63,16 @@ class Manifest(NamedTuple):
     digest: bytes
     size: int  # as the hub's webhook counts it
     decorated: bool = False
+    named_by_config: bool = False  # a Namespace, which other add-ons may be given too
     warnings: Sequence[str] = ()
 
-    def is_marked(self, key: str, field: str = "annotations") -> bool:
-        return key in (self.body["metadata"].get(field) or ())
+    @property
+    def is_orphan(self) -> bool:
+        return ORPHAN in (self.body["metadata"].get("annotations") or ())
 
     @property
     def is_hook(self) -> bool:
-        marks = (self.is_marked(PRE_DELETE, field) for field in ("annotations", "labels"))
-        return self.id.kind in ("Job", "Pod") and any(marks)
+        return is_hook(self.id, self.body)
 
 
 class Rendering(NamedTuple):
@@ -115,6 +115,7 @@ class _Renderer:
         own = self._template.manifest_configs
         self._warnings = [
             *pitfalls.of_config(config),
+            *pitfalls.of_template(self._template),
             *pitfalls.of_manifest_configs(self._configured, own, config.namespace),
         ]
         self._shared = self._render(self._template.manifests, cluster=None)
@@ -125,11 +126,18 @@ class _Renderer:
     def finish(self, cluster: str) -> Rendering:
         everything = [it for it in self._render(self._shared, cluster) if isinstance(it, Manifest)]
         deployed = [it for it in everything if not it.is_hook]
+        orphaning = orphans.rendered_orphaning(
+            [it.id for it in deployed if it.is_orphan],
+            [it.id for it in deployed if it.named_by_config],
+            self._template.orphaning,
+            self._config.namespace,
+            self._template.plurals,
+        )
         options = deploy_options(
             probed=[it.id for it in deployed if it.decorated],
             configured=self._configured,
             gated=[it.id for it in deployed if self._recipe.gated and rolls_out(it.id)],
-            orphaned=[it.id for it in deployed if it.is_marked(ORPHAN)],
+            orphaning=orphaning,
         )
         return Rendering(
             list({it.id: it for it in deployed}.values()),
@@ -184,7 +192,12 @@ class _Renderer:
             found = identify(body)
         if recipe.gated and rolls_out(found) and not is_never_updated(found, self._configured):
             body = _with_revision(body)
-        return _measured(found, body)._replace(decorated=decorated, warnings=warnings)
+        named_by_config = orphans.is_namespace(found) and (
+            bool(config.namespace) or found.name != raw.id.name.replace("{{CLUSTER_NAME}}", cluster)
+        )
+        return _measured(found, body)._replace(
+            decorated=decorated, named_by_config=named_by_config, warnings=warnings
+        )
 
 
 def _differs_by_cluster(raw: RawManifest) -> bool:

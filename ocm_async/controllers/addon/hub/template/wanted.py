@@ -3,29 +3,27 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import NO_DEFAULT
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import FrozenMap, Key, UnreadableError
 from ocm_async.apis.meta import OwnerReference, Owners, find_condition
-from ocm_async.apis.work import ADDON_NAME_LABEL, ADDON_NAMESPACE_LABEL, CONFIG_HASHES, ManifestWork
-from ocm_async.apis.work_spec import canonical, spec_digest
+from ocm_async.apis.work import ADDON_NAME_LABEL, ADDON_NAMESPACE_LABEL, ManifestWork
+from ocm_async.apis.work_spec import orphaning_in, spec_digest
 from ocm_async.controllers.addon.hub.configs import (
     TEMPLATE,
     TEMPLATES,
     Inputs,
     MissingConfig,
     first_reference,
-    inputs_of,
 )
 from ocm_async.controllers.addon.hub.sources import CLUSTER_STATES, CMAS
+from ocm_async.controllers.addon.hub.template.decorators import ca_name
 from ocm_async.controllers.addon.hub.template.limits import RenderError
 from ocm_async.controllers.addon.hub.template.options import hook_options
-from ocm_async.controllers.addon.hub.template.render import Manifest, Recipe, Rendering, render
-from ocm_async.controllers.addon.hub.template.split import split
-from ocm_async.controllers.addon.hub.works import CONFIGURED, config_hashes, works_of
+from ocm_async.controllers.addon.hub.template.render import Manifest, Recipe
+from ocm_async.controllers.addon.hub.works import CONFIGURED
 from ocm_async.kube.resource import Json
 from ocm_async.runtime import Caches
 
@@ -34,38 +32,7 @@ BAD_INPUT = (RenderError, MissingConfig, UnreadableError)
 
 # A merge patch removes only what it names.
 _CLEARED = dict.fromkeys(("deleteOption", "manifestConfigs", "executor"))
-
-
-class Changes(NamedTuple):
-    """In the order in which they are safe to make, if each succeeds."""
-
-    write: Sequence[ManifestWork] = ()
-    delete: Sequence[ManifestWork] = ()
-    awaited: str = ""  # a work that must finish terminating before any change is made
-
-
-class Preview(NamedTuple):
-    """What the controller makes of one add-on, for reports that only read."""
-
-    refusal: str = ""  # why it cannot be rendered; its works then stay as they are
-    waiting: str = ""  # why its works are not written now
-    differing: Sequence[str] = ()  # the works that would be created, changed or deleted
-    warnings: Sequence[str] = ()
-    rendering: Rendering | None = None
-
-
-def preview(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
-    """None if it has no template. It needs the caches of the controller's sources."""
-    try:
-        if (inputs := inputs_of(addon, caches)) is None:
-            return None
-        rendering = render(recipe_of(addon, inputs, caches), addon.namespace)
-        changes = changes_for(addon, rendering, works_of(addon, caches), owner=None)
-    except BAD_INPUT as error:
-        return Preview(refusal=str(error))
-    waiting = why_not_yet(addon) or ("" if inputs.admitted else NOT_ADMITTED)
-    differing = [work.name for work in (*changes.write, *changes.delete)]
-    return Preview("", waiting, differing, rendering.warnings, rendering)
+_CLEARED_OPTION = dict.fromkeys(("selectivelyOrphans", "ttlSecondsAfterFinished"))
 
 
 NOT_ADMITTED = "a config has been edited, and the rollout has not reached this cluster"
@@ -122,36 +89,18 @@ def deploy_works(
     }
 
 
+def deploy_work_name(addon: ManagedClusterAddOn, number: int) -> str:
+    return f"addon-{addon.name}-deploy-{number}"
+
+
 def hook_work_name(addon: ManagedClusterAddOn) -> str:
     return f"addon-{addon.name}-pre-delete"
 
 
-def changes_for(
-    addon: ManagedClusterAddOn,
-    rendering: Rendering,
-    works: Iterable[ManifestWork],
-    owner: OwnerReference | None,
-) -> Changes:
-    """Without an `owner`, the stored works' owners are taken to be right."""
-    stored, ids = deploy_works(addon, works), {each.id for each in rendering.manifests}
-    for work in stored.values():
-        if work.deleting and not ids.isdisjoint(work.manifests):
-            return Changes(awaited=work.name)
-    places = {number: work.manifests for number, work in stored.items() if not work.deleting}
-    annotations = {CONFIG_HASHES: canonical(config_hashes(addon.config_references)).decode()}
-    first, last, delete = list[ManifestWork](), list[ManifestWork](), []
-    for number, manifests in split(rendering.manifests, places, stored).items():
-        if not manifests:
-            delete.append(stored[number])
-            continue
-        name = f"addon-{addon.name}-deploy-{number}"
-        # A deletion that orphans the works has taken their owner away on purpose.
-        adopter = None if addon.deleting and number in stored else owner
-        work = _work(addon, name, manifests, rendering.options, annotations, adopter)
-        if number not in stored or amended(stored[number], work) != stored[number]:
-            gives_away = ids.intersection(places.get(number, ())).difference(work.manifests)
-            (last if gives_away else first).append(work)
-    return Changes([*first, *last], delete)
+def has_objects(addon: ManagedClusterAddOn, works: Iterable[ManifestWork]) -> bool:
+    """Whether its works hold anything from a template. The proxy's CA comes from a config."""
+    live = (work for work in deploy_works(addon, works).values() if not work.deleting)
+    return any(it.name != ca_name(addon.name) for work in live for it in work.manifests)
 
 
 def hook_work(
@@ -163,7 +112,7 @@ def hook_work(
     """One that OCM's manager has made is not rewritten only to learn of a failure."""
     name, ids = hook_work_name(addon), [each.id for each in hooks]
     plain, ours = (
-        _work(addon, name, hooks, hook_options(ids, ask_for_failure=it), {}, owner)
+        work_of(addon, name, hooks, hook_options(ids, ask_for_failure=it), {}, owner)
         for it in (False, True)
     )
     return plain if stored and stored.digest == plain.digest else ours
@@ -179,16 +128,20 @@ def amended(stored: ManifestWork, wanted: ManifestWork) -> ManifestWork:
         annotations=FrozenMap({**stored.annotations, **wanted.annotations}),
         owners=stored.owners if keeps_owners else wanted.owners,
     )
-    if stored.digest == wanted.digest or wanted.spec is None:
+    same_rules = stored.orphaning.covers(wanted.orphaning) and wanted.orphaning.covers(
+        stored.orphaning
+    )
+    if (stored.digest == wanted.digest and same_rules) or wanted.spec is None:
         return result
     spec = _CLEARED | wanted.spec
     if option := spec["deleteOption"]:
-        spec["deleteOption"] = option | {"ttlSecondsAfterFinished": None}
+        spec["deleteOption"] = _CLEARED_OPTION | option
     return replace(
         result,
         spec=spec,
         digest=wanted.digest,
         manifests=wanted.manifests,
+        orphaning=wanted.orphaning,
         generation=stored.generation + 1,  # as the server will have it, which a plan goes on from
     )
 
@@ -198,7 +151,7 @@ def _identities(owners: Owners) -> list[object]:
     return [(it.uid, it.controller, it.block_owner_deletion) for it in owners]
 
 
-def _work(
+def work_of(
     addon: ManagedClusterAddOn,
     name: str,
     manifests: Sequence[Manifest],
@@ -215,5 +168,6 @@ def _work(
         owners=(replace(owner, controller=True, block_owner_deletion=True),) if owner else (),
         digest=spec_digest((each.digest for each in manifests), options),
         manifests=tuple(each.id for each in manifests),
+        orphaning=orphaning_in(options),
         spec={"workload": {"manifests": [each.body for each in manifests]}, **options},
     )

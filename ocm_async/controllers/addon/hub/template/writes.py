@@ -7,8 +7,10 @@ import anyio
 
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.work import ManifestWork, WholeManifestWork
+from ocm_async.apis.work_spec import Orphaning
 from ocm_async.controllers.addon.hub.sources import ADDONS
-from ocm_async.controllers.addon.hub.template.render import PRE_DELETE, Recipe, Rendering, render
+from ocm_async.controllers.addon.hub.template.parsed import PRE_DELETE
+from ocm_async.controllers.addon.hub.template.render import Recipe, Rendering, render
 from ocm_async.controllers.addon.hub.template.wanted import amended
 from ocm_async.controllers.addon.hub.works import WORKS
 from ocm_async.runtime import Context, Edit, Outcome, Present, Update
@@ -29,13 +31,26 @@ async def rendered(recipe: Recipe, cluster: str) -> Rendering:
 
 async def write_work(ctx: Context, wanted: ManifestWork, reason: str) -> Outcome[ManifestWork]:
     stored = ctx.cached(WORKS).get(wanted.key)
-    if ctx.dry_run and stored and stored.digest != wanted.digest:
+    if ctx.dry_run and stored and amended(stored, wanted).spec:
         # The change is only to be shown, and the cache lacks what it would be a change from.
         whole = await ctx.read(WholeManifestWork, wanted.key)
         before = replace(stored, spec=whole.spec if whole else None)
         after = replace(amended(stored, wanted), spec=wanted.spec)
         return await ctx.converge(Update(WORKS, before, after, reason))
     return await ctx.converge(Present(WORKS, wanted, reason, amended))
+
+
+async def protect(ctx: Context, stored: ManifestWork, orphaning: Orphaning) -> ManifestWork:
+    """Change what a work orphans, and nothing else of it."""
+    before = replace(stored, spec={"deleteOption": stored.orphaning.delete_option()})
+    after = replace(
+        stored,
+        spec={"deleteOption": orphaning.delete_option()},
+        orphaning=orphaning,
+        generation=stored.generation + 1,  # as the server will have it, which a plan goes on from
+    )
+    reason = "must leave these objects on the cluster"
+    return (await ctx.converge(Update(WORKS, before, after, reason))).unwrap()
 
 
 def with_finalizer(finalizers: Sequence[str], wanted: bool) -> tuple[str, ...]:

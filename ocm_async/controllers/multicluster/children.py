@@ -11,15 +11,21 @@ from ocm_async.apis.core import Secret
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.apis.multicluster import GROUP, Child, Template, Wrapper
 from ocm_async.controllers.multicluster.injected import keeping_injected, outdated
-from ocm_async.controllers.multicluster.marks import APPLIED_ANNOTATION, MANAGED_LABEL, OAM_LABEL
+from ocm_async.controllers.multicluster.marks import (
+    ADOPT_ANNOTATION,
+    APPLIED_ANNOTATION,
+    MANAGED_LABEL,
+    OAM_LABEL,
+)
 from ocm_async.runtime import Occupied, merged
 
 
 class Claim(Enum):
     OWNED = auto()
     ADOPTABLE = auto()  # Verrazzano made it, and left no owner reference
-    UNOWNED = auto()
-    FOREIGN = auto()
+    ORPHANED = auto()  # we made it, for a wrapper that has gone
+    UNMARKED = auto()  # someone made it by hand
+    FOREIGN = auto()  # another controller has it
 
 
 class Applied(BaseModel):
@@ -43,13 +49,12 @@ def claim_on(child: Child, wrapper: Wrapper) -> Claim:
             return Claim.OWNED
         # A wrapper that was restored from a backup has a new UID.
         same = (owner.group, owner.kind, owner.name) == (GROUP, wrapper.resource.kind, wrapper.name)
-        return Claim.UNOWNED if same else Claim.FOREIGN
+        return Claim.ORPHANED if same else Claim.FOREIGN
     if OAM_LABEL in child.labels:
         return Claim.FOREIGN
-    # With our annotation but no owner, it was ours and has been orphaned on purpose.
-    if child.labels.get(MANAGED_LABEL) == "true" and APPLIED_ANNOTATION not in child.annotations:
-        return Claim.ADOPTABLE
-    return Claim.UNOWNED
+    if APPLIED_ANNOTATION in child.annotations:
+        return Claim.ORPHANED
+    return Claim.ADOPTABLE if child.labels.get(MANAGED_LABEL) == "true" else Claim.UNMARKED
 
 
 def desired_child(wrapper: Wrapper, cluster: str) -> Child:
@@ -84,11 +89,17 @@ def amend_child(wrapper: Wrapper, existing: Child, wanted: Child) -> Child:
         raise Occupied(f"{described} already exists and belongs to {whose}")
     if existing.deleting:
         raise Occupied(f"{described} is being deleted, and is waiting for its finalizers")
+    wanted = keeping_injected(existing, wanted)
+    consents = existing.annotations.get(ADOPT_ANNOTATION) == "true"
+    if claim is Claim.UNMARKED and not (consents or _payload(existing) == _payload(wanted)):
+        raise Occupied(
+            f"{described} already exists with other content, and is left alone; delete it, or "
+            f"annotate it with {ADOPT_ANNOTATION}=true to have it overwritten"
+        )
     owners = existing.owners
     if claim is not Claim.OWNED:
         others = (each for each in owners if not each.controller and each.uid != wrapper.uid)
         owners = (*others, *wanted.owners)
-    wanted = keeping_injected(existing, wanted)
     if isinstance(existing, Secret):
         wanted = replace(wanted, immutable=existing.immutable)  # its template has no such field
     applied = applied_to(existing)
@@ -101,6 +112,10 @@ def amend_child(wrapper: Wrapper, existing: Child, wanted: Child) -> Child:
         owners=owners,
     )
     return merged(theirs, wanted)
+
+
+def _payload(child: Child) -> object:
+    return child.data, child.type if isinstance(child, Secret) else child.binary_data
 
 
 def _controller_of(child: Child) -> OwnerReference | None:

@@ -11,6 +11,7 @@ VERRAZZANO_NAMESPACE = "verrazzano-system"
 MANAGED_LABEL = "verrazzano-managed"
 OAM_LABEL = "verrazzano.io/mc-app-configs"  # on Secrets that Verrazzano syncs for applications
 COPY_LABEL = f"{OUR_PREFIX}copy"
+ADOPT_ANNOTATION = f"{OUR_PREFIX}adopt"  # its owner's consent, on an object that we did not make
 APPLIED_ANNOTATION = f"{OUR_PREFIX}applied"  # on a child: what we set, and as which cluster
 
 

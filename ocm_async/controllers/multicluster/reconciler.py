@@ -124,7 +124,7 @@ class Reconciler:
         before = outcome.change and outcome.change.before
         if before and outcome.error is None and claim_on(before, wrapper) is not Claim.OWNED:
             message = f"Took over the existing {before.resource.kind} {before.key}"
-            ctx.event("TookOver", message, warning=claim_on(before, wrapper) is Claim.UNOWNED)
+            ctx.event("TookOver", message, warning=claim_on(before, wrapper) is not Claim.ADOPTABLE)
         return outcome
 
     def _report(self, wrapper: Wrapper, here: str, outcome: Outcome[Any], ctx: Context) -> Report:

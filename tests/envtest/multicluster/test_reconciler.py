@@ -9,8 +9,10 @@ from tests.envtest.multicluster.wrappers import (
     LONG_AGO,
     MANAGED,
     MCCM,
+    MCS,
     ONLY,
     REF,
+    b64,
     conditions,
     edit,
     move,
@@ -212,8 +214,32 @@ async def test_a_namesake_of_a_wrapper_placed_elsewhere_is_never_touched(hub, op
     assert await hub.get("ConfigMap", REF) == theirs
 
 
-async def test_an_unowned_namesake_is_taken_over_with_a_warning(hub, operator):
-    theirs = await hub.create("ConfigMap", REF, data={"theirs": "1"})
+@pytest.mark.parametrize(("kind", "child"), [(MCCM, "ConfigMap"), (MCS, "Secret")])
+async def test_a_users_namesake_is_neither_overwritten_nor_deleted(hub, lab, kind, child):
+    await hub.ensure_namespace("shop")
+    theirs = await hub.create(child, REF, data={"k": b64("theirs")})
+    operator = await lab.start(hub, f"--controllers=multicluster-{child.lower()}")
+
+    await place(hub, "local", kind=kind, template={"data": {"k": b64("ours")}})
+
+    wrapper = await until_message(hub, "local", "ocm-async.io/adopt=true", kind=kind)
+    assert wrapper["status"]["state"] == "Failed"
+    await hub.delete(kind, REF)
+    await hub.until_gone(kind, REF)
+    await operator.idle()
+    assert await hub.get(child, REF) == theirs
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"data": {"k": "v1"}},
+        {"data": {"k": "theirs"}, "annotations": {"ocm-async.io/adopt": "true"}},
+    ],
+    ids=["same payload", "consent"],
+)
+async def test_a_namesake_is_adopted_with_a_warning(hub, operator, fields):
+    theirs = await hub.create("ConfigMap", REF, **fields)
 
     child = await placed(hub, operator)
 

@@ -5,4 +5,4 @@ Each package imports only those after it: `cli` has the commands, `sandbox` a lo
 `apis` the kinds, `pki` certificates, and `kube` the client. docs/architecture.md has the picture.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

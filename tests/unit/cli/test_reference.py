@@ -11,7 +11,7 @@ from ocm_async.cli.options import CommonOptions
 
 ROOT = Path(ocm_async.__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text()
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = ("run", "status", "explain", "plan", "check", "demo", "completion")
 GROUPS = "addon,operator,multicluster,addon-manager"
 

@@ -4,3 +4,4 @@ kind: Kustomization
 resources:
   - multiclusterconfigmaps.yaml
   - multiclustersecrets.yaml
+  - deliveries.yaml

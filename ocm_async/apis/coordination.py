@@ -6,6 +6,7 @@ from pydantic import AwareDatetime
 
 from ocm_async.apis.base.record import Object, at, record
 from ocm_async.apis.core import LEASES
+from ocm_async.kube.resource import Json
 
 
 @record
@@ -17,3 +18,21 @@ class Lease(Object):
     holder: str | None = at("spec", "holderIdentity", default=None, write=False)
     seconds: int = at("spec", "leaseDurationSeconds", default=0, write=False)
     renewed: AwareDatetime | None = at("spec", "renewTime", default=None, write=False)
+
+
+@record
+class Heartbeat(Object):
+    """A Lease that an agent on another cluster renews. Only the server's clock is believed."""
+
+    resource: ClassVar = LEASES
+
+    last_contact: AwareDatetime | None = at("lastContact", default=None, write=False)
+
+    @classmethod
+    def prepared(cls, body: Json) -> Json:
+        times = [
+            entry.get("time") or ""
+            for entry in body["metadata"].get("managedFields") or ()
+            if "f:renewTime" in (entry.get("fieldsV1") or {}).get("f:spec", ())
+        ]
+        return body | {"lastContact": max(times, default=None) or None}

@@ -1,10 +1,14 @@
 """Verrazzano's wrappers: a template for a ConfigMap or Secret, and the clusters that get it."""
 
 import base64
+import hashlib
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Annotated, ClassVar
 
+import orjson
+
+from ocm_async.apis.base.codec import encode
 from ocm_async.apis.base.record import (
     EMPTY,
     NULL_IS_EMPTY,
@@ -19,7 +23,7 @@ from ocm_async.apis.base.record import (
 from ocm_async.apis.base.sharing import SHARED
 from ocm_async.apis.core import ConfigMap, OurAnnotations, Secret, to_base64, wire_and_plain
 from ocm_async.apis.meta import Conditions
-from ocm_async.kube.resource import Resource
+from ocm_async.kube.resource import Json, Resource
 
 GROUP = "clusters.verrazzano.io"
 
@@ -45,7 +49,7 @@ class Report(Part):
     state: Word
     last_update_time: Word
     message: Word | None = None
-    # Of the wrapper that holds this entry. Verrazzano and our first release leave it out.
+    # Of the wrapper that holds this entry. Verrazzano's CRDs have no such field.
     observed_generation: int | None = None
 
 
@@ -84,12 +88,20 @@ class Wrapper(Object):
         "spec", "placement", "clusters", default=()
     )
     template: Template | None = at("spec", "template", default=None)
-    # The template was left out of the cache. No server stores such a field in metadata.
-    trimmed: bool = at("metadata", "trimmed", default=False, write=False)
+    # Set if the template was left out of the cache. No server stores such a field in metadata.
+    trimmed_digest: bytes = at("metadata", "trimmedDigest", default=b"", write=False)
     observed_generation: int | None = at("status", "observedGeneration", default=None)
     state: Word = at("status", "state", default="")
     conditions: Conditions = at("status", "conditions", default=())
     reports: Annotated[tuple[Report, ...], NULL_IS_EMPTY] = at("status", "clusters", default=())
+
+    @property
+    def trimmed(self) -> bool:
+        return bool(self.trimmed_digest)
+
+    @property
+    def template_digest(self) -> bytes:
+        return self.trimmed_digest or digest_of(encode(self.template or Template()))
 
     @property
     def reportable_generation(self) -> int | None:
@@ -157,6 +169,13 @@ class MultiClusterSecret(Wrapper):
         if self.template:
             yield from wire_and_plain(self.template.data)
             yield from wire_and_plain(_encoded(self.template.string_data))
+
+
+WRAPPERS: tuple[type[Wrapper], ...] = (MultiClusterConfigMap, MultiClusterSecret)
+
+
+def digest_of(template: Json) -> bytes:
+    return hashlib.sha256(orjson.dumps(template, option=orjson.OPT_SORT_KEYS)).digest()[:16]
 
 
 def _encoded(texts: Mapping[str, str]) -> dict[str, str]:

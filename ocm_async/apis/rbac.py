@@ -53,6 +53,13 @@ class RoleBinding(Object):
 
 
 @record
+class ClusterRoleBinding(RoleBinding):
+    resource: ClassVar = Resource(
+        RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding", namespaced=False
+    )
+
+
+@record
 class OwnedRoleBinding(RoleBinding):
     """For bindings whose subjects and owners are their own, and so not worth sharing."""
 

@@ -140,19 +140,6 @@ class Client:
                 return
             start = {"continue": page.continue_token}
 
-    async def recent_pages(
-        self, resource: Resource, selection: Selection, at_least: int
-    ) -> AsyncIterator[Page]:
-        """A list at that revision or a later one. The server's cache gives it for far less work."""
-        parameters = {"resourceVersion": str(at_least), "resourceVersionMatch": "NotOlderThan"}
-        try:  # with a limit, older servers would ask etcd
-            whole = await self._list(resource, selection, parameters, self.limits.page_bytes)
-        except TooLarge:
-            async for page in self.pages(resource, selection):
-                yield page
-        else:
-            yield whole
-
     async def sample(self, resource: Resource, selection: Selection, at: str = "") -> Sample:
         """Look up the one object that `selection` names: now, or at exactly the revision `at`."""
         parameters = {"limit": "1"}

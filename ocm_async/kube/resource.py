@@ -50,7 +50,6 @@ class Selection:
     # A value of None asks only that the label exists.
     labels: tuple[tuple[str, str | None], ...] = ()
     metadata_only: bool = False
-    except_names: tuple[str, ...] = ()
 
     def parameters(self) -> dict[str, str]:
         parameters = {}
@@ -59,10 +58,8 @@ class Selection:
                 _literal(key) if value is None else f"{_literal(key)}={_literal(value)}"
                 for key, value in self.labels
             )
-        fields = [f"metadata.name={_literal(self.name)}"] if self.name else []
-        fields += (f"metadata.name!={_literal(name)}" for name in self.except_names)
-        if fields:
-            parameters["fieldSelector"] = ",".join(fields)
+        if self.name:
+            parameters["fieldSelector"] = f"metadata.name={_literal(self.name)}"
         return parameters
 
 

@@ -22,8 +22,8 @@ from ocm_async.kube.errors import (
 )
 from ocm_async.kube.transport import impersonating
 from ocm_async.runtime.background import Background
-from ocm_async.runtime.brake.group import Group, Survey
-from ocm_async.runtime.brake.ledger import APPROVAL, LEDGER, carried
+from ocm_async.runtime.brake.group import Group, Parts, Survey
+from ocm_async.runtime.brake.ledger import APPROVAL, LEDGER, carried, fingerprint
 from ocm_async.runtime.brake.review import HELD_UNINSTALLS, Brake
 from ocm_async.runtime.brake.settings import RemovalSettings
 from ocm_async.runtime.brake.storage import stored_hold
@@ -51,7 +51,7 @@ from ocm_async.runtime.loop.pacing import paced
 from ocm_async.runtime.loop.state import StateGauge
 from ocm_async.runtime.other_manager import OtherManager
 from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
-from ocm_async.runtime.rights import Right, may
+from ocm_async.runtime.rights import Right, as_rules, may
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.subject import Ref, Subject
 from ocm_async.runtime.watches import Caches, Watch, changes_in, no_keys
@@ -85,6 +85,7 @@ __all__ = [
     "Occupied",
     "OtherManager",
     "Outcome",
+    "Parts",
     "Paused",
     "Present",
     "Ref",
@@ -103,8 +104,10 @@ __all__ = [
     "Unavailable",
     "Update",
     "Watch",
+    "as_rules",
     "carried",
     "changes_in",
+    "fingerprint",
     "impersonating",
     "jittered",
     "may",

@@ -1,10 +1,11 @@
 """All that a reconcile can see and do."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
+import anyio
 import structlog
 
 from ocm_async.apis.base.record import Key, Object, R
@@ -26,6 +27,7 @@ S = TypeVar("S")
 Enqueue = Callable[[Key, float], None]  # a key, and seconds to wait
 
 _WATCH_LAG = 5.0  # seconds
+_AT_A_TIME = 32  # the write window may admit fewer
 
 
 class _Warned(set[str]):
@@ -109,6 +111,20 @@ class Context:
     async def converge_in_order(self, intents: Iterable[Intent[Any]]) -> list[Outcome[Any]]:
         """One after another, going on after a failure."""
         return [await self.converge(intent) async for intent in paced(intents)]
+
+    async def converge_together(self, intents: Sequence[Intent[R]]) -> list[Outcome[R]]:
+        """Several at a time, for intents on different objects. The outcomes keep their order."""
+        remaining, outcomes = enumerate(intents), dict[int, Outcome[R]]()
+
+        async def drain() -> None:
+            for position, intent in remaining:
+                outcomes[position] = await self.converge(intent)
+                await anyio.lowlevel.checkpoint()
+
+        async with anyio.create_task_group() as tasks:
+            for _ in intents[:_AT_A_TIME]:
+                tasks.start_soon(drain)
+        return [outcomes[position] for position in range(len(intents))]
 
     def connect(
         self, connection: Connection, limits: Limits | None = None

@@ -62,8 +62,7 @@ class Edit(Generic[R]):
 
     `edit` is given the object's newest version, and again after a conflict, so it must be pure. It
     returns its argument if nothing is needed, and changes either the status or the rest. Edits of
-    several controllers go in one request. `put` is for credentials without `patch`. With `once`,
-    a conflict is the outcome, for a controller that knows a better time to try again.
+    several controllers go in one request. `put` is for credentials without `patch`.
     """
 
     source: Source[R]
@@ -71,7 +70,6 @@ class Edit(Generic[R]):
     edit: Callable[[R], R]
     reason: str
     put: bool = False
-    once: bool = False
 
 
 @dataclass(slots=True)
@@ -94,6 +92,7 @@ class Absent(Generic[R]):
     source: Source[R]
     existing: R | None
     reason: str
+    orphan: bool = False  # leave the objects that it owns
 
 
 Intent = Present[R] | Edit[R] | Update[R] | Absent[R]
@@ -112,6 +111,7 @@ class Change(Generic[R]):
     before: R | None
     after: R | None
     target: R  # `after`, or else `before`
+    orphan: bool = False  # of a deletion
 
     @cached_property
     def patch(self) -> Json:

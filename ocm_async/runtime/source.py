@@ -12,9 +12,6 @@ class Source(Generic[R]):
 
     `trim` takes out of an object what the cache need not hold. It must be pure, and the same
     function in sources that are to be equal. `Context.read_whole` brings back what it took.
-
-    `may_mute` picks the objects whose changes may come late. While one of them changes very often,
-    it is polled instead of watched. It too must be pure, and the same in equal sources.
     """
 
     def __init__(
@@ -25,11 +22,9 @@ class Source(Generic[R]):
         name: str = "",
         namespace: str = "",
         trim: Callable[[R], R] | None = None,
-        may_mute: Callable[[R], bool] | None = None,
     ) -> None:
         self.kind = kind
         self.trim = trim
-        self.may_mute = may_mute
         self.selection = Selection(
             namespace, name, tuple(sorted(labels.items())), kind.metadata_only
         )
@@ -41,8 +36,7 @@ class Source(Generic[R]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Source):
             return NotImplemented
-        ours = self.kind, self.selection, self.trim, self.may_mute
-        return ours == (other.kind, other.selection, other.trim, other.may_mute)
+        return (self.kind, self.selection, self.trim) == (other.kind, other.selection, other.trim)
 
     def __str__(self) -> str:
         terms = [*self.selection.parameters().values()]

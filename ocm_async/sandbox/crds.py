@@ -29,6 +29,7 @@ _KINDS: tuple[tuple[str, tuple[str, ...], str, str, list[str]], ...] = (
     (_OPERATOR, ("v1",), "ClusterManager", "Cluster", []),
     (_VERRAZZANO, ("v1alpha1",), "MultiClusterConfigMap", "Namespaced", ["mccm"]),
     (_VERRAZZANO, ("v1alpha1",), "MultiClusterSecret", "Namespaced", ["mcsecret"]),
+    ("ocm-async.io", ("v1alpha1",), "Delivery", "Namespaced", []),
 )
 
 
@@ -55,7 +56,7 @@ def read_definitions(folder: Path) -> Iterator[Json]:
 def _stand_in(
     group: str, versions: tuple[str, ...], kind: str, scope: str, short_names: list[str]
 ) -> Json:
-    plural = f"{kind.lower()}s"
+    plural = f"{kind.lower()}s".replace("ys", "ies")
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

@@ -50,6 +50,7 @@ def borrow(shared_cluster, lab):
     async def borrow(name):
         cluster, baseline = await shared_cluster(name)
         lab.stack.push_async_callback(etcd.reset, cluster.plane, baseline)
+        lab.stack.push_async_callback(cluster.annotate, "Namespace", "kube-system", None)
         return lab.know(cluster)
 
     return borrow

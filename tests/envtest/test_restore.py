@@ -8,8 +8,16 @@ import pytest
 from ocm_async.apis.addon import GROUP
 from ocm_async.kube.errors import AlreadyExists
 from ocm_async.sandbox import fleet, placements
+from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness import etcd
-from tests.envtest.multicluster.wrappers import MCCM, enrol, place, until_state
+from tests.envtest.multicluster.wrappers import (
+    CONFIGMAPS,
+    MCCM,
+    enrol,
+    place,
+    start_admin,
+    until_state,
+)
 
 DELAY = 0.02
 FLAGS = ("--controllers=addon", f"--uninstall-delay={DELAY}")
@@ -133,23 +141,25 @@ async def test_a_hub_loses_nothing(hub, lab, backup, seed, midway):
 async def test_a_managed_cluster_loses_nothing_while_its_admin_is_restored(
     hub, second, lab, seed, midway
 ):
-    east = await enrol(lab, hub, second, "east", reconciler="multicluster-configmap")
-    refs = [f"shop/n{number}" for number in range(5)]
+    east = await (await enrol(lab, hub, second, "east", reconciler=CONFIGMAPS)).start()
+    refs = [f"shop/n{number}" for number in range(4)]
 
     async def start():
-        return (await east.start(f"--uninstall-delay={DELAY}")).operator
+        return await start_admin(lab, hub, f"--uninstall-delay={DELAY}")
 
-    backup = [backed_up(await place(hub, "east", ref=ref), MCCM) for ref in refs]
+    for ref in refs:
+        await place(hub, "east", ref=ref)
     operator = await start()
     for ref in refs:
-        await until_state(second, "Succeeded", ref=ref)
+        await until_state(hub, "Succeeded", ref=ref)
     await operator.stop()
-    for ref in refs:
-        await hub.delete(MCCM, ref)
+    backup = [backed_up(it, kind) for kind in (MCCM, "Delivery") for it in await hub.all(kind)]
+    for body in backup:
+        await hub.delete(body["kind"], "{namespace}/{name}".format_map(body["metadata"]))
 
     operator = await restore(hub, backup, seed, midway, start)
 
-    assert operator.proxy.seen("DELETE") == []
-    assert operator.metric("ocm_async_held_uninstalls") == 0
     for ref in refs:
-        assert (await hub.get(MCCM, ref))["status"]["clusters"][0]["state"] == "Succeeded"
+        await until_state(hub, "Succeeded", ref=ref, east="Succeeded")
+    await eventually(lambda: operator.metric("ocm_async_held_uninstalls") == 0)
+    assert east.operator.proxy.seen("DELETE") == []

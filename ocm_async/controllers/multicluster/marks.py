@@ -5,7 +5,8 @@ from ocm_async.apis.multicluster import MultiClusterConfigMap, Wrapper
 
 ADMIN_NAME = "local"  # how placements name the admin cluster
 OFF_LIMITS = "kube-system"
-DECIDING = Key("", OFF_LIMITS)  # the namespace that stands for all copies, and the key for them
+WHOLE_CLUSTER = Key("", OFF_LIMITS)  # the namespace, and the key, for what concerns no one wrapper
+ORPHAN_FINALIZER = "orphan"  # of `kubectl delete --cascade=orphan`
 VERRAZZANO_NAMESPACE = "verrazzano-system"
 
 MANAGED_LABEL = "verrazzano-managed"
@@ -23,7 +24,3 @@ def is_collectable(local: Wrapper) -> bool:
     """Whether an agent made it, ours or Verrazzano's."""
     theirs = isinstance(local, MultiClusterConfigMap) and local.labels.get(MANAGED_LABEL) == "true"
     return theirs or is_copy(local)
-
-
-def is_wanted(original: Wrapper, cluster: str) -> bool:
-    return original.is_placed_on(cluster) and not original.deleting

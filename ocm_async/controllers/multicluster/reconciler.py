@@ -1,6 +1,5 @@
 """Keep the child of each wrapper that is placed on this cluster, and each wrapper's status."""
 
-import time
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,14 +15,12 @@ from ocm_async.controllers.multicluster.children import (
     claim_on,
     desired_child,
 )
-from ocm_async.controllers.multicluster.identity import Name, cluster_name, name_sources
+from ocm_async.controllers.multicluster.identity import cluster_name, name_sources
 from ocm_async.controllers.multicluster.marks import (
-    ADMIN_NAME,
-    COPY_LABEL,
     MANAGED_LABEL,
     OFF_LIMITS,
+    ORPHAN_FINALIZER,
     VERRAZZANO_NAMESPACE,
-    is_copy,
 )
 from ocm_async.controllers.multicluster.payloads import local_wrappers
 from ocm_async.controllers.multicluster.settings import Settings
@@ -34,7 +31,6 @@ from ocm_async.controllers.multicluster.status import (
     summed_up,
     with_report,
 )
-from ocm_async.controllers.multicluster.turns import Rewording
 from ocm_async.runtime import (
     Absent,
     Action,
@@ -54,7 +50,6 @@ from ocm_async.runtime import (
 
 log = structlog.get_logger()
 
-_ORPHAN = "orphan"  # the finalizer of `kubectl delete --cascade=orphan`
 _DONE = {Action.CREATE: "created", Action.UPDATE: "updated", Action.REPLACE: "updated"}
 
 
@@ -79,20 +74,10 @@ class Reconciler:
             await self._finalize(wrapper, ctx)
         elif wrapper.namespace == OFF_LIMITS:
             leave_alone(wrapper, "Ignored", f"nothing is ever placed in {OFF_LIMITS}", ctx)
+        elif wrapper.is_placed_on(here := cluster_name(self._settings, ctx)):
+            await self._provide(wrapper, here, ctx)
         else:
-            await self._follow_placement(wrapper, cluster_name(self._settings, ctx), ctx)
-
-    async def _follow_placement(self, wrapper: Wrapper, name: Name, ctx: Context) -> None:
-        if is_copy(wrapper) and name.text == ADMIN_NAME:
-            why = (
-                f"it is a copy, but this cluster is now called {ADMIN_NAME}; "
-                f"set --cluster-name, or remove the label {COPY_LABEL}"
-            )
-            leave_alone(wrapper, "UnknownCluster", why, ctx)
-        elif wrapper.is_placed_on(name.text):
-            await self._provide(wrapper, name.text, ctx)
-        else:
-            await self._withdraw(wrapper, name, ctx)
+            await self._withdraw(wrapper, here, ctx)
 
     async def _provide(self, wrapper: Wrapper, here: str, ctx: Context) -> None:
         if wrapper.trimmed:
@@ -107,10 +92,8 @@ class Reconciler:
         if isinstance(outcome.error, Conflict):
             return
         report = self._report(wrapper, here, outcome, ctx)
-        if delay := ctx.state(Reporter).delay(wrapper, report):
-            ctx.requeue_after(delay)
-        written = await self._set_status(wrapper, None if delay else report, here, ctx)
-        if written.result is Result.APPLIED and not delay:
+        written = await self._set_status(wrapper, report, here, ctx)
+        if written.result is Result.APPLIED:
             ctx.state(Reporter).wrote(wrapper, report)
         if written.error is None:
             ctx.forget(_Unreported)
@@ -137,19 +120,23 @@ class Reconciler:
         message = f"{wrapper.child_kind.resource.kind} {done or 'unchanged'}"
         return ctx.state(Reporter).report(wrapper, here, State.SUCCEEDED, message)
 
-    async def _withdraw(self, wrapper: Wrapper, name: Name, ctx: Context) -> None:
-        fact = f"is not placed on {name.text}"
+    async def _withdraw(self, wrapper: Wrapper, here: str, ctx: Context) -> None:
+        """Only an edit of the placement removes a child. A change of our own name does not."""
+        fact = f"is not placed on {here}"
         child = await self._own_child(wrapper, ctx)
-        if child and name.by_fallback and applied_to(child).cluster != name.text:
-            why = f"it {fact}, but that name is only the default; set --cluster-name"
+        if child and (not (name := applied_to(child).cluster) or wrapper.is_placed_on(name)):
+            why = (
+                f"it {fact}, but its {child.resource.kind} was written as "
+                f"{name or 'another name'}; set --cluster-name, or delete the {child.resource.kind}"
+            )
             leave_alone(wrapper, "UnknownCluster", why, ctx)
         else:
             ctx.note(f"it {fact}")
             wrapper = await self._release(wrapper, child, fact, ctx)
-        await self._set_status(wrapper, None, name.text, ctx)
+        await self._set_status(wrapper, None, here, ctx)
 
     async def _finalize(self, wrapper: Wrapper, ctx: Context) -> None:
-        keep = wrapper.namespace == OFF_LIMITS or _ORPHAN in wrapper.finalizers
+        keep = wrapper.namespace == OFF_LIMITS or ORPHAN_FINALIZER in wrapper.finalizers
         child = None if keep else await self._own_child(wrapper, ctx)
         await self._release(wrapper, child, "is being deleted", ctx)
 
@@ -191,15 +178,9 @@ class Reconciler:
             current = same_spec(current, wrapper)
             return summed_up(with_report(current, report) if report else current, here)
 
-        after, rewording = edit(wrapper), ctx.state(Rewording)
-        intent = Edit(self.wrappers, wrapper, edit, f"it is {after.state}")
-        if not ctx.dry_run and (wait := rewording.wait(wrapper, after, time.monotonic())):
-            ctx.requeue_after(wait)
-            return Outcome(intent, Result.UNCHANGED, wrapper)
-        outcome = await ctx.converge(intent)
-        if outcome.result is Result.APPLIED or isinstance(outcome.error, Conflict):
-            rewording.written_at = time.monotonic()
-        return outcome
+        return await ctx.converge(
+            Edit(self.wrappers, wrapper, edit, f"it is {edit(wrapper).state}")
+        )
 
     def wrapper_of(self, child: Object, caches: Caches) -> list[Key]:
         """Verrazzano puts the same label on many objects that have no wrapper."""

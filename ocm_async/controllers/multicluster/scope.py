@@ -1,7 +1,7 @@
 """Which namespaces a managed cluster takes from the admin cluster."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,13 +31,6 @@ class Scope:
     def selects(self, namespace: Namespace) -> bool:
         return self.allows(namespace.name) and self._labelled.matches(namespace)
 
-    def among(self, local: Iterable[Namespace]) -> frozenset[str]:
-        """The namespaces to ask the admin cluster about, one by one."""
-        return self.names or self.selected(local)
-
-    def selected(self, local: Iterable[Namespace]) -> frozenset[str]:
-        return frozenset(each.name for each in local if self.selects(each))
-
     def new_namespace(self, name: str) -> Namespace:
         return Namespace(name=name, labels={key: it or "" for key, it in self.labels.items()})
 
@@ -53,7 +46,7 @@ class Scope:
 def parse_names(text: str) -> frozenset[str]:
     if text.strip() == "*":
         return frozenset()
-    names = [name.strip() for name in text.split(",")]
+    names = [name.strip() for name in text.strip().removesuffix(",").split(",")]
     for name in names:
         if not _NAME.fullmatch(name):
             raise ValueError(f"{name!r} is not a namespace; expected names with commas, or *")

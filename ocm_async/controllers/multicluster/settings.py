@@ -17,8 +17,8 @@ from ocm_async.runtime import Flags
 DEFAULT_SECRET = f"{VERRAZZANO_NAMESPACE}/verrazzano-cluster-agent"
 
 
-def _valid_name(name: str) -> str:
-    if not name or name != name.strip():
+def valid_name(name: str) -> str:
+    if not name or name != name.strip() or not name.isprintable():
         raise ValueError("expected a name as placements spell it, with no space around it")
     return name
 
@@ -40,7 +40,7 @@ def _valid_selector(text: str) -> str:
 
 
 class Settings(Flags):
-    cluster_name: Annotated[str, AfterValidator(_valid_name)] | None = None
+    cluster_name: Annotated[str, AfterValidator(valid_name)] | None = None
     """This cluster's name in placements. Default: from Verrazzano's Secrets, else local."""
     admin_kubeconfig: str | None = None
     """Kubeconfig file for the admin cluster. It makes this a managed cluster."""

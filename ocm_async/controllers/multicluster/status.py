@@ -1,8 +1,8 @@
 """A wrapper's status: each cluster reports, and the state and conditions follow from that."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ocm_async.apis.meta import Condition, Conditions, find_condition, timestamp, with_condition
 from ocm_async.apis.multicluster import Report, State, Template, Wrapper
@@ -16,21 +16,18 @@ CONDITION_TYPES = {
     State.FAILED: "DeployFailed",
     State.PENDING: "DeployPending",
 }
-RESTORE_AFTER = 5.0  # seconds
+
+
+class Answer(NamedTuple):
+    """What a managed cluster says of one Delivery, or what the admin cluster says in its place."""
+
+    state: State
+    message: str
 
 
 def stamped(report: Report, wrapper: Wrapper) -> Report:
     """Say that the report describes this spec of the wrapper."""
     return replace(report, observed_generation=wrapper.reportable_generation)
-
-
-def relayed(copy: Wrapper, original: Wrapper, here: str) -> Report | None:
-    """The report of a copy that equals its original, once it describes that spec."""
-    report = copy.report_of(here)
-    if report is None or report.observed_generation != copy.reportable_generation:
-        return None
-    # Where the copy's CRD cannot tell which spec that is, we must not claim to know.
-    return report if report.observed_generation is None else stamped(report, original)
 
 
 def with_report(wrapper: Wrapper, report: Report) -> Wrapper:
@@ -55,8 +52,7 @@ def summed_up(wrapper: Wrapper, here: str, now: str | None = None) -> Wrapper:
     clusters = dict.fromkeys(counted)
     reports = {each.name: each for each in wrapper.reports if each.name in clusters}
     generation = wrapper.reportable_generation
-    # An entry that names no generation is taken at its word, or it would be waited for in vain.
-    current = {k: it for k, it in reports.items() if it.observed_generation in (None, generation)}
+    current = {k: it for k, it in reports.items() if it.observed_generation == generation}
     state, message = _overall_state(list(clusters), current)
     holds = Condition(
         type=CONDITION_TYPES[state], status="True", message=message, observed_generation=generation
@@ -105,8 +101,6 @@ class Reporter:
     def __init__(self) -> None:
         self._just_failed = False
         self._template: Template | None = None
-        self._written: Report | None = None
-        self._written_at = 0.0
 
     def report(self, wrapper: Wrapper, cluster: str, state: State, message: str) -> Report:
         stored = wrapper.report_of(cluster)
@@ -120,20 +114,7 @@ class Reporter:
         )
         return stamped(news, wrapper)
 
-    def delay(self, wrapper: Wrapper, report: Report) -> float:
-        """Seconds to wait before `report` is written, if that only puts its generation back.
-
-        An older agent drops every entry's generation when it writes its own. Many of them report
-        together, and answering each one would amount to a write fight.
-        """
-        bare = replace(report, observed_generation=None)
-        dropped = report != bare and wrapper.report_of(report.name) == bare
-        if dropped and report == self._written:
-            return max(0.0, self._written_at + RESTORE_AFTER - time.monotonic())
-        return 0.0
-
     def wrote(self, wrapper: Wrapper, report: Report) -> None:
         """Say that `report` has been stored on `wrapper`, which is as it was before."""
-        self._written, self._written_at = report, time.monotonic()
         if report.state == State.FAILED and report != wrapper.report_of(report.name):
             self._just_failed, self._template = True, wrapper.template

@@ -7,7 +7,7 @@ and void as soon as it proves too small.
 """
 
 import re
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -28,6 +28,7 @@ class Removals:
     due: Set[str]  # those of them that have been so for long enough to be believed
     approval: str = ""
     in_doubt: bool = False  # the cause may be a restore, so even one removal is held
+    is_mass_removal: Callable[[Set[str]], bool] | None = None  # in place of the limits
 
 
 class Decision(NamedTuple):
@@ -62,11 +63,11 @@ def decide(
     window, approval = settings.uninstall_brake_window, removals.approval
     ledger = _pruned(ledger, removals, now - window, now)
     ledger = _approved_in_advance(ledger, removals, now - window, now)
-    recent = len(members_of(ledger.waves) - removals.live)
+    recent = members_of(ledger.waves) - removals.live
     fresh = frozenset(removals.pending - members_of(ledger.batches) - _covered(ledger, approval))
 
     # Members that have joined since would dilute the share of those that leave.
-    size, baseline = len(removals.live) + recent, ledger.baseline
+    size, baseline = len(removals.live) + len(recent), ledger.baseline
     if not (removals.pending or recent):
         baseline = None
     elif baseline is None or (not fresh and baseline.at < now - window):
@@ -76,7 +77,12 @@ def decide(
     # A hold does not lift when its cause has shrunk or aged. A Placement that is being restored
     # gets its decisions back one by one, and the last of them must not lose the race.
     holding = bool(ledger.held({approval}))
-    too_many = settings.is_mass_uninstall(len(removals.pending) + recent, size)
+    leaving = recent | removals.pending
+    too_many = (
+        removals.is_mass_removal(leaving)
+        if removals.is_mass_removal
+        else settings.is_mass_uninstall(len(leaving), size)
+    )
     if (holding or too_many or removals.in_doubt) and not fresh.isdisjoint(removals.due):
         ledger = ledger.having(batches=(*ledger.batches, Batch(code=code, members=fresh)))
     held = ledger.held({approval})

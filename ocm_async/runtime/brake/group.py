@@ -9,13 +9,20 @@ from ocm_async.runtime.brake.ledger import LEDGER
 from ocm_async.runtime.source import Source
 
 
+class Parts(NamedTuple):
+    """For a group whose limits apply to each of its parts, and not to the whole."""
+
+    largest: int  # the size of the largest part
+    is_mass_removal: Callable[[Set[str]], bool]  # of the members with these fingerprints
+
+
 @dataclass(frozen=True, kw_only=True)
 class Group:
     """Objects that one cause can remove together, and the words for a hold on them."""
 
     name: str  # in the log and the metric
-    source: Source[Any]
-    members: Sequence[Any]  # the live ones, each with `annotations`
+    source: Source[Any] | None  # None if the members are no stored objects, and carry no ledger
+    members: Sequence[Any]  # the live ones
     command: Callable[[str], str]  # that approves with this code
     holding: str  # a sentence with {held} and {size}
     remedy: str
@@ -24,6 +31,7 @@ class Group:
     # Carries the ledger when no member will stay to do so.
     definition: tuple[Source[Any], Any] | None = None
     is_paused: Callable[[Any], bool] = lambda member: member.paused
+    parts: Parts | None = None
 
 
 class Survey(NamedTuple):

@@ -142,6 +142,7 @@ class Brake:
             due=set() if survey.undecided else due,
             approval=survey.approval,
             in_doubt=bool(survey.doubt),
+            is_mass_removal=group.parts.is_mass_removal if group.parts else None,
         )
         return decide(ledger, removals, settings, round(time.time(), 3), code)
 

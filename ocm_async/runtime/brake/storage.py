@@ -30,9 +30,11 @@ class Hold(NamedTuple):
     code: str
 
 
-def stored_hold(members: Sequence[Any], approval: str, definition: Any, key: str) -> Hold | None:
+def stored_hold(
+    members: Sequence[Any], approval: str, carriers: Sequence[Any], key: str
+) -> Hold | None:
     """The hold on a group, from its objects alone."""
-    ledger = stored_ledger([*members, definition], key)
+    ledger = stored_ledger(carriers, key)
     held = ledger.held({approval})
     keys = sorted(it.key for it in members if fingerprint(it) in held and not it.deleting)
     return Hold(keys, ledger.code) if keys else None
@@ -67,6 +69,8 @@ async def store(
 
 def _choose_carrier(group: Group, decision: Decision, failures: int) -> _Carrier | None:
     """One that will stay. After a failure it is another, as one namespace may be at fault."""
+    if group.source is None:
+        return group.definition
     usable = [it for it in group.members if not group.is_paused(it)]
     staying = [it for it in usable if fingerprint(it) not in decision.allowed]
     if not staying and group.definition:
@@ -76,7 +80,7 @@ def _choose_carrier(group: Group, decision: Decision, failures: int) -> _Carrier
 
 
 def _carriers(group: Group) -> list[_Carrier]:
-    objects = [(group.source, member) for member in group.members]
+    objects = [(group.source, member) for member in group.members] if group.source else []
     objects += [group.definition] if group.definition else []
     return [(source, found) for source, found in objects if carried(found, group.ledger)]
 
@@ -85,9 +89,9 @@ def _worth_storing(ledger: Ledger, settings: RemovalSettings, group: Group) -> L
     """Without what could not change a successor's decision, since each change costs a request."""
     gone = members_of(ledger.waves).difference(map(fingerprint, group.members))
     size = len(group.members) + len(gone) + group.arriving
-    if size <= settings.never_held:
+    if (group.parts.largest if group.parts else size) <= settings.never_held:
         return ledger.having(waves=(), baseline=None)
-    diluted = ledger.baseline and ledger.baseline.size < size
+    diluted = not group.parts and ledger.baseline and ledger.baseline.size < size
     return ledger if diluted else ledger.having(baseline=None)
 
 

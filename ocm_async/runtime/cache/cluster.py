@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import anyio
@@ -10,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import EMPTY, Key, Object, R, Unreadable, UnreadableError
+from ocm_async.apis.core import LEASES, ServiceAccount
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.discovery import discover
@@ -149,6 +151,18 @@ class Cluster:
             if kind is source.kind:
                 found.put(key, assumed if assumed and source.matches(assumed) else None)
         return found.all()
+
+    async def renew_lease(self, key: Key, holder: str) -> None:
+        """As a sign of life. It is no change that a plan, a pause or the log should know of."""
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        patch = {"spec": {"holderIdentity": holder, "renewTime": now}}
+        await self.client.patch(LEASES.path(*key), patch)
+
+    async def request_token(self, account: Key, seconds: float) -> str:
+        """The server may grant a shorter life. It stores nothing."""
+        path = ServiceAccount.resource.path(*account, "token")
+        reply = await self.client.post(path, {"spec": {"expirationSeconds": round(seconds)}})
+        return str(reply["status"]["token"])
 
     def assume(self, kind: type[R], key: Key, found: R | None) -> R | None:
         """For a plan: from now on, caches and reads alike show `found`, with no version."""

@@ -17,7 +17,6 @@ from ocm_async.kube.client import ANY_VERSION, Client, Page
 from ocm_async.kube.errors import Expired, Failure, Throttled
 from ocm_async.kube.resource import Json, Resource, revision
 from ocm_async.runtime.cache.history import History, Witness
-from ocm_async.runtime.cache.muting import Muting
 from ocm_async.runtime.cache.overlay import Overlay, Withdrawn
 from ocm_async.runtime.loop.backoff import jittered, next_delay
 from ocm_async.runtime.loop.pacing import paced
@@ -33,7 +32,6 @@ _LONGEST_RETRY = 10.0
 _HEALTHY_WATCH = 0.7  # seconds; one that ends sooner is reopened with backoff
 _SHORTEST_WATCH = 1  # seconds; the server counts no finer
 _PAGED_ATTEMPTS = 2
-_NO_NAME = "_"  # of no object
 
 
 class StaleServer(Failure):
@@ -58,13 +56,13 @@ class Informer(Generic[R]):
         self.problem: Failure | None = None  # why the cache is not following the server
         self.heard_at = time.monotonic()
         self.listed = 0  # objects received in lists, as a sign of progress
-        self.muting = Muting() if source.may_mute else None
+        # Listeners are hearing what a list found. An absence then need not be a deletion.
+        self.announcing_list = False
         self._client = client
         self._resource = resource
         self._history = history
         self._listeners: list[Listener[R]] = []
         self._version: str | None = None  # None: we must list
-        self._witnessed: tuple[Key, str | None] = self._no_key(), None
         self._following = anyio.CancelScope()
         self._attempt = anyio.CancelScope()
         self._watching = anyio.CancelScope()
@@ -134,9 +132,8 @@ class Informer(Generic[R]):
             version = self._version or await self._list()
             while self._current_at < self._needed_at:
                 version = await self._replay(version)
-            if self.muting:
-                await self._poll_muted(self.muting, revision(version))
-            await self._watch(version)
+            with anyio.CancelScope() as self._watching:
+                await self._watch(version)
         except Expired as error:
             log.info("listing again", source=str(self.source), cause=str(error))
             self._version = None
@@ -163,10 +160,7 @@ class Informer(Generic[R]):
         if revision(present) < revision(version):
             raise Expired(410, f"the revision has gone back from {version} to {present}")
         while revision(version) < revision(present):
-            resource, selection = self._resource, self.source.selection
-            await self._client.watch(
-                resource, selection, version, self._on_open, self._on_event, _SHORTEST_WATCH
-            )
+            await self._watch(version, _SHORTEST_WATCH)
             if self._version is None or self._version == version:
                 break
             version = self._version
@@ -178,42 +172,10 @@ class Informer(Generic[R]):
         self._advanced.set()
         self._advanced = anyio.Event()
 
-    async def _watch(self, version: str) -> None:
-        selection, seconds = self.source.selection, math.inf
-        if self.muting:
-            seconds = self.muting.next_watch()
-            selection = replace(selection, except_names=self.muting.left_out)
-            if self._witnessed[0].name in selection.except_names:
-                self._remember(self._no_key(), None, version, version)
-        with anyio.CancelScope() as self._watching:
-            await self._client.watch(
-                self._resource, selection, version, self._on_open, self._on_event, seconds
-            )
-
-    async def _poll_muted(self, muted: Muting, watch_at: int) -> None:
-        for name in muted.left_out:
-            changes = await self._poll(name, muted.at_least(name, watch_at))
-            muted.polled(name, changes, watch_at)
-
-    async def _poll(self, name: str, at_least: int) -> list[int]:
-        """List one name into the store, and return the revisions of the changes to it."""
-        began, listed_at = time.monotonic(), 0
-        found: dict[Key, R | Unreadable | None] = {
-            key: None async for key in paced(self.overlay.watched_keys()) if key.name == name
-        }
-        selection = replace(self.source.selection, name=name)
-        async for page in self._client.recent_pages(self._resource, selection, at_least):
-            listed_at = revision(page.version)
-            async for body in paced(page.items):
-                entry = self._decode(body, page.size)
-                found[entry.key] = entry
-        if listed_at < at_least:
-            raise Expired(410, f"the revision has gone back from {at_least} to {listed_at}")
-        changed = {key: it for key, it in found.items() if _differs(self.overlay.watched(key), it)}
-        before = {key: self.overlay.watched(key) for key in changed}
-        await self._announce(before, changed, self.overlay.observe_list(changed, began, name))
-        # All that we know of a deletion is that it came before the list.
-        return [revision(it.version) if it else listed_at for it in changed.values()]
+    async def _watch(self, version: str, seconds: float = math.inf) -> None:
+        await self._client.watch(
+            self._resource, self.source.selection, version, self._on_open, self._on_event, seconds
+        )
 
     def _heard(self, for_sure: bool) -> None:
         if for_sure or not self._failing:
@@ -251,7 +213,7 @@ class Informer(Generic[R]):
         began = time.monotonic()
         changed: dict[Key, R | Unreadable | None] = {}
         missing = {key async for key in paced(self.overlay.watched_keys())}
-        newest = self._no_key() if self.muting else self._any_key()
+        newest = self._any_key()
         newest_version, newest_revision = None, -1
         async for page in pages:
             self._heard(for_sure=not page.continue_token)
@@ -263,15 +225,13 @@ class Informer(Generic[R]):
                 if _differs(self.overlay.watched(key), entry):
                     changed[key] = entry
                 number = revision(entry.version)
-                if number > newest_revision and not (self.muting and self._may_mute(entry)):
+                if number > newest_revision:
                     newest, newest_version, newest_revision = key, entry.version, number
             self.listed += len(page.items)
         changed.update(dict.fromkeys(missing))
         before = {key: self.overlay.watched(key) for key in changed} if self.synced.is_set() else {}
         withdrawn = self.overlay.observe_list(changed, began)
         self._version = page.version
-        if self.muting:
-            self.muting.listed()
         self._remember(newest, newest_version, newest_version or "", page.version)
         if not isinstance(self.problem, StaleServer):
             self.problem = None
@@ -287,22 +247,19 @@ class Informer(Generic[R]):
         withdrawn: Withdrawn[R],
     ) -> None:
         with anyio.CancelScope(shield=True):  # the next list would not find these changes again
+            self.announcing_list = True
             async for key, old in paced(before.items()):
                 self._notify(old, changed[key])
             async for written, found in paced(withdrawn):
                 self._notify(written, found)
+            self.announcing_list = False
 
     def _any_key(self) -> Key:
         """One that we may ask about, whether or not it exists."""
         selection = self.source.selection
         return Key(selection.namespace or "default", selection.name or "default")
 
-    def _no_key(self) -> Key:
-        return Key(self._any_key().namespace, _NO_NAME)
-
     def _remember(self, key: Key, version: str | None, changed: str, at: str) -> None:
-        """Not of an object that may be muted, or all its watchers would keep asking etcd for it."""
-        self._witnessed = key, version
         witness = Witness(self._resource, self.source.selection, key, version, changed, at)
         self._history.saw(self, witness)
 
@@ -316,36 +273,20 @@ class Informer(Generic[R]):
             self._notify(written, found)
 
     def _on_event(self, event: str, body: Json, size: int) -> None:
-        if self.muting and self._watching.cancel_called:
-            return  # the next watch brings it, unless it is more of the noise
         metadata = body["metadata"]
         version = self._version = metadata["resourceVersion"]
         self._heard(for_sure=True)
         if event == "BOOKMARK":
             return
         key = codec.key_of(body)
-        if self.muting and self.muting.is_replay(key.name, revision(version)):
-            return
         old = self.overlay.watched(key)
         new: R | Unreadable | None = None
         if event != "DELETED":
             shown = self.store.entry(key)  # our own write is already decoded, from its reply
             new = shown if shown and shown.version == version else self._decode(body, size)
         self.overlay.observe(key, new, metadata.get("uid", ""), version)
-        if self.muting and self._may_mute(new):
-            other = self._witnessed if self._witnessed[0] != key else (self._no_key(), None)
-            self._remember(*other, version, version)
-            if self.muting.heard(key.name, size, time.monotonic()):
-                log.debug("polling a noisy object", source=str(self.source), object=str(key))
-                self._watching.cancel()
-        else:
-            self._remember(key, version if new else None, version, version)
+        self._remember(key, version if new else None, version, version)
         self._notify(old, new)
-
-    def _may_mute(self, entry: R | Unreadable | None) -> bool:
-        if entry is None or isinstance(entry, Unreadable) or self.source.may_mute is None:
-            return False
-        return self.source.may_mute(entry)
 
     def _decode(self, body: Json, size_at_most: int) -> R | Unreadable:
         kind, limit = self.source.kind, self._client.limits.max_object_bytes

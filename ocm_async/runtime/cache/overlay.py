@@ -75,13 +75,8 @@ class Overlay(Generic[R]):
             del self._pending[key]
         self.store.put(key, entry)
 
-    def observe_list(
-        self, changed: dict[Key, R | Unreadable | None], began: float, name: str = ""
-    ) -> Withdrawn[R]:
-        """Take in, in one step, what a list that began at `began` found to be different.
-
-        A list of one `name` says nothing of our writes to other objects.
-        """
+    def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> Withdrawn[R]:
+        """Take in, in one step, what a list that began at `began` found to be different."""
         withdrawn: Withdrawn[R] = []
         self.news += len(changed)
         for key, entry in changed.items():
@@ -93,7 +88,7 @@ class Overlay(Generic[R]):
             for write in self._writes.get(key, ()):
                 write.relisted = True
             self.store.put(key, entry)
-        return withdrawn + self._drop_pending(before=began, name=name)
+        return withdrawn + self._drop_pending(before=began)
 
     def expire(self) -> Withdrawn[R]:
         return self._drop_pending(before=time.monotonic() - _LONGEST_OVERLAY)
@@ -124,10 +119,10 @@ class Overlay(Generic[R]):
             self._pending[key] = _Pending(self.watched(key), uid, None, time.monotonic())
             self.store.put(key, None)
 
-    def _drop_pending(self, before: float, name: str = "") -> Withdrawn[R]:
+    def _drop_pending(self, before: float) -> Withdrawn[R]:
         withdrawn: Withdrawn[R] = []
         older = [key for key, each in self._pending.items() if each.written_at < before]
-        for key in (key for key in older if name in ("", key.name)):
+        for key in older:
             watched = self._pending.pop(key).watched
             withdrawn.append((self.store.entry(key), watched))
             self.store.put(key, watched)

@@ -116,7 +116,7 @@ class Converger:
                     return await self._apply(cluster, intent, change)
                 return Outcome(intent, Result.UNCHANGED, before)
             case Absent(existing=existing) if existing and not existing.deleting:
-                change = Change(Action.DELETE, existing, None, existing)
+                change = Change(Action.DELETE, existing, None, existing, intent.orphan)
                 return await self._apply(cluster, intent, change)
         return Outcome(intent, Result.UNCHANGED)
 
@@ -191,7 +191,7 @@ class Converger:
                 attempt = self._check_fight(cluster, change)
             return change
 
-        pending = PendingEdit(decide, once=isinstance(intent, Edit) and intent.once)
+        pending = PendingEdit(decide)
         await self._term.locks.edit(Writer(cluster, intent.source, fence, put), known, pending)
         if isinstance(pending.error, Failure):
             return await self._failed(cluster, intent, pending.change or first, pending.error)

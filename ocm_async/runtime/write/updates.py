@@ -25,7 +25,6 @@ _ATTEMPTS = 5
 class PendingEdit(Generic[R]):
     # The change that the object needs, if any. It may raise, which fails this edit alone.
     decide: Callable[[R], Change[R] | None]
-    once: bool = False  # it is not retried after a conflict
     change: Change[R] | None = None  # as last decided
     stored: R | None = None
     error: Exception | None = None
@@ -79,7 +78,7 @@ async def _send_together(
     except Failure as error:
         first.finish(error=error)
         return
-    for attempts_left in reversed(range(1 if first.once else _ATTEMPTS)):
+    for attempts_left in reversed(range(_ATTEMPTS)):
         others = [it for it in waiting if not (it is first or it.done or it.alone or first.alone)]
         batch, change = _combine(current, first, others)
         if change is None:

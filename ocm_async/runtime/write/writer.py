@@ -102,7 +102,7 @@ class Writer(Generic[R]):
             body = target.required_on_create | codec.encode(target)
             return await self._create(target, codec.to_version(type(target), body, version))
         if change.action is Action.DELETE:
-            return await self._delete(before)
+            return await self._delete(before, change.orphan)
         patch = codec.to_version(type(target), change.patch, version)
         if change.action is Action.REPLACE:
             return await self._replace(before, patch)
@@ -133,8 +133,9 @@ class Writer(Generic[R]):
             what = f"{self._resource.kind} {before.key}"
             raise Refused(404, f"{what} refers to an object that is missing: {error}") from None
 
-    async def _delete(self, existing: R) -> R | None:
-        options = {"preconditions": _preconditions(existing)}
+    async def _delete(self, existing: R, orphan: bool = False) -> R | None:
+        options: Json = {"preconditions": _preconditions(existing)}
+        options |= {"propagationPolicy": "Orphan"} if orphan else {}
         path = self._resource.path(*existing.key)
         try:
             request = self._client.delete(path, options, fence=self._fence)

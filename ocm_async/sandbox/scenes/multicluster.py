@@ -1,6 +1,7 @@
 """A ConfigMap written on the hub reaches a second cluster, and its status comes back."""
 
 from ocm_async.kube.resource import Json
+from ocm_async.sandbox.members import join
 from ocm_async.sandbox.stage import Stage
 
 WRAPPER, NAMESPACE, EDGE = "MultiClusterConfigMap", "shop", "edge"
@@ -10,15 +11,17 @@ REF = f"{NAMESPACE}/settings"
 async def play(stage: Stage) -> None:
     hub = stage.hub
     stage.heading("One ConfigMap on several clusters")
-    with stage.timed(f"a second cluster, {EDGE}, is up and follows the hub"):
+    with stage.timed(f"a second cluster, {EDGE}, is up and has joined the hub"):
         edge = await stage.start_cluster(EDGE)
+        kubeconfig = edge.plane.folder / "admin.kubeconfig"
+        kubeconfig.write_text(hub.plane.kubeconfig_text(await join(hub, EDGE, NAMESPACE)))
         await hub.create("Namespace", NAMESPACE)
         await edge.create("Namespace", NAMESPACE, labels={"verrazzano-managed": "true"})
         await stage.start_operator(
             EDGE,
             "--controllers=multicluster",
             f"--cluster-name={EDGE}",
-            f"--admin-kubeconfig={hub.plane.kubeconfig}",
+            f"--admin-kubeconfig={kubeconfig}",
         )
 
     with stage.timed(f"the {WRAPPER} {REF} is placed on both, and both report back"):

@@ -64,6 +64,7 @@ def test_each_default_controller_is_in_exactly_one_of_the_overlays_that_go_toget
 async def test_every_flow_works_as_the_overlays_service_accounts(hub, second, lab, monkeypatch):
     world, operators = World(hub, second), []
     await world.create()
+    await world.start_admin(lab)
     admin = f"--admin-kubeconfig={second.plane.kubeconfig}"
     extra = (f"--cluster-name={HERE}", admin, "--sync-namespaces=default", "--uninstall-delay=0.01")
     # The random edits would count as a fight, and add up to a mass uninstall.

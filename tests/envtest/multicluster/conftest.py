@@ -1,7 +1,7 @@
 import pytest
 
 from ocm_async.controllers.multicluster.agent import link
-from tests.envtest.multicluster.wrappers import CONFIGMAPS, enrol
+from tests.envtest.multicluster.wrappers import CONFIGMAPS, enrol, start_admin
 
 
 @pytest.fixture(autouse=True)
@@ -17,16 +17,16 @@ def reconciler():
 
 @pytest.fixture
 async def admin_operator(hub, lab, reconciler):
-    return await lab.start(hub, f"--controllers={reconciler}", "--cluster-name=local")
+    return await start_admin(lab, hub, reconciler=reconciler)
 
 
 @pytest.fixture
 async def east(hub, second, lab, admin_operator, reconciler):
-    """Enrolled with rights in one namespace, and not started."""
+    """It has joined for one namespace, and is not started."""
     return await enrol(lab, hub, second, "east", reconciler=reconciler)
 
 
 @pytest.fixture
 async def west(hub, third, lab, admin_operator, reconciler):
-    """Enrolled with rights in every namespace, and not started."""
-    return await enrol(lab, hub, third, "west", bound_in="", reconciler=reconciler)
+    """It has joined for every namespace, and is not started."""
+    return await enrol(lab, hub, third, "west", "*", reconciler=reconciler)

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from ocm_async.sandbox.admin import condition
-from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
     CONFIGMAPS,
     COPY,
@@ -14,9 +13,12 @@ from tests.envtest.multicluster.wrappers import (
     MCS,
     REF,
     SECRETS,
+    allow_namespaces,
+    delivery_ref,
     edit,
     move,
     place,
+    placement,
     reports,
     uid,
     until_message,
@@ -34,7 +36,7 @@ async def test_the_life_of_a_configmap_on_three_clusters(hub, second, third, eas
     await place(hub, "local", "east", labels={"team": "a"}, annotations={"note": "admin only"})
     original = await until_state(hub, OK, local=OK, east=OK)
     copy = await until_state(second, OK, east=OK)
-    assert copy["spec"] == original["spec"]
+    assert copy["spec"] == original["spec"] | placement("east")
     assert copy["metadata"]["labels"] == {"team": "a"} | MANAGED | COPY
     assert "annotations" not in copy["metadata"]
     first = await until_value(second, "v1")
@@ -53,7 +55,10 @@ async def test_the_life_of_a_configmap_on_three_clusters(hub, second, third, eas
     await hub.delete(MCCM, REF)
     await third.until_gone(MCCM, REF)
     assert await third.get("ConfigMap", REF) is None
-    assert {seen.verb for seen in east.link.writes() + west.link.writes()} == {"PUT"}
+    for member in (east, west):
+        await hub.until_gone("Delivery", delivery_ref(member.name))
+        answers = {(seen.verb, seen.path.rpartition("/")[2]) for seen in member.writes()}
+        assert answers == {("PATCH", "status")}
 
 
 async def test_a_restarted_agent_catches_up_and_repeats_nothing(hub, second, east):
@@ -73,26 +78,8 @@ async def test_a_restarted_agent_catches_up_and_repeats_nothing(hub, second, eas
     await until_state(hub, OK, ref="shop/new")
     await second.until_gone("ConfigMap", "shop/deleted")
     await east.operator.idle()
-    writes = east.link.writes() + east.operator.proxy.writes()
+    writes = east.writes() + east.operator.proxy.writes()
     assert not [seen for seen in writes if "/kept" in seen.path]
-
-
-async def test_agents_that_report_at_once_lose_no_entry(hub, east, west):
-    await east.start()
-    await west.start()
-    # Both have read the same version before either may write.
-    holds = [each.link.hang("PUT") for each in (east, west)]
-    refs = [f"shop/n{number}" for number in range(8)]
-    for ref in refs:
-        await place(hub, "local", "east", "west", ref=ref)
-    await eventually(lambda: all(hold.hits >= len(refs) for hold in holds))
-
-    for hold in holds:
-        hold.end()
-
-    for ref in refs:
-        await until_state(hub, OK, ref=ref, local=OK, east=OK, west=OK)
-    assert 409 in {seen.status for seen in east.link.writes() + west.link.writes()}
 
 
 async def test_a_lost_entry_is_reported_again(hub, east):
@@ -168,11 +155,11 @@ async def test_a_wrapper_created_on_a_managed_cluster_is_kept(hub, second, east,
     await east.operator.idle()
 
     assert uid(await second.get(kind, REF)) == uid(created)
-    assert not east.link.writes()
+    assert not east.writes()
 
 
 @pytest.mark.parametrize("on_admin", [True, False], ids=["original", "copy"])
-async def test_a_pause_holds_edits_back(hub, second, east, on_admin):
+async def test_a_pause_holds_edits_back(hub, second, admin_operator, east, on_admin):
     cluster = hub if on_admin else second
     await east.start()
     await place(hub, "east")
@@ -181,6 +168,7 @@ async def test_a_pause_holds_edits_back(hub, second, east, on_admin):
     await cluster.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
     await east.operator.idle()
     await edit(hub, data={"k": "v2"})
+    await admin_operator.idle()
     await east.operator.idle()
     assert (await second.get("ConfigMap", REF))["data"] == {"k": "v1"}
 
@@ -188,12 +176,15 @@ async def test_a_pause_holds_edits_back(hub, second, east, on_admin):
     await until_value(second, "v2")
 
 
-async def test_an_unplacing_during_a_pause_is_acted_on_when_it_ends(hub, second, east):
+async def test_an_unplacing_during_a_pause_is_acted_on_when_it_ends(
+    hub, second, admin_operator, east
+):
     await east.start()
     await place(hub, "east")
     await until_state(hub, OK)
     await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
     await move(hub, "west")
+    await admin_operator.idle()
     await east.operator.idle()
     assert await second.get("ConfigMap", REF)
 
@@ -217,29 +208,31 @@ async def test_a_namespace_must_exist_and_be_selected(hub, third, west):
     await third.label("Namespace", "bar", {"verrazzano-managed": None})
     await until_state(hub, "Pending", ref=ref)
     await hub.delete(MCCM, ref)
+    await hub.until("Delivery", delivery_ref("west", ref=ref), lambda it: it["spec"]["withdrawn"])
     await west.operator.idle()
     assert await third.get("ConfigMap", ref)
 
 
-async def test_with_rights_per_namespace_a_newly_labelled_one_is_followed(hub, second, east):
+async def test_a_namespace_that_is_newly_allowed_and_labelled_is_followed(hub, second, east):
     await east.start()
-    await east.access.bind("bar")
     await place(hub, "east", ref="bar/settings")
+    await until_message(hub, "east", "bar may not place", ref="bar/settings")
 
+    await allow_namespaces(hub, "east", "shop, bar")
     await second.create("Namespace", "bar", labels=MANAGED)
 
     await until_state(hub, OK, ref="bar/settings")
 
 
 async def test_a_list_of_namespaces_needs_no_labels_and_admits_no_other(hub, second, east):
-    await east.access.bind("bar")
+    await allow_namespaces(hub, "east", "shop,bar")
     await place(hub, "east", ref="bar/settings")
     await place(hub, "east")
 
     await east.start("--sync-namespaces=bar", "--create-namespaces")
 
     await until_state(hub, OK, ref="bar/settings")
-    await east.operator.idle()
+    await until_message(hub, "east", "not among this cluster's --sync-namespaces")
     assert await second.get(MCCM, REF) is None
 
 
@@ -255,3 +248,75 @@ async def test_namespaces_are_created_on_request_but_kube_system_is_never_synced
     await until_state(hub, OK, ref="bar/settings")
     await west.operator.idle()
     assert [each["metadata"]["namespace"] for each in await third.all(MCCM)] == ["bar"]
+
+
+@pytest.mark.parametrize(("kind", "reconciler"), [(MCCM, CONFIGMAPS), (MCS, SECRETS)])
+async def test_a_local_namesake_is_left_alone_until_its_owner_consents(hub, second, east, kind):
+    await place(second, "east", kind=kind, template={"data": {"own": "b3du"}})
+    await east.start()
+    own = await until_state(second, OK, kind=kind)
+
+    await place(hub, "east", kind=kind, template={"data": {"k": "djE="}})
+    failed = await until_message(hub, "east", "was created on this cluster", kind=kind)
+    await hub.delete(kind, REF)
+    await hub.until_gone("Delivery", delivery_ref("east", kind))
+
+    assert reports(failed) == {"east": "Failed"}
+    assert await second.get(kind, REF) == own
+    await place(hub, "east", kind=kind, template={"data": {"k": "djE="}})
+    await second.annotate(kind, REF, {"ocm-async.io/adopt": "true"})
+    await until_state(hub, OK, kind=kind)
+    assert (await second.get(kind.removeprefix("MultiCluster"), REF))["data"] == {"k": "djE="}
+
+
+async def test_an_orphaning_delete_keeps_the_child_on_every_cluster(hub, second, east):
+    await east.start()
+    await place(hub, "local", "east")
+    await until_state(hub, OK)
+    await east.operator.stop()
+    children = [await each.get("ConfigMap", REF) for each in (hub, second)]
+
+    async with hub.plane.controller_manager(), second.plane.controller_manager():
+        await hub.delete(MCCM, REF, propagationPolicy="Orphan")
+        await hub.until_gone(MCCM, REF)
+        await east.start()
+        await second.until_gone(MCCM, REF)
+        await hub.until_gone("Delivery", delivery_ref("east"))
+
+    for cluster, before in zip((hub, second), children, strict=True):
+        kept = await cluster.get("ConfigMap", REF)
+        assert (uid(kept), kept["metadata"].get("ownerReferences")) == (uid(before), None)
+
+
+async def test_a_tombstone_has_no_payload_and_waits_for_an_offline_cluster(hub, second, east):
+    await east.start()
+    await place(hub, "east", labels={"team": "a"})
+    await until_state(hub, OK)
+    await east.operator.stop()
+
+    await hub.delete(MCCM, REF)
+
+    tombstone = await hub.until(
+        "Delivery", delivery_ref("east"), lambda it: it["spec"]["withdrawn"]
+    )
+    assert "template" not in tombstone["spec"]
+    assert not tombstone["spec"]["source"].get("labels")
+    assert await hub.get(MCCM, REF) is None
+    await east.start()
+    await second.until_gone("ConfigMap", REF)
+    await hub.until_gone("Delivery", delivery_ref("east"))
+
+
+async def test_an_edit_of_the_placement_reaches_only_the_clusters_concerned(hub, east, west):
+    await asyncio.gather(east.start(), west.start())
+    await place(hub, "east", template={"data": {"k": "v1", "old": "x"}})
+    await until_state(hub, OK)
+    delivered = await hub.get("Delivery", delivery_ref("east"))
+
+    await move(hub, "east", "west")
+    await until_state(hub, OK, east=OK, west=OK)
+    assert await hub.get("Delivery", delivery_ref("east")) == delivered
+    assert "east" not in str((await hub.get("Delivery", delivery_ref("west")))["spec"])
+
+    await edit(hub, data={"old": None})
+    await east.cluster.until("ConfigMap", REF, lambda it: it["data"] == {"k": "v1"})

@@ -2,15 +2,20 @@
 
 import pytest
 
+from ocm_async.controllers.multicluster.members import AGENT, namespace_of
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
     MCCM,
+    MCS,
     REF,
-    Access,
+    SECRETS,
+    admit,
+    delivery_ref,
     edit,
     enrol,
     move,
     place,
+    until_event,
     until_message,
     until_state,
     until_value,
@@ -58,67 +63,9 @@ async def test_a_refusal_by_the_admin_deletes_nothing(hub, east, status):
     assert east.operator.proxy.writes() == []
 
 
-async def test_a_namespace_without_rights_holds_up_no_other(hub, second, east):
-    await second.create("Namespace", "bar", labels={"verrazzano-managed": "true"})
-    await place(hub, "east", ref="bar/settings")
-
-    await synced(hub, east)
-    await east.until_link(up=False, cause='in the namespace "bar"')
-
-    await east.access.bind("bar")
-    await until_state(hub, "Succeeded", ref="bar/settings")
-    await east.until_link(up=True)
-
-
-async def test_rights_that_narrow_to_one_namespace_are_made_do_with(hub, third, west):
-    await synced(hub, west, REF, "shop/deleted")
-    await west.access.bind("shop")
-    refusal = west.link.fail("(LIST|WATCH) /apis/[^/]+/v1alpha1/multicluster", 403)
-    listing = west.link.hang("LIST .*/namespaces/shop/")
-    west.link.cut()
-    await eventually(lambda: refusal.hits and listing.hits)
-
-    await hub.delete(MCCM, "shop/deleted")  # no watch will ever tell of this
-    listing.end()
-
-    await third.until_gone("ConfigMap", "shop/deleted")
-    await edit(hub, data={"k": "v2"})
-    await until_value(third, "v2")
-
-
-async def test_a_lagging_watch_deletes_nothing(hub, second, east):
-    await east.start()
-
-    with east.link.delaying_watches():
-        original = await place(hub, "east")
-        labels = {"ocm-async.io/copy": "true"}
-        await second.create(MCCM, REF, spec=original["spec"], labels=labels)
-        await eventually(lambda: [it for it in east.link.seen("GET .*/settings$") if it.status])
-
-    await until_state(hub, "Succeeded")
-    assert not east.operator.proxy.seen("DELETE")
-
-
-async def test_a_pause_that_the_watch_has_yet_to_bring_keeps_the_copy(hub, second, east):
-    await synced(hub, east)
-    confirming = east.link.hang("GET .*/settings$", times=1)
-    await move(hub, "west")
-    await eventually(lambda: confirming.hits)
-
-    with east.link.delaying_watches():
-        await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
-        east.link.requests.clear()
-        confirming.end()
-        await eventually(lambda: east.link.seen("GET .*/settings$"))  # it asks again
-
-    await east.operator.idle()
-    assert await second.get("ConfigMap", REF)
-    assert not east.operator.proxy.seen("DELETE")
-
-
 async def test_a_report_is_pushed_until_it_holds(hub, east):
     await east.start()
-    fault = east.link.fail("PUT", 500, times=3)
+    fault = east.link.fail("PATCH .*/status", 500, times=3)
 
     await place(hub, "east")
 
@@ -132,12 +79,11 @@ async def test_a_rewritten_kubeconfig_file_is_taken_up(hub, second, east):
     east.kubeconfig.write_text("not: [a kubeconfig")
     await east.until_link(up=False, cause="--admin-kubeconfig")
     await edit(hub, data={"k": "v2"})
-    access = await Access(hub).create()
-    await access.bind("shop")
-    east.kubeconfig.write_text(hub.plane.kubeconfig_text(access.token, east.link.url))
+    token = await hub.token_for(f"{namespace_of('east')}/{AGENT}")
+    east.kubeconfig.write_text(hub.plane.kubeconfig_text(token, east.link.url))
 
     await until_value(second, "v2")
-    assert east.link.requests[-1].authorization == f"Bearer {access.token}"
+    assert east.link.requests[-1].authorization == f"Bearer {token}"
     assert not east.operator.proxy.seen("DELETE")
 
 
@@ -152,16 +98,65 @@ async def test_a_name_that_tls_refuses_takes_down_only_the_link(east):
     await east.until_link(up=True)
 
 
-async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, lab, logs):
-    member = await (await enrol(lab, hub, hub, "east")).start()
+@pytest.mark.usefixtures("admin_operator")
+async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, lab):
+    member = await enrol(lab, hub, hub, "east")
+    member.controllers = "--controllers=multicluster-configmap-agent"
+    await member.start()
 
-    # The agent then hears of the original before its own cache shows that it is a local one.
-    with member.operator.proxy.delaying_watches():
-        await place(hub, "east")
-        await eventually(
-            lambda: "this very cluster" in str(logs) or member.operator.proxy.seen("PATCH")
-        )
-    await member.operator.idle()
+    await place(hub, "east")
 
+    await until_message(hub, "east", "the admin kubeconfig leads to this very cluster")
     assert "labels" not in (await hub.get(MCCM, REF))["metadata"]
-    assert "the admin kubeconfig leads to this very cluster" in str(logs)
+
+
+@pytest.mark.parametrize("reconciler", [SECRETS])
+@pytest.mark.parametrize("joined", [False, True], ids=["misspelt", "another-clusters"])
+async def test_a_wrong_cluster_name_deletes_nothing(hub, second, east, joined):
+    await east.start()
+    for number in range(8):
+        await place(hub, "east", kind=MCS, ref=f"shop/n{number}", template={})
+        await until_state(hub, "Succeeded", kind=MCS, ref=f"shop/n{number}")
+    await east.operator.stop()
+    secrets = await second.all("Secret", "shop")
+    if joined:
+        token = await admit(hub, "eats", "shop")
+        east.kubeconfig.write_text(hub.plane.kubeconfig_text(token, east.link.url))
+
+    east.flags[0] = "--cluster-name=eats"
+    await east.start()
+
+    await east.until_link(up=joined, cause="" if joined else "has joined as eats")
+    await east.operator.idle()
+    assert east.operator.proxy.seen("DELETE") == []
+    assert await second.all("Secret", "shop") == secrets
+    assert east.operator.metric("ocm_async_copies_without_delivery") == 8 * joined
+
+
+async def test_a_copy_whose_delivery_is_gone_is_kept_and_told_of(hub, second, admin_operator, east):
+    await synced(hub, east)
+    await admin_operator.stop()
+
+    await hub.delete("Delivery", delivery_ref("east"))
+
+    event = await until_event(second, "NoDelivery")
+    assert "kubectl --namespace shop delete multiclusterconfigmap settings" in event["message"]
+    assert east.operator.metric("ocm_async_copies_without_delivery", kind=MCCM) == 1
+    assert east.operator.proxy.writes() == []
+
+
+async def test_a_tombstone_that_has_been_taken_back_deletes_nothing(hub, second, east):
+    await synced(hub, east)
+    confirming = east.link.hang("GET .*/configmap.shop.settings$", times=1)
+    await move(hub, "west")
+    await eventually(lambda: confirming.hits)
+
+    with east.link.delaying_watches():
+        await move(hub, "east")
+        await hub.until("Delivery", delivery_ref("east"), lambda it: it["spec"]["template"])
+        east.link.requests.clear()
+        confirming.end()
+        await eventually(lambda: east.link.seen("GET .*/configmap.shop.settings$"))  # it asks again
+
+    await until_state(hub, "Succeeded", east="Succeeded")
+    assert not east.operator.proxy.seen("DELETE")

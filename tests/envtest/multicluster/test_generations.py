@@ -2,7 +2,6 @@
 
 import pytest
 
-from ocm_async.controllers.multicluster import status
 from ocm_async.sandbox.admin import sandbox_cluster
 from ocm_async.sandbox.crds import read_definitions
 from ocm_async.sandbox.waiting import eventually
@@ -11,10 +10,8 @@ from tests.envtest.multicluster.wrappers import (
     CONFIGMAPS,
     DEPLOY,
     FAMILY,
-    LONG_AGO,
     MCCM,
     MCS,
-    ONLY,
     REF,
     edit,
     enrol,
@@ -22,6 +19,7 @@ from tests.envtest.multicluster.wrappers import (
     move,
     place,
     reports,
+    start_admin,
     try_kubectl,
     until_message,
     until_state,
@@ -76,7 +74,7 @@ def without_generations(node):
 
 async def test_kubectl_waits_until_every_cluster_has_the_edit(pair, lab):
     admin, managed = pair
-    operator, east = await lab.start(admin, ONLY), await join(lab, admin, managed)
+    operator, east = await start_admin(lab, admin), await join(lab, admin, managed)
     await place(admin, "local", "east")
     assert await wait(admin, "60s")
 
@@ -85,7 +83,7 @@ async def test_kubectl_waits_until_every_cluster_has_the_edit(pair, lab):
     await edit(admin, data={"k": "v2"})
     assert not await wait(admin, "0s")
 
-    await lab.start(admin, ONLY)
+    await start_admin(lab, admin)
     await eventually(lambda: child_held.hits)
     waiting = await until_state(admin, "Pending")
     assert waiting["status"]["observedGeneration"] == 2
@@ -104,34 +102,10 @@ async def test_kubectl_waits_until_every_cluster_has_the_edit(pair, lab):
     assert generations(await admin.get(MCCM, REF)) == {"east": 3}
 
 
-async def test_an_agent_that_knows_no_generations_is_not_waited_for_or_fought(
-    pair, lab, monkeypatch
-):
-    monkeypatch.setattr(status, "RESTORE_AFTER", 3.0)
-    admin, managed = pair
-    operator, east = await lab.start(admin, ONLY), await join(lab, admin, managed)
-    await place(admin, "local", "east", "old")
-    stored = await until_state(admin, "Pending", local=OK, east=OK)
-
-    # As the first release reports: the whole list, with the fields that it knows.
-    others = without_generations(stored["status"]["clusters"])
-    for number in range(7):
-        entry = {"name": "old", "state": OK, "message": str(number), "lastUpdateTime": LONG_AGO}
-        await admin.patch_status(MCCM, REF, {"clusters": [*others, entry]})
-        await east.operator.idle()
-
-    await admin.until(MCCM, REF, lambda it: generations(it) == {"local": 1, "east": 1, "old": None})
-    await edit(admin, data={"k": "v2"})
-    assert await wait(admin, "60s")
-    assert generations(await admin.get(MCCM, REF)) == {"local": 2, "east": 2, "old": None}
-    for each in (operator, east.operator):
-        assert each.metric("ocm_async_write_fights_total") == 0
-
-
 @pytest.mark.parametrize("ours", ["admin", "managed"])
-async def test_with_our_crds_on_one_side_no_generation_is_claimed(pair, hub, lab, ours):
+async def test_only_the_admins_crds_decide_whether_generations_are_told(pair, hub, lab, ours):
     admin, managed = (pair[0], hub) if ours == "admin" else (hub, pair[0])
-    await lab.start(admin, ONLY)
+    await start_admin(lab, admin)
     east = await join(lab, admin, managed)
     await place(admin, "east")
     await until_state(admin, OK)
@@ -139,10 +113,12 @@ async def test_with_our_crds_on_one_side_no_generation_is_claimed(pair, hub, lab
     await edit(admin, data={"k": "v2"})
 
     await until_value(managed, "v2")
-    assert generations(await until_message(admin, "east", "updated")) == {"east": None}
+    assert generations(await until_message(admin, "east", "updated")) == {
+        "east": 2 if ours == "admin" else None
+    }
     assert await wait(admin, "60s")
     await east.operator.idle()
-    assert len([it for it in east.link.writes() if it.status == 200]) == 2
+    assert len([it for it in east.writes() if it.status == 200]) == 2
 
 
 async def test_generations_begin_when_our_crds_replace_ones_that_prune_them(own_cluster, lab):

@@ -1,36 +1,42 @@
-"""The agent's delay and brake."""
+"""The delay and the brake, which the admin cluster applies before it writes a tombstone."""
 
 import shlex
 
 import pytest
 
 from ocm_async.sandbox.waiting import eventually
-from tests.envtest.harness.command import ocm_async
-from tests.envtest.multicluster.wrappers import MCCM, place, until_event, until_state
+from tests.envtest.multicluster.wrappers import (
+    MCCM,
+    admit,
+    command,
+    delivery_ref,
+    move,
+    place,
+    start_admin,
+    until_event,
+    until_state,
+)
 
 BRAKE = "--uninstall-brake-clusters=2"
 REFS = [f"shop/n{number}" for number in range(4)]
 
 
-@pytest.fixture
-async def placed(hub, east):
-    await east.start(BRAKE)
+@pytest.fixture(autouse=True)
+async def placed(hub, admin_operator, east):
+    """On east, and on north, which has no agent."""
+    await admit(hub, "north", "shop")
+    await east.start()
     for ref in REFS:
-        await place(hub, "east", ref=ref)
+        await place(hub, "east", "north", ref=ref)
     for ref in REFS:
-        await until_state(hub, "Succeeded", ref=ref)
-    await east.operator.stop()
+        await until_state(hub, "Pending", ref=ref, east="Succeeded")
+    await admin_operator.stop()
+    east.operator.proxy.requests.clear()
 
 
-pytestmark = pytest.mark.usefixtures("placed")
-
-
-async def until_held(member, count):
-    def held():
-        return member.operator.metric("ocm_async_held_uninstalls") == count
-
-    await eventually(held, f"{count} removals to be held")
-    await member.operator.idle()
+async def until_held(operator, count):
+    await eventually(lambda: operator.metric("ocm_async_held_uninstalls") == count, "the hold")
+    await operator.idle()
 
 
 async def kept(cluster):
@@ -42,70 +48,82 @@ async def kept(cluster):
     return {it["uid"] for it in found if "deletionTimestamp" not in it}
 
 
+async def tombstones(hub):
+    return [it for it in await hub.all("Delivery") if "withdrawn" in it["spec"]]
+
+
 async def delete(hub, refs):
     for ref in refs:
         await hub.delete(MCCM, ref)
 
 
-async def test_a_wrapper_that_is_back_within_the_delay_keeps_its_copy(hub, east):
-    await east.start("--uninstall-delay=999")
+async def test_a_source_that_is_back_within_the_delay_keeps_its_copy(hub, lab, east):
+    operator = await start_admin(lab, hub, "--uninstall-delay=999")
 
     await delete(hub, REFS[:1])
-    await east.operator.idle()
-    await place(hub, "east", ref=REFS[0])
-    await until_state(hub, "Succeeded", ref=REFS[0])
+    await operator.idle()
+    await place(hub, "east", "north", ref=REFS[0])
+    await until_state(hub, "Pending", ref=REFS[0], east="Succeeded")
 
     assert east.operator.proxy.writes() == []
 
 
-async def test_a_mass_removal_is_held_shown_and_approved(hub, second, east, logs):
+async def test_a_mass_removal_is_held_shown_and_approved_once_for_all(hub, second, lab):
     before = await kept(second)
-    await delete(hub, REFS[1:])
-    await east.start(BRAKE)
-    await until_held(east, 3)
-    message = (await until_event(second, "UninstallHeld"))["message"]
-    assert "3 of this cluster's 4 multiclusterconfigmaps" in message
+    for ref in REFS[1:]:
+        await move(hub, "local", ref=ref)
+    operator = await start_admin(lab, hub, BRAKE)
+    await until_held(operator, 3)
+    message = (await until_event(hub, "UninstallHeld"))["message"]
+    assert "3 multiclusterconfigmaps from east, north" in message
 
-    await place(hub, "east", ref=REFS[1])
-    await until_held(east, 2)
-    await east.operator.stop()
-    with east.link.outage():
-        await east.start(BRAKE)
-    await east.until_link(up=True)
-    await until_held(east, 2)
-    flags = [east.controllers, *east.flags, f"--kubeconfig={second.plane.kubeconfig}"]
-    planned = await ocm_async("plan", *flags, "-o", "json")
+    await move(hub, "east", "north", ref=REFS[1])
+    await until_held(operator, 2)
+    await operator.stop()
+    await until_held(await start_admin(lab, hub, BRAKE), 2)
+    planned = await command(hub, "plan", "--controllers=multicluster", "-o", "json")
     assert (planned.status, [it["key"] for it in planned.json()["held"]]) == (1, REFS[2:])
+    waited = await command(hub, "status", f"mccm/{REFS[2]}", "--wait")
+    approval = message.partition("To approve it: ")[2]
+    assert (waited.status, f"east, north: {approval}" in waited.out) == (1, True)
+    assert (await kept(second), await tombstones(hub)) == (before, [])
 
-    assert await kept(second) == before
-
-    _, _, _, namespace, annotation, _ = shlex.split(message.partition("To approve it: ")[2])
+    _, _, _, namespace, annotation, _ = shlex.split(approval)
     key, _, code = annotation.partition("=")
-    try:
-        await second.annotate("Namespace", namespace, {key: "wrong"})
-        assert code in (await until_event(second, "ApprovalIgnored"))["message"]
-        await second.annotate("Namespace", namespace, {key: code})
-        for ref in REFS[2:]:
-            await second.until_gone(MCCM, ref)
-    finally:
-        await second.annotate("Namespace", namespace, {key: None})  # it outlasts this test
+    await hub.annotate("Namespace", namespace, {key: "wrong"})
+    assert code in (await until_event(hub, "ApprovalIgnored"))["message"]
+    await hub.annotate("Namespace", namespace, {key: code})
+    for ref in REFS[2:]:
+        await second.until_gone(MCCM, ref)
+        await hub.until(
+            "Delivery", delivery_ref("north", ref=ref), lambda it: it["spec"]["withdrawn"]
+        )
     assert len(await second.all(MCCM)) == 2
 
 
-async def test_an_admin_cluster_with_no_wrappers_is_doubted_however_few_the_copies(
-    hub, second, east
-):
+async def test_deletions_one_by_one_add_up(hub, second, lab):
+    operator = await start_admin(lab, hub, BRAKE)
+    for ref in REFS[:2]:
+        await delete(hub, [ref])
+        await second.until_gone("ConfigMap", ref)
+
+    await delete(hub, REFS[2:3])
+
+    await until_held(operator, 1)
+    assert await second.get("ConfigMap", REFS[2])
+
+
+async def test_a_source_that_was_not_seen_deleted_is_doubted_however_few(hub, second, lab):
     before = await kept(second)
-    await delete(hub, REFS)
+    await delete(hub, REFS[:1])
 
-    await east.start()
+    await until_held(await start_admin(lab, hub), 1)
 
-    await until_held(east, 4)
-    assert await kept(second) == before
+    assert (await kept(second), await tombstones(hub)) == (before, [])
 
 
-async def test_deletions_that_were_seen_are_believed(hub, second, east):
-    await east.start()
+async def test_deletions_that_were_seen_are_believed(hub, second, lab):
+    await start_admin(lab, hub)
 
     await delete(hub, REFS)
 

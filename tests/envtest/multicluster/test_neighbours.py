@@ -104,7 +104,7 @@ async def test_what_a_webhook_adds_to_a_copy_is_accepted(hub, second, east, lab)
         for number in range(7):
             await second.label("Namespace", "shop", {"woken": str(number)})
             await east.operator.idle()
-        return east.operator.proxy.writes() + east.link.writes()
+        return east.operator.proxy.writes() + east.writes()
 
     assert await writes_when_woken() == []
 

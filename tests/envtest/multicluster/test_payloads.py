@@ -2,6 +2,7 @@
 
 import pytest
 
+from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.multicluster import Wrapper
 from tests.envtest.harness.command import ocm_async
 from tests.envtest.multicluster.wrappers import (
@@ -45,7 +46,14 @@ async def test_a_payload_comes_and_goes_with_its_placement(hub, second, admin_op
 
     await move(hub, "local", "east")
     await until_state(hub, "Succeeded")
-    assert await held() == (["settings"], ["settings", "settings"])
+    assert await held() == (["settings"], ["settings"])
+    cached = [
+        it.template
+        for each in informers(admin_operator)
+        for it in each.store.entries()
+        if isinstance(it, Delivery)
+    ]
+    assert cached == [{"data": {"k": None}}]
     for each in (admin_operator, east.operator):
         written = [it.body["data"] for it in each.proxy.writes() if "/configmaps" in it.path]
         assert written == [{"k": "v1"}]
@@ -57,7 +65,12 @@ async def test_a_payload_comes_and_goes_with_its_placement(hub, second, admin_op
 
 
 async def test_a_local_wrapper_that_becomes_a_copy_keeps_none_of_its_payload(hub, second, east):
-    await place(second, "west", template={"data": {"stale": "1"}})
+    await place(
+        second,
+        "west",
+        template={"data": {"stale": "1"}},
+        annotations={"ocm-async.io/adopt": "true"},
+    )
     await east.start()
 
     await place(hub, "east")

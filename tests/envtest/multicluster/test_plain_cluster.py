@@ -24,8 +24,8 @@ from tests.envtest.multicluster.wrappers import (
 async def plain_cluster():
     """It is never emptied, so each test keeps to a namespace of its own."""
     async with sandbox_cluster(()) as cluster:
-        for folder in ("multicluster-crds", "multicluster-admin-role"):
-            await kubectl(cluster, "apply", "-k", DEPLOY / folder)
+        await kubectl(cluster, "apply", "-k", DEPLOY / "multicluster-crds")
+        await cluster.all("Delivery")
         yield cluster
 
 
@@ -34,7 +34,7 @@ async def test_kubectl_shows_the_state_and_its_message(plain_cluster, lab):
     await place(cluster, "local", "north", ref=ref)
     await place(cluster, "local", kind=MCS, ref=ref, template={"stringData": {"k": "v"}})
     await lab.start(cluster, FAMILY)
-    await until_state(cluster, "Pending", ref=ref, local="Succeeded")
+    await until_state(cluster, "Pending", ref=ref, local="Succeeded", north="Pending")
     await until_state(cluster, "Succeeded", kind=MCS, ref=ref)
 
     table = await kubectl(cluster, "get", "mccm,mcsecret", "-n", "table", "--no-headers")
@@ -48,7 +48,7 @@ async def test_an_admin_outage_and_a_restart_of_the_agent_during_it(
 ):
     admin = lab.know(plain_cluster)
     east = await enrol(lab, admin, second, "east")
-    west = await enrol(lab, admin, third, "west", bound_in="")
+    west = await enrol(lab, admin, third, "west", "*")
     await lab.start(admin, FAMILY)
     await east.start()
     await west.start()

@@ -2,9 +2,13 @@
 
 from tests.envtest.harness.command import ocm_async
 from tests.envtest.multicluster.wrappers import (
+    FAMILY,
     MCCM,
     MCS,
+    SOON,
     b64,
+    command,
+    delivery_ref,
     enrol,
     place,
 )
@@ -22,6 +26,13 @@ async def test_plan_shows_both_sides_of_the_agent_and_no_payload(hub, second, la
     await place(hub, "east", kind=MCS, template=template)
     await place(second, "east", kind=MCS, ref="shop/here", template=template)
     await place(second, "east", ref="shop/stale", labels={"ocm-async.io/copy": "true"})
+    await place(hub, "east", ref="shop/stale")
+    planned = await command(hub, "plan", FAMILY)
+    assert (planned.status, "Delivery" in planned.out) == (1, True)
+    await lab.start(hub, FAMILY, SOON)
+    await hub.delete(MCCM, "shop/stale")
+    stale = delivery_ref("east", ref="shop/stale")
+    await hub.until("Delivery", stale, lambda it: it["spec"]["withdrawn"])
     flags = [
         east.controllers,
         *east.flags,
@@ -37,7 +48,7 @@ async def test_plan_shows_both_sides_of_the_agent_and_no_payload(hub, second, la
         ("create", "Secret", "here"),
         ("delete", MCCM, "stale"),
     }
-    assert not any(text in done.out + done.err for text in (PASSWORD, b64(PASSWORD)))
+    assert not any(text in done.out + done.err + planned.out for text in (PASSWORD, b64(PASSWORD)))
     assert reader.writes() == east.link.writes() == []
 
     east.link.fail("", 401, message="Unauthorized")

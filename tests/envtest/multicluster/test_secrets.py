@@ -60,7 +60,9 @@ async def test_a_new_type_replaces_the_secret_once_it_is_valid(hub, admin_operat
     assert second["data"] == first["data"]
 
 
-async def test_a_payload_that_a_server_quotes_is_shown_nowhere(hub, second, east, logs):
+async def test_a_payload_that_a_server_quotes_is_shown_nowhere(
+    hub, second, admin_operator, east, logs
+):
     texts = (PASSWORD, b64(PASSWORD), TOKEN, b64(TOKEN))
     await east.start()
     faults = [
@@ -68,14 +70,18 @@ async def test_a_payload_that_a_server_quotes_is_shown_nowhere(hub, second, east
         for plural in ("multiclustersecrets", "secrets")
     ]
 
+    refusal = admin_operator.proxy.fail("POST .*/deliveries$", 500, message=f"denied: {texts}")
+
     await place(hub, "east", kind=MCS, template=TEMPLATE)
-    shown = [await until_message(hub, "east", "multiclustersecrets denied", kind=MCS)]
+    shown = [await until_message(hub, "east", "its Delivery cannot be written", kind=MCS)]
+    refusal.end()
+    shown.append(await until_message(hub, "east", "multiclustersecrets denied", kind=MCS))
     faults[0].end()
     shown.append(
         await hub.until(MCS, REF, lambda it: reports(it, "message")["east"].startswith("secrets"))
     )
 
     event = await until_event(second, "ReconcileFailed")
-    everything = str([[it["status"] for it in shown], event, logs])
+    everything = str([[it["status"] for it in shown], event, await hub.all("Event"), logs])
     assert "(hidden)" in event["message"]
     assert not any(text in everything for text in texts)

@@ -13,10 +13,13 @@ from tests.envtest.multicluster.wrappers import (
     MCS,
     ONLY,
     REF,
+    SECRETS,
     b64,
     conditions,
     edit,
+    enrol,
     place,
+    start_admin,
     uid,
     until_event,
     until_state,
@@ -65,14 +68,15 @@ async def test_a_managed_cluster_is_taken_over_with_no_flags(hub, second, east):
     await east.start()
 
     original = await until_state(hub, "Succeeded", east="Succeeded")
-    assert conditions(original) == [("DeployFailed", "False"), ("DeployComplete", "True")]
+    assert conditions(original)[:2] == [("DeployFailed", "False"), ("DeployComplete", "True")]
     copy = await second.until(MCCM, REF, lambda it: it["metadata"]["labels"] == MANAGED | COPY)
     adopted = await second.until("ConfigMap", REF, lambda it: it["metadata"]["ownerReferences"])
     assert uid(adopted) == uid(child)
     assert adopted["metadata"]["ownerReferences"][0]["uid"] == uid(copy)
-    for ref in ("shop/orphan", "shop/stuck"):
-        await second.until_gone(MCCM, ref)
-        assert await second.get("ConfigMap", ref) is None
+    await second.until_gone(MCCM, "shop/stuck")
+    assert await second.get("ConfigMap", "shop/stuck") is None
+    assert (await until_event(second, "NoDelivery"))["involvedObject"]["name"] == "orphan"
+    assert await second.get("ConfigMap", "shop/orphan")
     event = await until_event(second, "NotFromAdmin")
     assert event["involvedObject"]["name"] == "unmarked"
     assert await second.get("Secret", "shop/unmarked")
@@ -95,19 +99,30 @@ async def test_uninstalling_verrazzano_afterwards_deletes_nothing(hub, second, e
     assert len(await second.all("ConfigMap", "shop")) == 2
 
 
-async def test_a_child_of_verrazzano_is_unplaced_only_under_a_known_name(hub, lab):
+async def test_a_child_of_verrazzano_is_kept_whatever_this_cluster_is_called(hub, lab):
     child = await left_behind(hub, "east")
 
-    operator = await lab.start(hub, ONLY)
+    await lab.start(hub, ONLY, "--cluster-name=eats")
+
     assert "set --cluster-name" in (await until_event(hub, "UnknownCluster"))["message"]
     assert await hub.get("ConfigMap", REF) == child
 
-    await operator.stop()
-    await lab.start(hub, ONLY, "--cluster-name=local")
-    await hub.until_gone("ConfigMap", REF)
+
+async def test_an_unmarked_copy_of_a_secret_is_adopted_by_its_template(hub, second, lab):
+    east = await enrol(lab, hub, second, "east", reconciler=SECRETS)
+    template = {"data": {"k": b64("v1")}}
+    await place(hub, "east", "west", kind=MCS, template=template)
+    copy = await place(second, "east", "west", kind=MCS, template=template)
+    await start_admin(lab, hub, reconciler=SECRETS)
+
+    await east.start()
+
+    await until_state(hub, "Pending", kind=MCS, east="Succeeded", west="Pending")
+    adopted = await second.get(MCS, REF)
+    assert (uid(adopted), adopted["metadata"]["labels"]) == (uid(copy), COPY)
 
 
-async def test_an_unreadable_name_changes_nothing_and_a_new_name_everything(hub, lab):
+async def test_an_unreadable_name_changes_nothing_and_a_new_name_removes_nothing(hub, lab):
     await verrazzano_secret(hub, "cluster-registration", managed_cluster_name="east")
     await place(hub, "east")
     await place(hub, "west", ref="shop/other")
@@ -121,8 +136,9 @@ async def test_an_unreadable_name_changes_nothing_and_a_new_name_everything(hub,
     assert operator.proxy.writes() == []
 
     await hub.patch("Secret", REGISTRATION, {"data": {"managed-cluster-name": b64("west")}})
-    await hub.until_gone("ConfigMap", REF)
     await until_value(hub, "v1", "shop/other")
+    await until_event(hub, "UnknownCluster")
+    assert await hub.get("ConfigMap", REF)
 
 
 async def test_nothing_happens_while_the_name_may_not_be_read(hub, lab):

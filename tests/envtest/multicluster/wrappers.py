@@ -1,17 +1,14 @@
 """Write wrappers as a user does, and join clusters as the manual says."""
 
 import base64
-import uuid
 from pathlib import Path
 
-import yaml
-
-from ocm_async.apis.multicluster import MultiClusterConfigMap
-from ocm_async.runtime.rights import may
+from ocm_async.controllers.multicluster.members import AGENT, agent_rights, namespace_of
+from ocm_async.sandbox import members
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import until_allowed
-from tests.envtest.harness.command import run
+from tests.envtest.harness.command import ocm_async, run
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 CONFIGMAPS, SECRETS = "multicluster-configmap", "multicluster-secret"
@@ -104,41 +101,41 @@ async def verrazzano_secret(cluster, name, **values):
     await cluster.create("Secret", f"verrazzano-system/verrazzano-{name}", data=data)
 
 
-class Access:
-    """A managed cluster's account on the admin cluster. It has the shipped role and no more."""
+def delivery_ref(cluster, kind=MCCM, ref=REF):
+    child = kind.removeprefix("MultiCluster").lower()
+    return f"{namespace_of(cluster)}/{child}.{ref.replace('/', '.')}"
 
-    def __init__(self, admin):
-        self.admin = admin
-        self.name = f"agent-{uuid.uuid4().hex[:8]}"
 
-    async def create(self):
-        role = yaml.safe_load((DEPLOY / "multicluster-admin-role/clusterrole.yaml").read_text())
-        await self.admin.create("ClusterRole", self.name, rules=role["rules"])
-        await self.admin.create("ServiceAccount", f"default/{self.name}")
-        self.token = await self.admin.token_for(f"default/{self.name}")
-        return self
+async def admit(admin, name, *namespaces):
+    """Join a cluster, and return its token once that has its rights."""
+    token = await members.join(admin, name, *namespaces)
+    namespace = namespace_of(name)
+    await until_allowed(admin, f"{namespace}/{AGENT}", agent_rights(namespace)[0])
+    return token
 
-    async def bind(self, namespace):
-        """An empty namespace stands for all of them."""
-        if namespace:
-            await self.admin.ensure_namespace(namespace)
-        await self.admin.create(
-            "RoleBinding" if namespace else "ClusterRoleBinding",
-            f"{namespace}/{self.name}",
-            roleRef={"kind": "ClusterRole", "name": self.name},
-            subjects=[{"kind": "ServiceAccount", "namespace": "default", "name": self.name}],
-        )
-        [right] = may(MultiClusterConfigMap, "watch", namespace=namespace)
-        await until_allowed(self.admin, f"default/{self.name}", right)
+
+async def allow_namespaces(admin, name, namespaces):
+    allowed = {"ocm-async.io/allowed-namespaces": namespaces}
+    await admin.annotate("Namespace", namespace_of(name), allowed)
+
+
+async def start_admin(lab, admin, *flags, reconciler=CONFIGMAPS):
+    controllers = f"--controllers={reconciler},{reconciler}-delivery"
+    flags = flags if any("--uninstall-delay" in it for it in flags) else (SOON, *flags)
+    return await lab.start(admin, controllers, "--cluster-name=local", *flags)
+
+
+async def command(cluster, *words):
+    return await ocm_async(*words, f"--kubeconfig={cluster.plane.kubeconfig}")
 
 
 class Member:
     """A managed cluster. `link` is the proxy through which it reaches the admin cluster."""
 
-    def __init__(self, lab, cluster, name, access, link, reconciler):
-        self.cluster, self.name, self.access, self.link = cluster, name, access, link
+    def __init__(self, lab, cluster, name, token, link, reconciler):
+        self.cluster, self.name, self.token, self.link = cluster, name, token, link
         # Under one path in every test, so that the lab parses these flags once.
-        written = lab.kubeconfig(link, access.token)
+        written = lab.kubeconfig(link, token)
         self.kubeconfig = written.replace(written.parent.with_name(f"{name}-to-admin"))
         self.controllers = (
             f"--controllers={reconciler},{reconciler}-agent" if reconciler else FAMILY
@@ -147,13 +144,18 @@ class Member:
         self._lab = lab
 
     async def start(self, *flags):
-        flags = flags if any("--uninstall-delay" in it for it in flags) else (SOON, *flags)
         self.operator = await self._lab.start(self.cluster, self.controllers, *self.flags, *flags)
         return self
 
+    def writes(self):
+        """To the admin cluster, apart from its sign of life."""
+        return [it for it in self.link.writes() if "/leases/" not in it.path]
+
     async def until_link(self, up, cause=""):
         """All its agents agree, and /readyz names the cause."""
-        agents = sum(bool(it.controller.background) for it in self.operator.supervisor.runners)
+        agents = sum(
+            it.controller.name.endswith("-agent") for it in self.operator.supervisor.runners
+        )
 
         async def shown():
             status, text = await self.operator.fetch("/readyz?verbose")
@@ -165,10 +167,9 @@ class Member:
         await eventually(shown, f"the admin link to be {'up' if up else 'down'} {cause}")
 
 
-async def enrol(lab, admin, cluster, name, bound_in=NAMESPACE, reconciler=None):
+async def enrol(lab, admin, cluster, name, allowed=NAMESPACE, reconciler=None):
     """It runs one reconciler and its agent, or else the whole family."""
-    access = await Access(admin).create()
-    await access.bind(bound_in)
+    token = await admit(admin, name, allowed)
     await cluster.ensure_namespace(NAMESPACE)
     await cluster.label("Namespace", NAMESPACE, MANAGED)
-    return Member(lab, cluster, name, access, await lab.proxy(admin), reconciler)
+    return Member(lab, cluster, name, token, await lab.proxy(admin), reconciler)

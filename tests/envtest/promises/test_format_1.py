@@ -4,6 +4,7 @@ import pytest
 
 from ocm_async.sandbox import fleet, placements
 from ocm_async.sandbox.admin import condition
+from tests.envtest.multicluster.wrappers import admit, start_admin, until_state
 
 GROUP = "addon.open-cluster-management.io"
 CMA, MCA = "ClusterManagementAddOn", "ManagedClusterAddOn"
@@ -118,13 +119,16 @@ async def test_a_copy_its_child_and_its_finalizer(hub, second, lab, kind):
         **payload,
     )
     link, name = await lab.proxy(hub), f"multicluster-{kind.lower()}"
+    token = await admit(hub, "east", "default")
+    await start_admin(lab, hub, reconciler=name)
     operator = await lab.start(
         second,
         f"--controllers={name},{name}-agent",
         *("--cluster-name=east", "--sync-namespaces=default", "--uninstall-delay=0.01"),
-        f"--admin-kubeconfig={lab.kubeconfig(link, hub.plane.token)}",
+        f"--admin-kubeconfig={lab.kubeconfig(link, token)}",
     )
-    assert operator.proxy.writes() == link.writes() == []
+    await until_state(hub, "Succeeded", wrapper, ref, east="Succeeded")
+    assert operator.proxy.writes() == []
     assert condition(await second.get(wrapper, ref), "DeployComplete")["status"] == "True"
 
     await hub.patch(wrapper, ref, {"spec": {"template": {"metadata": {"labels": None}}}})

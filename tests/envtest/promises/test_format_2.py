@@ -1,5 +1,7 @@
 """Objects as release 0.2.0 stored them: format version 2. Never change the files in format_2/."""
 
+import itertools
+
 import pytest
 
 from ocm_async.sandbox import placements, rollouts
@@ -7,6 +9,15 @@ from ocm_async.sandbox.rollouts import CMA, config, placed, progression
 from ocm_async.sandbox.waiting import eventually
 from ocm_async.sandbox.work_agent import work_agent
 from tests.envtest.harness.command import ocm_async
+from tests.envtest.multicluster.wrappers import (
+    MCS,
+    SECRETS,
+    admit,
+    delivery_ref,
+    start_admin,
+    uid,
+    until_state,
+)
 from tests.envtest.promises.stored import load
 from tests.envtest.rollout.test_templates import images, until_reason
 
@@ -78,27 +89,32 @@ async def test_the_ledger_still_holds_and_each_code_approves_its_batch(hub, lab)
     await placements.until_installed(hub, "logs", ["c0", "c1", "c3"])
 
 
-@pytest.fixture
-async def east(hub, second):
+@pytest.mark.parametrize(
+    "order", [*itertools.permutations(["admin", "join", "agent"])], ids="-".join
+)
+async def test_an_upgrade_in_any_order_keeps_every_copy_and_a_held_removal(hub, second, lab, order):
     await load(hub, "format_2/held_removal_admin.yaml")
     await load(second, "format_2/held_removal_east.yaml")
-    yield second
-    await second.annotate("Namespace", "kube-system", {f"{APPROVAL}-secrets": None})
+    secrets, copies = await second.all("Secret", "shop"), await second.all(MCS)
+    kubeconfig = lab.kubeconfig(await lab.proxy(hub), "the-earlier-account")
 
+    for step in order:
+        if step == "admin":
+            await start_admin(lab, hub, reconciler=SECRETS)
+        elif step == "join":
+            token = await admit(hub, "east", "shop")
+            kubeconfig.write_text(hub.plane.kubeconfig_text(token))
+        else:
+            flags = ("--cluster-name=east", "--sync-namespaces=shop")
+            controllers = f"--controllers={SECRETS},{SECRETS}-agent"
+            agent = await lab.start(second, controllers, *flags, f"--admin-kubeconfig={kubeconfig}")
 
-async def test_an_agents_held_removal_stays_held(hub, east, lab):
-    secrets = await east.all("Secret", "shop")
+    await hub.until("Delivery", delivery_ref("east", MCS, "shop/n0"), lambda it: it["status"])
+    await eventually(lambda: agent.metric("ocm_async_copies_without_delivery") == 2)
+    await until_state(hub, "Succeeded", MCS, "shop/n0", east="Succeeded")
+    assert await second.all("Secret", "shop") == secrets
+    assert list(map(uid, await second.all(MCS))) == list(map(uid, copies))
+    assert agent.proxy.seen("DELETE") == []
 
-    operator = await lab.start(
-        east,
-        "--controllers=multicluster-secret,multicluster-secret-agent",
-        *("--cluster-name=east", "--sync-namespaces=shop", "--uninstall-delay=0.01"),
-        f"--admin-kubeconfig={hub.plane.kubeconfig}",
-    )
-
-    await eventually(lambda: operator.metric("ocm_async_held_uninstalls") == 2)
-    assert await east.all("Secret", "shop") == secrets
-    await east.annotate("Namespace", "kube-system", {f"{APPROVAL}-secrets": "ce9e403d31"})
-    for name in ("n1", "n2"):
-        await east.until_gone("Secret", f"shop/{name}")
-    assert await east.all("Secret", "shop") == secrets[:1]
+    await second.delete(MCS, "shop/n1")
+    await second.until_gone("Secret", "shop/n1")

@@ -141,13 +141,13 @@ def test_each_flag_is_also_a_variable(monkeypatch):
             assert parse_options() == by_flag
 
 
-def test_the_groups_and_the_default_set_hold_the_same_controllers():
+def test_the_groups_and_the_default_set_keep_their_controllers():
     def chosen(*flags):
         return {it.name for it in parse_options("--log-level=info", *flags).chosen().controllers}
 
-    assert chosen() == set().union(*GROUPS.values())
+    assert chosen() == chosen(f"--controllers={','.join(GROUPS)}")
     for group, names in GROUPS.items():
-        assert chosen(f"--controllers={group}") == names
+        assert chosen(f"--controllers={group}") >= names
         assert chosen(f"--controllers={','.join(names)}") == names
 
 

@@ -101,6 +101,7 @@ def test_the_chart_keeps_its_values_and_their_defaults():
         return offered
 
     promised = yaml.safe_load(CHART_VALUES)
+    del promised["multicluster"]["adminRole"]  # it is only accepted; CHANGELOG.md has the step
     assert kept(promised, yaml.safe_load((CHART / "values.yaml").read_text())) == promised
 
 

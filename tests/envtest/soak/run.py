@@ -31,6 +31,7 @@ class Soak:
     async def run(self, seconds):
         """Every fault happens at least once, however short the time."""
         await self.world.create()
+        await self.world.start_admin(self._lab)
         self._live = [await Replica.start(self.world, self._lab) for _ in range(2)]
         survivable = [
             *(self.cut_watches, self.delay_watches, self.fail_requests, self.lose_replies),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ocm_async.kube.errors import AlreadyExists, NotFound
-from ocm_async.sandbox import fleet, placements
+from ocm_async.sandbox import fleet, members, placements
 
 GROUP = "addon.open-cluster-management.io"
 HOME = "open-cluster-management"
@@ -66,6 +66,11 @@ class World:
         for kind, ref, labels in _STRANGERS:
             made = await hub.create(kind, ref, labels=labels)
             self.wishes.strangers[kind, ref] = made["metadata"]["resourceVersion"]
+
+    async def start_admin(self, lab):
+        await members.join(self.admin, HERE, "default")
+        flags = ("--no-uninstall-brake", "--uninstall-delay=0.01", "--fight-threshold=0")
+        await lab.start(self.admin, "--controllers=multicluster", *flags)
 
     def choose_edit(self, dice):
         """Returns an async function, so that the same edit can be tried again."""

@@ -180,13 +180,18 @@ def test_a_payload_is_struck_out_of_an_error_that_escapes_it():
 def test_a_copy_takes_the_spec_and_labels_and_keeps_the_rest():
     original = replace(WRAPPER, labels={"a": "1"}, finalizers=("admin",), state="Failed")
     local = MultiClusterConfigMap(
-        namespace="n", name="w", uid="2", labels={"b": "1"}, finalizers=("here",), state="Pending"
+        namespace="n",
+        name="w",
+        uid="2",
+        labels={"b": "1"} | COPY,
+        finalizers=("here",),
+        state="Pending",
     )
 
-    assert amend_copy(original, local, copy_of(original)) == replace(
+    assert amend_copy(original.uid, local, copy_of(original, "east")) == replace(
         local,
         labels={"a": "1"} | MANAGED | COPY,
-        placement=WRAPPER.placement,
+        placement=(Placed(name="east"),),
         template=WRAPPER.template,
     )
 

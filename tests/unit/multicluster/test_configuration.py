@@ -5,7 +5,8 @@ import pytest
 from pydantic import ValidationError
 
 from ocm_async.apis.core import Namespace, Secret, to_base64
-from ocm_async.controllers.multicluster.identity import Name, cluster_name, route_to_admin
+from ocm_async.controllers.multicluster.agent.route import route_to_admin
+from ocm_async.controllers.multicluster.identity import cluster_name
 from ocm_async.controllers.multicluster.settings import Settings
 from ocm_async.kube.errors import ConfigError
 from ocm_async.runtime.cache.store import Store
@@ -40,12 +41,12 @@ class Secrets:
 @pytest.mark.parametrize(
     ("flag", "secrets", "name"),
     [
-        ("a", Secrets(cluster_registration="b"), Name("a")),
-        (None, Secrets(cluster_registration="b\n", cluster_agent="c"), Name("b")),
-        (None, Secrets(cluster_agent="c", local_registration="local"), Name("c")),
-        (None, Secrets(local_registration="d"), Name("d", by_fallback=True)),
-        (None, Secrets("elsewhere", cluster_registration="b"), Name("local", by_fallback=True)),
-        ("local", Secrets(), Name("local")),
+        ("a", Secrets(cluster_registration="b"), "a"),
+        (None, Secrets(cluster_registration="b\n", cluster_agent="c"), "b"),
+        (None, Secrets(cluster_agent="c", local_registration="local"), "c"),
+        (None, Secrets(local_registration="d"), "d"),
+        (None, Secrets("elsewhere", cluster_registration="b"), "local"),
+        ("local", Secrets(), "local"),
     ],
 )
 def test_the_cluster_name(flag, secrets, name):
@@ -111,7 +112,7 @@ def test_bad_flags(flags, error):
     [
         ({}, {"managed"}),
         ({"sync_namespaces": "*"}, {"managed", "web", "plain"}),
-        ({"sync_namespaces": "plain, absent"}, {"plain", "absent"}),
+        ({"sync_namespaces": "plain, absent"}, {"plain"}),
         ({"sync_namespace_selector": "example.com/tier"}, {"web"}),
         ({"sync_namespace_selector": "example.com/tier==web,verrazzano-managed"}, set()),
     ],
@@ -124,7 +125,7 @@ def test_the_namespaces_that_are_followed(flags, selected):
         Namespace(name="plain"),
     ]
 
-    assert Settings(**flags).scope().among(local) == selected
+    assert {it.name for it in local if Settings(**flags).scope().selects(it)} == selected
 
 
 @pytest.mark.skipif(not os.environ.get("OCM_ASYNC_TEST_CRDS"), reason="needs Verrazzano's CRDs")

@@ -54,9 +54,9 @@ def test_effective_state(placed, reports, state, message):
 
 @pytest.mark.parametrize(
     ("entry", "described", "state"),
-    [(OK, 2, OK), (OK, 1, WAIT), (OK, 3, WAIT), (OK, None, OK), (BAD, 2, BAD), (BAD, 1, WAIT)],
+    [(OK, 2, OK), (OK, 1, WAIT), (OK, 3, WAIT), (OK, None, WAIT), (BAD, 2, BAD), (BAD, 1, WAIT)],
 )
-def test_only_a_report_of_this_generation_or_of_none_counts(entry, described, state):
+def test_only_a_report_of_this_generation_counts(entry, described, state):
     entries = (replace(report("a", entry), observed_generation=described),)
     edited = replace(wrapper("a", generation=2, observed_generation=1), reports=entries)
 

@@ -93,7 +93,7 @@ def holds(cma: ClusterManagementAddOn, addons: Sequence[ManagedClusterAddOn]) ->
     """
     found = []
     for removal in (UNINSTALL, EMPTYING) if installs(cma) else (EMPTYING,):
-        if hold := stored_hold(addons, approval_on(cma), cma, removal.ledger):
+        if hold := stored_hold(addons, approval_on(cma), [*addons, cma], removal.ledger):
             clusters = [key.namespace for key in hold.members]
             found.append(Held(removal, clusters, approval_command(cma.name, hold.code)))
     return found

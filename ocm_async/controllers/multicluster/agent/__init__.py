@@ -1,7 +1,6 @@
-"""On a managed cluster: follow the admin cluster, and report back to it.
+"""The agent on a managed cluster. It reaches nothing of the admin cluster but its own namespace.
 
-`copies` is the controller: it keeps a local copy of each wrapper that is placed here. `link` is its
-background task, which holds a `session` with the admin cluster for as long as there are
-credentials. The managed cluster opens the connection, so it may sit behind a firewall. One more
-key, in `removals`, decides for all copies which of them may go.
+`route` finds the kubeconfig, and `credential` tells when that ends. `link` keeps one connection and
+one watch on the Deliveries, for the controllers of both kinds. `copies` makes and removes the
+copies and answers, and `upkeep` renews the Lease and the token.
 """

@@ -1,234 +1,251 @@
-"""On a managed cluster: copy what the admin cluster places here, and report back how it went."""
+"""On a managed cluster: keep a copy for each Delivery, remove it for a tombstone, and answer."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from prometheus_client import Gauge
-
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.bookkeeping import without_bookkeeping
 from ocm_async.apis.core import Namespace
-from ocm_async.apis.multicluster import MultiClusterConfigMap, Report, State, Wrapper
-from ocm_async.controllers.multicluster.agent import removals
-from ocm_async.controllers.multicluster.agent.link import Link
-from ocm_async.controllers.multicluster.agent.reporting import tell_admin
-from ocm_async.controllers.multicluster.agent.session import Session
-from ocm_async.controllers.multicluster.identity import route_sources
+from ocm_async.apis.delivery import LONGEST_MESSAGE, Delivery, Withdrawal, delivery_name
+from ocm_async.apis.multicluster import MultiClusterConfigMap, Placed, State, Wrapper
+from ocm_async.controllers.multicluster.agent import upkeep
+from ocm_async.controllers.multicluster.agent.link import Link, Session
+from ocm_async.controllers.multicluster.agent.route import rights_to_store, route_sources
 from ocm_async.controllers.multicluster.marks import (
+    ADOPT_ANNOTATION,
     COPY_LABEL,
-    DECIDING,
     MANAGED_LABEL,
+    WHOLE_CLUSTER,
     is_collectable,
-    is_wanted,
 )
 from ocm_async.controllers.multicluster.payloads import local_wrappers
 from ocm_async.controllers.multicluster.reconciler import leave_alone
 from ocm_async.controllers.multicluster.scope import NAMESPACES
 from ocm_async.controllers.multicluster.settings import Settings
-from ocm_async.controllers.multicluster.status import Reporter, relayed
-from ocm_async.controllers.multicluster.turns import Turn
+from ocm_async.controllers.multicluster.status import Answer
 from ocm_async.runtime import (
-    HELD_UNINSTALLS,
     Absent,
-    Brake,
     Caches,
     Conflict,
     Context,
     Controller,
+    Edit,
     Failure,
     Paused,
     Present,
     Ref,
-    RemovalSettings,
-    Source,
+    StateGauge,
     Subject,
     Terminal,
+    Update,
     Watch,
-    carried,
     may,
     no_keys,
 )
-
-_CATCH_UP = 5.0  # seconds for a watch that lags
 
 
 class Waiting(Failure):
     """Nothing is wrong, but the copy cannot be made yet. A watch will tell when it can."""
 
 
-def copy_of(original: Wrapper) -> Wrapper:
+@dataclass
+class _Undelivered:
+    """A key's state, while its copy has no Delivery."""
+
+    kind: str = ""
+
+
+UNDELIVERED = StateGauge(
+    "ocm_async_copies_without_delivery",
+    "Copies that are kept although the admin cluster has no Delivery for them.",
+    ["kind"],
+    _Undelivered,
+    lambda key, copy: [([copy.kind], 1)],
+)
+
+
+def copy_of(content: Wrapper, here: str) -> Wrapper:
     marks = {COPY_LABEL: "true"}
-    if isinstance(original, MultiClusterConfigMap):
+    if isinstance(content, MultiClusterConfigMap):
         marks[MANAGED_LABEL] = "true"  # as Verrazzano marks this kind, and only this kind
-    return type(original)(
-        namespace=original.namespace,
-        name=original.name,
-        labels=without_bookkeeping(original.labels) | marks,
-        placement=original.placement,
-        template=original.template,
-    )
+    return replace(content, labels={**content.labels, **marks}, placement=(Placed(name=here),))
 
 
-def amend_copy(original: Wrapper, existing: Wrapper, wanted: Wrapper) -> Wrapper:
-    _must_differ(original, existing)  # the server can show us one that the cache did not
+def amend_copy(source_uid: str, existing: Wrapper, wanted: Wrapper) -> Wrapper:
+    """Verrazzano's copies of Secrets have no mark, so an equal template counts as one."""
+    described = f"{existing.resource.kind} {existing.key}"
+    if existing.uid == source_uid:
+        raise Terminal("the admin kubeconfig leads to this very cluster")
     if existing.deleting:
         return existing
+    consents = existing.annotations.get(ADOPT_ANNOTATION) == "true"
+    same = existing.template_digest == wanted.template_digest
+    if not (is_collectable(existing) or consents or same):
+        raise Terminal(
+            f"{described} was created on this cluster, and is left alone; delete it, or "
+            f"annotate it with {ADOPT_ANNOTATION}=true to have it overwritten"
+        )
     if existing.trimmed:  # a patch would leave the keys that we do not know of
-        raise Conflict(409, f"{existing.resource.kind} {existing.key} has changed")
+        raise Conflict(409, f"{described} has changed")
     return replace(
         existing, labels=wanted.labels, placement=wanted.placement, template=wanted.template
     )
 
 
-def _must_differ(original: Wrapper | None, local: Wrapper | None) -> None:
-    if original and local and original.uid == local.uid:
-        raise Terminal("the admin kubeconfig leads to this very cluster")
-
-
-def _keeps(original: Wrapper, session: Session) -> bool:
-    return original.paused or is_wanted(original, session.name)
-
-
 class Agent:
-    def __init__(
-        self, kind: type[Wrapper], settings: Settings, removal: RemovalSettings, link: Link
-    ) -> None:
+    def __init__(self, kind: type[Wrapper], settings: Settings, link: Link) -> None:
         self.copies = local_wrappers(kind)
+        self._kind = kind
         self._link = link
-        self._removal = removal
+        self._settings = settings
         self._scope = settings.scope()
-        self._create_namespaces = settings.create_namespaces
 
     async def reconcile(self, ctx: Context) -> None:
-        session, namespace = self._link.session, ctx.key.namespace
-        if session is None:
+        if (session := self._link.session) is None:
             ctx.note(self._link.problem or "this cluster has no admin cluster")
-        elif ctx.key == DECIDING:
-            await removals.reconcile(self.copies, self._scope, session, self._removal, ctx)
-        elif not self._scope.allows(namespace):
-            ctx.note(f"namespace {namespace} is not synced")
-        elif originals := session.originals(namespace):
+        elif not session.in_step:
+            session.behind = True
+            ctx.note(self._link.problem or "the admin cluster has not answered yet")
+        else:
             with session.in_use():
-                await self._sync(originals.store.get(ctx.key), originals.source, session, ctx)
-        else:
-            ctx.note(self._link.problem or f"namespace {namespace} is not being synced")
+                if ctx.key == WHOLE_CLUSTER:
+                    await upkeep.reconcile(session, self._settings, ctx)
+                else:
+                    await self._sync(session, ctx)
 
-    async def _sync(
-        self, original: Wrapper | None, source: Source[Wrapper], session: Session, ctx: Context
-    ) -> None:
+    async def _sync(self, session: Session, ctx: Context) -> None:
+        name = delivery_name(self._kind, ctx.key)
+        delivery = session.deliveries.store.get(Key(session.route.namespace, name))
         local = ctx.cached(self.copies).get(ctx.key)
-        _must_differ(original, local)
-        if local and original and _keeps(original, session) and _brake(ctx).is_pending(local):
-            ctx.enqueue(DECIDING)
-        if original and original.paused:
-            ctx.note("it is paused on the admin cluster")
-        elif original and is_wanted(original, session.name):
-            if report := await self._copy(original, session.name, ctx):
-                await tell_admin(report, original, source, session.admin, ctx)
+        ctx.forget(_Undelivered)
+        if delivery is None:
+            self._keep(local, ctx)
+            return
+        step = self._remove if delivery.withdrawn else self._copy
+        try:
+            answer = await step(delivery, local, session, ctx)
+        except Failure as error:
+            if not isinstance(error, Conflict):
+                state = State.PENDING if isinstance(error, Waiting | Paused) else State.FAILED
+                await _tell(Answer(state, str(error)), delivery, session, ctx)
+            if not isinstance(error, Waiting):
+                raise
+            ctx.note(str(error))
         else:
-            ctx.forget(Reporter)
-            ctx.forget(Turn)
-            await self._collect(local, session, ctx)
+            if answer:
+                await _tell(answer, delivery, session, ctx)
 
-    async def _copy(self, original: Wrapper, here: str, ctx: Context) -> Report | None:
-        """Returns what the admin cluster should be told, if that is known yet."""
-        error, copy = await self._ensure_namespace(here, ctx), None
-        if error is None:
-            if (local := ctx.cached(self.copies).get(ctx.key)) and local.trimmed:
-                await ctx.read_whole(self.copies, ctx.key)
-            reason = f"the admin cluster places it on {here}"
-            amend = partial(amend_copy, original)
-            made = await ctx.converge(Present(self.copies, copy_of(original), reason, amend))
-            error, copy = made.error, made.object
-        if copy and copy.deleting:
-            error = Waiting("the previous copy is being deleted")
-        if isinstance(error, Conflict | Terminal):
-            return None
-        if error is None:
-            if not (report := relayed(copy, original, here) if copy else None):
-                ctx.note("the admin cluster is told once the copy has been reconciled")
-            return report
-        ctx.note(str(error))
-        state = State.PENDING if isinstance(error, Waiting | Paused) else State.FAILED
-        return ctx.state(Reporter).report(original, here, state, str(error))
-
-    async def _ensure_namespace(self, here: str, ctx: Context) -> Failure | None:
-        name = ctx.key.namespace
-        namespace = ctx.cached(NAMESPACES).get(Key("", name))
-        if namespace is None and self._create_namespaces:
-            wanted = self._scope.new_namespace(name)
-            why = f"the admin cluster places {ctx.key} on {here}"
-            made = await ctx.converge(Present(NAMESPACES, wanted, why, lambda found, _: found))
-            if made.error:
-                return made.error
-            namespace = made.object
-        if namespace is None:
-            return Failure(f"namespace {name} does not exist; create it or set --create-namespaces")
-        if not self._scope.selects(namespace):
-            return Waiting(f"namespace {name} is not synced until labelled {self._scope.selector}")
+    async def _copy(
+        self, delivery: Delivery, local: Wrapper | None, session: Session, ctx: Context
+    ) -> Answer | None:
+        """None until the reconciler has dealt with the copy as it now is."""
+        here = session.route.name
+        await self._require_namespace(ctx, create=self._settings.create_namespaces)
+        if local and local.trimmed:
+            await ctx.read_whole(self.copies, ctx.key)
+        wanted = copy_of(delivery.content(self._kind), here)
+        amend = partial(amend_copy, delivery.source.uid)
+        reason = f"the admin cluster places it on {here}"
+        made = await ctx.converge(Present(self.copies, wanted, reason, amend))
+        if (copy := made.unwrap()).deleting:
+            raise Waiting("the previous copy is being deleted")
+        report = copy.report_of(here)
+        if made.change and report and copy.reportable_generation is None:
+            # Under Verrazzano's CRDs, only a report that is written anew describes the new spec.
+            forget = Edit(self.copies, copy, lambda it: replace(it, reports=()), "it has changed")
+            await ctx.converge(forget)
+        elif report and report.observed_generation == copy.reportable_generation:
+            return Answer(State(report.state), report.message or "")
+        ctx.note("the admin cluster is told once the copy has been reconciled")
         return None
 
-    async def _collect(self, local: Wrapper | None, session: Session, ctx: Context) -> None:
-        reason = f"the admin cluster does not place it on {session.name}"
+    async def _remove(
+        self, tombstone: Delivery, local: Wrapper | None, session: Session, ctx: Context
+    ) -> Answer | None:
+        orphan = tombstone.withdrawn is Withdrawal.ORPHAN
+        if local is None or not is_collectable(local) or (orphan and local.deleting):
+            return Answer(State.SUCCEEDED, "it has no copy")
+        if not local.deleting:
+            await self._require_namespace(ctx, create=False)
+            # A watch can lag, and the source may be back by now.
+            live = await session.admin.read(Delivery, tombstone.key)
+            if live is None or (live.uid, live.generation) != (tombstone.uid, tombstone.generation):
+                ctx.wait_for_watch("its Delivery")
+                return None
+            reason = "the admin cluster has withdrawn it"
+            if error := (await ctx.converge(Absent(self.copies, local, reason, orphan))).error:
+                raise error
+        return None
+
+    async def _require_namespace(self, ctx: Context, create: bool) -> None:
+        name = ctx.key.namespace
+        if not self._scope.allows(name):
+            raise Waiting(f"namespace {name} is not among this cluster's --sync-namespaces")
+        namespace = ctx.cached(NAMESPACES).get(Key("", name))
+        if namespace is None and create:
+            wanted, why = self._scope.new_namespace(name), f"the admin cluster places {ctx.key}"
+            made = await ctx.converge(Present(NAMESPACES, wanted, why, lambda found, _: found))
+            namespace = made.unwrap()
+        if namespace is None:
+            raise Terminal(f"namespace {name} does not exist; create it or set --create-namespaces")
+        if not self._scope.selects(namespace):
+            raise Waiting(f"namespace {name} is not synced until labelled {self._scope.selector}")
+
+    def _keep(self, local: Wrapper | None, ctx: Context) -> None:
+        """An absent Delivery deletes nothing: this may be a wrong or half restored admin."""
         namespace = ctx.cached(NAMESPACES).get(Key("", ctx.key.namespace))
-        if local is None or local.deleting:
-            ctx.note(reason)
-            _brake(ctx).recount(DECIDING, ctx)
-        elif namespace is None or not self._scope.selects(namespace):
-            ctx.note(f"namespace {local.namespace} is not synced")
+        if local is None or local.deleting or not (namespace and self._scope.selects(namespace)):
+            ctx.note("the admin cluster has no Delivery for it")
         elif is_collectable(local):
-            if not _brake(ctx).releases(local, DECIDING, ctx):
-                return
-            # A watch can lag or fall silent, so only the admin cluster's own word will do.
-            original = await session.admin.read(type(local), local.key)
-            if original and (original.uid == local.uid or _keeps(original, session)):
-                ctx.note("the admin cluster still has it")
-                ctx.requeue_after(_CATCH_UP)
-            else:
-                await ctx.converge(Absent(self.copies, local, reason))
+            ctx.state(_Undelivered).kind = kind = local.resource.kind
+            remove = f"kubectl --namespace {local.namespace} delete {kind.lower()} {local.name}"
+            ctx.warn(
+                "NoDelivery", f"This copy has no Delivery, and is kept. To remove it: {remove}"
+            )
         elif isinstance(local, MultiClusterConfigMap):
             ctx.note("it was created on this cluster")
         else:
-            why = f"{reason}; delete it if it is a copy that Verrazzano left behind"
+            why = "it has no Delivery; delete it if it is a copy that Verrazzano left behind"
             leave_alone(local, "NotFromAdmin", why, ctx)
 
+    def keys_in(self, namespace: Namespace, caches: Caches) -> list[Key]:
+        local = caches.cached(self.copies).in_namespace(namespace.name).readable
+        delivered = self._link.session.keys(self._kind) if self._link.session else []
+        return [*(it.key for it in local), *(it for it in delivered if it[0] == namespace.name)]
+
     def subject(self, key: Key) -> Subject:
-        return Subject(Ref(NAMESPACES if key == DECIDING else self.copies, key))
+        return Subject(Ref(NAMESPACES if key == WHOLE_CLUSTER else self.copies, key))
 
 
-def _brake(ctx: Context) -> Brake:
-    return ctx.state_of(DECIDING, Brake) or Brake()
+async def _tell(answer: Answer, delivery: Delivery, session: Session, ctx: Context) -> None:
+    """On this very version of the Delivery: another may ask for something else."""
+    answered = replace(
+        delivery,
+        observed_generation=delivery.generation,
+        state=answer.state.value,
+        message=answer.message[:LONGEST_MESSAGE],
+    )
+    reason = f"{session.route.name} reports {answer.state} to the admin cluster"
+    intent = Update(session.deliveries.source, delivery, answered, reason)
+    await ctx.converge(intent, on=session.admin)
 
 
-def _deciding(changed: Namespace | Wrapper, caches: Caches) -> list[Key]:
-    return [DECIDING]
-
-
-def _ledger_changed(old: Wrapper | None, new: Wrapper | None) -> bool:
-    before, after = (carried(it) if it and not it.deleting else {} for it in (old, new))
-    return before != after
-
-
-def controller(
-    name: str, kind: type[Wrapper], settings: Settings, removal: RemovalSettings, link_up: Gauge
-) -> Controller:
-    link = Link(name, kind, settings, link_up)
-    agent = Agent(kind, settings, removal, link)
+def controller(name: str, kind: type[Wrapper], settings: Settings, link: Link) -> Controller:
+    agent = Agent(kind, settings, link)
     return Controller(
         name=name,
         primary=Watch(agent.copies),
         watches=[
-            Watch(NAMESPACES, link.keys_in),
-            Watch(NAMESPACES, _deciding),
-            Watch(agent.copies, _deciding, _ledger_changed, changes_only=True),
+            Watch(NAMESPACES, agent.keys_in, changes_only=True),
             *(Watch(source, no_keys) for source in route_sources(settings)),
         ],
         reconcile=agent.reconcile,
-        background=link.run,
+        background=partial(link.run, name, kind),
         subject=agent.subject,
-        metrics=[link_up, HELD_UNINSTALLS],
+        metrics=[*link.gauges, UNDELIVERED],
         needs=[
             may(kind, "create", "patch", "delete"),
+            may(kind, "patch", subresource="status"),
             may(NAMESPACES, "create") if settings.create_namespaces else [],
+            rights_to_store(settings),
         ],
     )

@@ -15,6 +15,7 @@ import cyclopts
 import pydantic
 
 from ocm_async import __version__
+from ocm_async.cli import cluster
 from ocm_async.cli.check import check
 from ocm_async.cli.completion import completion_of
 from ocm_async.cli.demo import demo
@@ -36,6 +37,7 @@ app = cyclopts.App(
 app.default(run)
 for command in (run, demo, status, explain, plan, check, completion_of(app)):
     app.command(command)
+app.command(cluster.commands)
 
 
 def main() -> NoReturn:

@@ -20,6 +20,7 @@ from ocm_async.text import abridged
 
 _INDENT = " " * 6
 _MOST_CONCERNS = 12
+_COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
 
 @Parameter(name="*")
@@ -33,13 +34,15 @@ def check(options: CheckOptions | None = None) -> int:
     options = options or CheckOptions()
     configure_logging(LogSettings(log_level="error"))
     controllers, required = options.chosen()
-    account = options.templates.manager_account
+    connection, account = options.connection, options.templates.manager_account
     report = run_until_signal(
-        lambda: inspect_cluster(controllers, required, options.connection, options.lease, account)
+        lambda: inspect_cluster(
+            controllers, required, connection, options.lease, account, options.multiclusters
+        )
     )
     if report is None:
         return INTERRUPTED
-    show(as_text(report, pinned=bool(options.connection.addon_api_version)))
+    show(as_text(report, pinned=bool(connection.addon_api_version)))
     return PROBLEMS if report.failed else 0
 
 
@@ -55,6 +58,9 @@ def as_text(report: Preflight, pinned: bool = False) -> Iterator[Line]:
             yield f"ok    {finding.subject}{versions}", "green"
         yield from ((_INDENT + text, None) for text in _advice(finding, pinned))
     yield from ((f"warn  {warning}", "yellow") for warning in report.warnings)
+    for level, text, fixes in report.remarks:
+        yield f"{level:6}{text}", _COLOURS[level]
+        yield from ((f"{_INDENT}{'  ' if n else 'fix: '}{it}", None) for n, it in enumerate(fixes))
     if report.takeover:
         yield from _takeover(report.takeover, ready=not report.failed)
 
@@ -84,7 +90,7 @@ def _takeover(report: Takeover, ready: bool) -> Iterator[Line]:
 
 def _advice(finding: Finding, pinned: bool) -> Iterator[str]:
     if missing := finding.missing_apis:
-        ours = all(name.endswith(".verrazzano.io") for name in missing)
+        ours = all(name.endswith((".verrazzano.io", ".ocm-async.io")) for name in missing)
         install = "apply deploy/multicluster-crds" if ours else "install Open Cluster Management"
         if pinned and all(name.endswith(f".{GROUP}") for name in missing):
             install = "drop --addon-api-version"

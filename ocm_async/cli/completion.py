@@ -38,14 +38,15 @@ def kubectl_answer(app: cyclopts.App, words: Sequence[str]) -> Iterator[str]:
 
 def _candidates(app: cyclopts.App, before: Sequence[str], typed: str) -> Sequence[str] | None:
     """None leaves it to the shell, which offers files."""
-    commands = [name for name in app if not name.startswith("-")]
-    if not before or before[0] not in commands:
+    if commands := [name for name in app if not name.startswith("-")]:
+        if before and before[0] in commands:
+            return _candidates(app[before[0]], before[1:], typed)
         return [] if before else commands
-    arguments = app[before[0]].assemble_argument_collection(parse_docstring=False)
+    arguments = app.assemble_argument_collection(parse_docstring=False)
     shown = [it for it in arguments if it.show and not it.children]
     if typed.startswith("-"):
         return [name for it in shown for name in it.names if name.startswith("--")]
     for argument in shown:
-        if before[-1] in argument.names and not argument.is_flag():
+        if before and before[-1] in argument.names and not argument.is_flag():
             return argument.get_choices()
     return []

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -38,6 +38,14 @@ def show(lines: Iterable[Line]) -> bool:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return False
     return True
+
+
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """As kubectl aligns its columns."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "   ".join(map(str.ljust, row, widths)).rstrip()
 
 
 def show_json(document: object, one_line: bool = False) -> bool:

@@ -5,10 +5,10 @@ import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import anyio
 from cyclopts import Parameter
@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from ocm_async.cli import wrapper_status
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import flags
 from ocm_async.cli.output import (
@@ -31,9 +32,10 @@ from ocm_async.cli.status_text import as_text
 from ocm_async.controllers.addon.hub.rollout.strategy import duration
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
-from ocm_async.reports.fleet_view import FleetView, following
+from ocm_async.reports.fleet_view import following
 from ocm_async.reports.snapshot import reach_hub
 from ocm_async.reports.status import COUNTS, AddOnStatus, worst
+from ocm_async.reports.wrappers import WrapperStatus, WrapperView, reference_in
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.runtime.process.settings import ClusterSettings
 
@@ -41,8 +43,10 @@ _PERIOD = 0.5  # seconds between looks
 # Seconds for which an outcome must last. The objects of one `kubectl apply` arrive one by one.
 _SETTLE = 1.0
 
+Status = TypeVar("Status", AddOnStatus, WrapperStatus)
+
 # Is also told why the status may be out of date, and returns whether anyone still reads.
-Display = Callable[[list[AddOnStatus], str], bool]
+Display = Callable[[list[Status], str], bool]
 
 
 @Parameter(name="*")
@@ -57,7 +61,14 @@ class ReportOptions:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class StatusOptions(ReportOptions):
+class SubjectOptions(ReportOptions):
+    namespace: Annotated[str | None, Parameter(alias="-n", group="Multi-cluster")] = None
+    """Namespace of mccm/NAME or mcsecret/NAME. Default: the only one that has it."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class StatusOptions(SubjectOptions):
     watch: Annotated[bool, Parameter(alias="-w", group="Status")] = False
     """Keep it up to date until Ctrl-C, with a progress bar for each rollout."""
     wait: Annotated[bool, Parameter(group="Status")] = False
@@ -81,16 +92,20 @@ def status(addon: str | None = None, /, *, options: StatusOptions | None = None)
     Parameters
     ----------
     addon
-        Show this add-on alone, by placement and group.
+        Show this add-on alone, by placement and group. With mccm/NAME or mcsecret/NAME, show
+        which clusters have that MultiClusterConfigMap or MultiClusterSecret.
     """
     options = options or StatusOptions()
     configure_logging(LogSettings(log_level="error"))
     deadline = time.monotonic() + options.seconds()
-    exit_status = run_until_signal(lambda: _run(addon, options, deadline))
+    if addon and "/" in addon:
+        exit_status = run_until_signal(lambda: _of_wrapper(addon, options, deadline))
+    else:
+        exit_status = run_until_signal(lambda: _of_addons(addon, options, deadline))
     return INTERRUPTED if exit_status is None else exit_status
 
 
-async def _run(addon: str | None, options: StatusOptions, deadline: float) -> int:
+async def _of_addons(addon: str | None, options: StatusOptions, deadline: float) -> int:
     async with (
         reach_hub(options.connection) as hub,
         following(hub, addon) as view,
@@ -100,21 +115,42 @@ async def _run(addon: str | None, options: StatusOptions, deadline: float) -> in
             await view.until_listed(progress)
         gc.freeze()
         gc.enable()
-        with _display(options, detailed=addon is not None) as display:
-            if options.watch or options.wait:
-                return await _follow(view, display, options.wait, deadline)
-            display(await view.look(), "")
-            return 0
+
+        def text(addons: list[AddOnStatus], width: int | None, live: bool) -> Iterator[Line]:
+            return as_text(addons, addon is not None, width, bars=live)
+
+        with _display(options, text, as_json) as display:
+            return await _follow(view.look, view.problem, display, options, deadline)
 
 
-async def _follow(view: FleetView, display: Display, wait: bool, deadline: float) -> int:
+async def _of_wrapper(name: str, options: StatusOptions, deadline: float) -> int:
+    def text(wrappers: list[WrapperStatus], width: int | None, live: bool) -> Iterator[Line]:
+        return wrapper_status.as_text(wrappers)
+
+    reference = reference_in(name, options.namespace)
+    async with reach_hub(options.connection) as admin:
+        view = WrapperView(admin, reference)
+        with _display(options, text, wrapper_status.as_json) as display:
+            return await _follow(view.look, view.problem, display, options, deadline)
+
+
+async def _follow(
+    look: Callable[[], Awaitable[list[Status]]],
+    why_out_of_date: Callable[[], str],
+    display: Display[Status],
+    options: StatusOptions,
+    deadline: float,
+) -> int:
+    if not ((wait := options.wait) or options.watch):
+        display(await look(), "")
+        return 0
     state, since = None, 0.0
     while True:
         began = time.monotonic()
-        addons, problem = await view.look(), view.problem()
-        if not display(addons, problem) and not wait:
+        found, problem = await look(), why_out_of_date()
+        if not display(found, problem) and not wait:
             return 0
-        if (latest := None if problem else worst(it.state for it in addons)) != state:
+        if (latest := None if problem else worst(it.state for it in found)) != state:
             state, since = latest, began
         late = time.monotonic() >= deadline
         if wait and state and (state.done or state.stopped) and (late or began >= since + _SETTLE):
@@ -130,30 +166,34 @@ async def _follow(view: FleetView, display: Display, wait: bool, deadline: float
 
 
 @contextmanager
-def _display(options: StatusOptions, detailed: bool) -> Iterator[Display]:
+def _display(
+    options: StatusOptions,
+    to_text: Callable[[list[Status], int | None, bool], Iterator[Line]],
+    to_json: Callable[[list[Status], str], Json],
+) -> Iterator[Display[Status]]:
     """Only `--watch` shows every change, and in place only on a terminal. The last one stays."""
-    console, last = Console(), list[tuple[list[AddOnStatus], str]]()
-    live = options.watch and options.output == "text" and sys.stdout.isatty()
+    console, last = Console(), list[tuple[list[Status], str]]()
+    live: bool = options.watch and options.output == "text" and sys.stdout.isatty()
 
-    def lines(addons: list[AddOnStatus], problem: str) -> Iterator[Line]:
+    def lines(found: list[Status], problem: str) -> Iterator[Line]:
         width = console.width if sys.stdout.isatty() else None
-        yield from as_text(addons, detailed, width, bars=live)
+        yield from to_text(found, width, live)
         yield from [(f"Out of date: {problem}", "red")] if problem else ()
 
-    def write(addons: list[AddOnStatus], problem: str) -> bool:
+    def write(found: list[Status], problem: str) -> bool:
         if options.output == "json":
-            return show_json(as_json(addons, problem), one_line=options.watch)
-        return show([*lines(addons, problem), *[("", None)] * (options.watch and not live)])
+            return show_json(to_json(found, problem), one_line=options.watch)
+        return show([*lines(found, problem), *[("", None)] * (options.watch and not live)])
 
     screen = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
 
-    def display(addons: list[AddOnStatus], problem: str) -> bool:
-        changed, last[:] = last != [(addons, problem)], [(addons, problem)]
+    def display(found: list[Status], problem: str) -> bool:
+        changed, last[:] = last != [(found, problem)], [(found, problem)]
         if live:
-            texts = (Text(printable(text), style or "") for text, style in lines(addons, problem))
+            texts = (Text(printable(text), style or "") for text, style in lines(found, problem))
             screen.update(Text("\n").join(texts), refresh=True)
         elif options.watch and changed:
-            return write(addons, problem)
+            return write(found, problem)
         return True
 
     try:

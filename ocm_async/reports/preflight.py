@@ -5,11 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ocm_async.apis.core import LEASES
+from ocm_async.apis.multicluster import MultiClusterSecret
 from ocm_async.apis.rbac import account_user
+from ocm_async.controllers import multicluster
 from ocm_async.kube.discovery import is_built_in
 from ocm_async.kube.errors import AlreadyExists, Forbidden, NotFound
 from ocm_async.kube.reviews import allowed
 from ocm_async.kube.transport import impersonating
+from ocm_async.reports.access import Remark, inspect_bindings, inspect_link
 from ocm_async.reports.takeover import REPORTED_ON, Takeover, inspect_takeover
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.controller import Controller, warnings_for
@@ -46,11 +49,14 @@ class Preflight:
     findings: list[Finding]
     warnings: list[str]
     takeover: Takeover | None  # if the template controllers were chosen, and can read the hub
+    remarks: Sequence[Remark] = ()
 
     @property
     def failed(self) -> bool:
-        return any(it.failed for it in self.findings) or bool(
-            self.takeover and self.takeover.failed
+        return (
+            any(it.failed for it in self.findings)
+            or any(it.level == "FAIL" for it in self.remarks)
+            or bool(self.takeover and self.takeover.failed)
         )
 
 
@@ -60,6 +66,7 @@ async def inspect_cluster(
     settings: ClusterSettings,
     lease: LeaseSettings,
     account: str,
+    agent: multicluster.Settings,
 ) -> Preflight:
     """`account` is the one that the controllers of template add-ons impersonate."""
     async with reach_cluster(settings, Metrics()) as cluster:
@@ -71,7 +78,13 @@ async def inspect_cluster(
             findings.append(await _lease(cluster, lease))
         warnings = await warnings_for(controllers, cluster)
         version = await cluster.client.get("/version")
-        return Preflight(cluster.client.server, version["gitVersion"], findings, warnings, takeover)
+        chosen, remarks = {each.name for each in controllers}, []
+        if chosen & multicluster.AGENTS:
+            remarks += [remark async for remark in inspect_link(cluster, agent)]
+        if chosen & multicluster.SENDERS and await cluster.serves(MultiClusterSecret):
+            remarks += [remark async for remark in inspect_bindings(cluster)]
+        server = cluster.client.server
+        return Preflight(server, version["gitVersion"], findings, warnings, takeover, remarks)
 
 
 async def _controller(cluster: Cluster, controller: Controller, required: bool) -> Finding:

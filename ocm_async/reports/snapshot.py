@@ -53,7 +53,9 @@ class Snapshot:
         narrow = selection.namespace if resource.namespaced else selection.name
         async for page in hub.client.pages(resource, selection, may_lag=not narrow):
             async for body in paced(page.items):
-                store.put(codec.key_of(body), codec.decode(part.kind, body))
+                found = codec.decode(part.kind, body)
+                kept = source.as_cached(found) if isinstance(found, Object) else found
+                store.put(codec.key_of(body), kept)
 
     async def read_one(self, hub: Cluster, source: Source[R], key: Key) -> R | None:
         """The key may be any text, as typed or as found in a reference. It raises on doubt."""
@@ -80,7 +82,7 @@ async def require(hub: Cluster, *kinds: type[Object]) -> None:
         if not await hub.serves(kind):
             raise ConfigError(
                 f"{hub.client.server} does not serve {kind.resource}, so it is no OCM hub; "
-                "check --kubeconfig and --context"
+                "check --kubeconfig and --context, or name mccm/NAME or mcsecret/NAME"
             )
 
 
@@ -89,7 +91,7 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> ConfigError:
     names = set(known)
     nearest = difflib.get_close_matches(name[:253], names, _NEAREST, _ALIKE)
     nearest = nearest or difflib.get_close_matches(name[:253], names, _NEAREST, 0)
-    hint = f"nearest: {', '.join(nearest)}" if nearest else "this hub has none"
+    hint = f"nearest: {', '.join(nearest)}" if nearest else "there is none"
     return ConfigError(f"no {what} is named {name[:253]!r}; {hint}")
 
 

@@ -8,11 +8,12 @@ uninstall depend on other clusters, so only they read the add-on's other instanc
 
 from dataclasses import dataclass
 
-from ocm_async.reports.explain import agents, install, rollout
+from ocm_async.reports.explain import agents, install, rollout, wrappers
 from ocm_async.reports.explain.case import Link, Verdict, open_case
+from ocm_async.reports.wrappers import Reference, WrapperView
 from ocm_async.runtime import Cluster
 
-__all__ = ["Explanation", "Link", "Verdict", "explain"]
+__all__ = ["Explanation", "Link", "Verdict", "explain", "explain_wrapper"]
 
 _STEPS = (
     install.termination,
@@ -34,8 +35,8 @@ _STEPS = (
 
 @dataclass(frozen=True)
 class Explanation:
-    cluster: str
-    addon: str
+    cluster: str | None
+    addon: str  # or a wrapper
     links: list[Link]
 
     @property
@@ -54,3 +55,9 @@ async def explain(server: Cluster, cluster: str, addon: str) -> Explanation:
             if link.verdict.stops:
                 return explanation
     return explanation
+
+
+async def explain_wrapper(admin: Cluster, cluster: str | None, wrapper: Reference) -> Explanation:
+    """With no cluster, for each that it is placed on."""
+    [found] = await WrapperView(admin, wrapper).look()
+    return Explanation(cluster, f"{found.kind}/{found.key}", wrappers.links_of(found, cluster))

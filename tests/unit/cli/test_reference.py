@@ -8,11 +8,12 @@ import pytest
 import ocm_async
 from ocm_async.cli import app
 from ocm_async.cli.options import CommonOptions
+from ocm_async.cli.variables import commands_of
 
 ROOT = Path(ocm_async.__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-COMMANDS = ("run", "status", "explain", "plan", "check", "demo", "completion")
+COMMANDS = commands_of(app)
 GROUPS = "addon,operator,multicluster,addon-manager"
 
 
@@ -22,11 +23,11 @@ def section(title):
 
 def flag_rows():
     rows = {}
-    for command in COMMANDS:
-        for argument in app[command].assemble_argument_collection(parse_docstring=True):
+    for command, parser in COMMANDS.items():
+        for argument in parser.assemble_argument_collection(parse_docstring=True):
             if argument.show and not argument.children and argument.name.startswith("--"):
                 default = argument.field_info.default
-                shown = "" if default is None else f"`{str(default).lower()}`"
+                shown = "" if default is None or argument.required else f"`{str(default).lower()}`"
                 choices = ", ".join(f"`{it}`" for it in argument.get_choices() or ())
                 text = argument.parameter.help + (f" One of {choices}." if choices else "")
                 rows.setdefault((argument.name, shown, text), []).append(command)
@@ -42,8 +43,7 @@ def test_every_flag_is_listed_with_its_default_and_help():
 
 
 def test_every_command_and_controller_is_listed():
-    assert set(re.findall(r"^\| `(\w+)`", section("Commands"), re.M)) == set(COMMANDS)
-    assert set(COMMANDS) == {name for name in app if not name.startswith("-")}
+    assert set(re.findall(r"^\| `([\w ]+)`", section("Commands"), re.M)) == set(COMMANDS)
     listed = re.findall(r"^\| `([\w-]+)`", section("Controllers"), re.M)
     assert listed == [
         controller.name for controller in CommonOptions(controllers=GROUPS).chosen().controllers

@@ -41,7 +41,7 @@ SWITCHES: dict[str, dict[str, str | None]] = {
 _COPIED = (
     "monitoring/base/alerts.yaml",
     "monitoring/dashboard.json",
-    "multicluster-admin-role/clusterrole.yaml",
+    "multicluster-crds/deliveries.yaml",
     "multicluster-crds/multiclusterconfigmaps.yaml",
     "multicluster-crds/multiclustersecrets.yaml",
 )

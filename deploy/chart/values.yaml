@@ -54,7 +54,9 @@ monitoring:
 
 # Only for the role multicluster.
 multicluster:
-  # Turn this off where Verrazzano has installed them. An uninstall never deletes them.
+  # Install the CRDs of MultiClusterConfigMap and MultiClusterSecret. A CRD that is there already, and
+  # that this release did not install, is left as it is. An uninstall never deletes one.
   crds: true
-  # On the admin cluster: the ClusterRole to which managed clusters' accounts are bound.
-  adminRole: false
+  # On a managed cluster: what `ocm-async cluster add` printed. Give it with --set-file, and set
+  # flags.cluster-name.
+  adminKubeconfig: ""

@@ -11,7 +11,8 @@ defaults: {source-namespace: open-cluster-management, manager-account: open-clus
 groups:
   addon: [addon-token, addon-annotations, addon-tls-config, addon-pull-secret, addon-install, addon-owner]
   operator: [klusterlet-status, klusterlet-connection, clustermanager-status, clustermanager-certificates]
-  multicluster: [multicluster-configmap, multicluster-configmap-agent, multicluster-secret, multicluster-secret-agent]
+  multicluster: [multicluster-configmap, multicluster-configmap-delivery, multicluster-configmap-agent,
+    multicluster-secret, multicluster-secret-delivery, multicluster-secret-agent, multicluster-heartbeat]
   addon-manager: [addon-token, addon-annotations, addon-install, addon-owner, addon-rollout, addon-registration,
     addon-csr, addon-template]
 always:
@@ -250,6 +251,36 @@ controllers:
       resources: [secrets]
       resourceNames: [verrazzano-cluster-agent, verrazzano-cluster-registration, verrazzano-local-registration]
       verbs: [get, list, watch]
+  multicluster-configmap-delivery:
+  - rules:
+    - apiGroups: ['']
+      resources: [namespaces]
+      verbs: [get, list, watch]
+    - apiGroups: ['']
+      resources: [namespaces]
+      resourceNames: [kube-system]
+      verbs: [patch]
+    - apiGroups: [clusters.verrazzano.io]
+      resources: [multiclusterconfigmaps]
+      verbs: [get, list, watch]
+    - apiGroups: [clusters.verrazzano.io]
+      resources: [multiclusterconfigmaps/status]
+      verbs: [patch]
+    - apiGroups: [ocm-async.io]
+      resources: [deliveries]
+      verbs: [create, delete, get, list, patch, watch]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [clusterrolebindings]
+      verbs: [list]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [rolebindings]
+      verbs: [list]
+  - unless: [cluster-name]
+    rules:
+    - apiGroups: ['']
+      resources: [secrets]
+      resourceNames: [verrazzano-cluster-agent, verrazzano-cluster-registration, verrazzano-local-registration]
+      verbs: [get, list, watch]
   multicluster-configmap-agent:
   - rules:
     - apiGroups: ['']
@@ -258,12 +289,15 @@ controllers:
     - apiGroups: [clusters.verrazzano.io]
       resources: [multiclusterconfigmaps]
       verbs: [create, delete, get, list, patch, watch]
+    - apiGroups: [clusters.verrazzano.io]
+      resources: [multiclusterconfigmaps/status]
+      verbs: [patch]
   - unless: [admin-kubeconfig]
     rules:
     - apiGroups: ['']
       resources: [secrets]
       resourceNames: [admin-secret-name-flag]
-      verbs: [get, list, watch]
+      verbs: [get, list, patch, watch]
   - unless: [cluster-name]
     rules:
     - apiGroups: ['']
@@ -292,6 +326,36 @@ controllers:
       resources: [secrets]
       resourceNames: [verrazzano-cluster-agent, verrazzano-cluster-registration, verrazzano-local-registration]
       verbs: [get, list, watch]
+  multicluster-secret-delivery:
+  - rules:
+    - apiGroups: ['']
+      resources: [namespaces]
+      verbs: [get, list, watch]
+    - apiGroups: ['']
+      resources: [namespaces]
+      resourceNames: [kube-system]
+      verbs: [patch]
+    - apiGroups: [clusters.verrazzano.io]
+      resources: [multiclustersecrets]
+      verbs: [get, list, watch]
+    - apiGroups: [clusters.verrazzano.io]
+      resources: [multiclustersecrets/status]
+      verbs: [patch]
+    - apiGroups: [ocm-async.io]
+      resources: [deliveries]
+      verbs: [create, delete, get, list, patch, watch]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [clusterrolebindings]
+      verbs: [list]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [rolebindings]
+      verbs: [list]
+  - unless: [cluster-name]
+    rules:
+    - apiGroups: ['']
+      resources: [secrets]
+      resourceNames: [verrazzano-cluster-agent, verrazzano-cluster-registration, verrazzano-local-registration]
+      verbs: [get, list, watch]
   multicluster-secret-agent:
   - rules:
     - apiGroups: ['']
@@ -300,12 +364,15 @@ controllers:
     - apiGroups: [clusters.verrazzano.io]
       resources: [multiclustersecrets]
       verbs: [create, delete, get, list, patch, watch]
+    - apiGroups: [clusters.verrazzano.io]
+      resources: [multiclustersecrets/status]
+      verbs: [patch]
   - unless: [admin-kubeconfig]
     rules:
     - apiGroups: ['']
       resources: [secrets]
       resourceNames: [admin-secret-name-flag]
-      verbs: [get, list, watch]
+      verbs: [get, list, patch, watch]
   - unless: [cluster-name]
     rules:
     - apiGroups: ['']
@@ -317,6 +384,19 @@ controllers:
     - apiGroups: ['']
       resources: [namespaces]
       verbs: [create]
+  multicluster-heartbeat:
+  - rules:
+    - apiGroups: ['']
+      resources: [namespaces]
+      verbs: [get, list, watch]
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      resourceNames: [ocm-async-agent]
+      verbs: [get, list, watch]
+    - apiGroups: [ocm-async.io]
+      resources: [deliveries]
+      resourceNames: [ocm-async-agent]
+      verbs: [get, list, watch]
   addon-rollout:
   - rules:
     - apiGroups: [addon.open-cluster-management.io]

@@ -34,6 +34,17 @@ labels:
 {{- if not (regexMatch `(^|,)\s*[^-,\s]` $flags.controllers) -}}
   {{- $_ := set $flags "controllers" (printf "%s,%s" $role.controllers $flags.controllers) -}}
 {{- end -}}
+{{- if .Values.multicluster.adminKubeconfig -}}
+  {{- if ne .Values.role "multicluster" -}}
+    {{- fail "multicluster.adminKubeconfig needs role=multicluster" -}}
+  {{- else if not (get $flags "cluster-name") -}}
+    {{- fail "multicluster.adminKubeconfig needs flags.cluster-name, as given to `ocm-async cluster add`" -}}
+  {{- else if or (get $flags "admin-kubeconfig") (get $flags "admin-kubeconfig-secret") -}}
+    {{- fail "give multicluster.adminKubeconfig, or a flag that names a kubeconfig, but not both" -}}
+  {{- end -}}
+  {{- $secret := printf "%s/%s-admin" .Release.Namespace (include "ocm-async.fullname" .) -}}
+  {{- $_ := set $flags "admin-kubeconfig-secret" $secret -}}
+{{- end -}}
 {{- if .Values.dryRun -}}
   {{- $_ := set $flags "dry-run" true -}}
 {{- end -}}

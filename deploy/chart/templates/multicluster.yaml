@@ -1,15 +1,26 @@
 {{- if eq .Values.role "multicluster" }}
-{{- $labels := dict "labels" (include "ocm-async.labels" . | fromYaml) }}
-{{- if .Values.multicluster.crds }}
 {{- /* Not in crds/, which no value can turn off and no upgrade brings up to date. */}}
-{{- $keep := dict "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $marks := dict "labels" (include "ocm-async.labels" . | fromYaml) "annotations" (dict "helm.sh/resource-policy" "keep") }}
 {{- range $path, $_ := .Files.Glob "generated/multicluster-crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $wanted := or $.Values.multicluster.crds (eq $crd.spec.group "ocm-async.io") }}
+{{- /* Helm refuses to install an object that another release, or nobody, owns. */}}
+{{- $stored := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
+{{- $name := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $stored }}
+{{- $namespace := dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $stored }}
+{{- if and $wanted (or (not $stored) (and (eq $name $.Release.Name) (eq $namespace $.Release.Namespace))) }}
 ---
-{{ merge ($.Files.Get $path | fromYaml) (dict "metadata" $labels) (dict "metadata" $keep) | toYaml }}
+{{ merge $crd (dict "metadata" $marks) | toYaml }}
 {{- end }}
 {{- end }}
-{{- if .Values.multicluster.adminRole }}
+{{- end }}
+{{- with .Values.multicluster.adminKubeconfig }}
+{{- $metadata := include "ocm-async.metadata" $ | fromYaml }}
 ---
-{{ merge (.Files.Get "generated/multicluster-admin-role/clusterrole.yaml" | fromYaml) (dict "metadata" $labels) | toYaml }}
-{{- end }}
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- set $metadata "name" (printf "%s-admin" $metadata.name) | toYaml | nindent 2 }}
+data:
+  admin-kubeconfig: {{ b64enc . | quote }}
 {{- end }}

@@ -2,11 +2,13 @@
 
 import pytest
 
+from deploy.chart_files import CHART
 from ocm_async.runtime.rights import EVENT_RIGHTS, lease_rights
 from ocm_async.sandbox.work_agent import work_agent
 from tests.envtest.deploy.helm import NAMESPACE, Helm, environ_of, pod_of
 from tests.envtest.harness.access import until_allowed
 from tests.envtest.harness.command import ocm_async
+from tests.envtest.multicluster.wrappers import admit, delivery_ref
 from tests.envtest.support import scenario
 
 RESTRICTED = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
@@ -85,19 +87,27 @@ async def test_the_other_roles_of_ocm_start(hub, helm, as_the_pod, role):
 async def test_the_multicluster_crds_and_their_objects_outlive_it(own_cluster, helm, as_the_pod):
     cluster = await own_cluster()
     await cluster.create("Namespace", NAMESPACE, labels=RESTRICTED)
-    await helm.install(cluster, role="multicluster", multicluster={"adminRole": True})
-    assert await cluster.get("ClusterRole", "ocm-async-multicluster-agent")
-    spec = {"template": {"data": {"a": "b"}}, "placement": {"clusters": [{"name": "local"}]}}
+    await helm.install(cluster, role="multicluster")
+    await cluster.all("Delivery")
+    await admit(cluster, "east", "default")
+    spec = {
+        "template": {"data": {"a": "b"}},
+        "placement": {"clusters": [{"name": "local"}, {"name": "east"}]},
+    }
     await cluster.create("MultiClusterConfigMap", "default/settings", spec=spec)
     operator = await as_the_pod(cluster)
     await cluster.until("ConfigMap", "default/settings")
+    delivery = await cluster.until("Delivery", ref := delivery_ref("east", ref="default/settings"))
     await operator.stop()
 
     await helm.succeed("uninstall", "ocm-async", cluster=cluster)
     assert await left_behind(cluster) == []
+    await helm.succeed("install", "other", CHART, values={"role": "multicluster"}, cluster=cluster)
     await helm.install(cluster, role="multicluster")  # takes the CRDs over again
     await helm.install(cluster, role="multicluster", multicluster={"crds": False})
 
     kept = await cluster.all("CustomResourceDefinition")
-    assert ["deletionTimestamp" in it["metadata"] for it in kept] == [False, False]
+    assert ["deletionTimestamp" in it["metadata"] for it in kept] == [False] * 3
     assert await cluster.get("MultiClusterConfigMap", "default/settings")
+    assert await cluster.get("Delivery", ref) == delivery
+    assert await cluster.get("RoleBinding", f"{delivery['metadata']['namespace']}/ocm-async-agent")

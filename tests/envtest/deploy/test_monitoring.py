@@ -62,6 +62,27 @@ async def test_a_standby_alone_raises_no_leader_and_beside_a_leader_does_not(pro
     await promtool("test", "rules", document={"rule_files": ["alerts.yaml"], "tests": [case]})
 
 
+async def test_a_credential_that_is_not_renewed_raises_an_alert_before_it_ends(promtool):
+    def gauge(name):
+        labels = 'job="ocm-async", namespace="ns", controller="agent"'
+        return {"series": f"ocm_async_admin_credential_{name}{{{labels}}}", "values": "3600+0x60"}
+
+    name = "OcmAsyncAdminCredentialEnding"
+    firing = {
+        "exp_labels": {"severity": "warning", "namespace": "ns"},
+        "exp_annotations": ALERTS[name]["annotations"],
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [gauge("expiry_timestamp_seconds"), gauge("lifetime_seconds")],
+        "alert_rule_test": [
+            {"eval_time": "39m", "alertname": name, "exp_alerts": []},
+            {"eval_time": "41m", "alertname": name, "exp_alerts": [firing]},
+        ],
+    }
+    await promtool("test", "rules", document={"rule_files": ["alerts.yaml"], "tests": [case]})
+
+
 async def test_an_overlay_whose_pods_have_gone_is_down_while_another_is_up(promtool):
     def pod(namespace, values):
         return {"series": f'up{{job="ocm-async", namespace="{namespace}"}}', "values": values}

@@ -84,6 +84,27 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.controller }} cannot follow the admin cluster."
+        - alert: OcmAsyncAdminCredentialEnding
+          # The agent renews its token after a third of its life.
+          expr: >-
+            max by (namespace) (
+            (time() - ocm_async_admin_credential_expiry_timestamp_seconds{namespace=~".*", job="ocm-async"})
+            / ocm_async_admin_credential_lifetime_seconds{job="ocm-async"}) > -1 / 3
+          labels: {severity: warning}
+          annotations:
+            summary: The credential for the admin cluster is in the last third of its life. ocm-async check says when it ends.
+        - alert: OcmAsyncClusterSilent
+          expr: ocm_async_silent_clusters{namespace=~".*", job="ocm-async"} > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Some managed clusters take no changes. ocm-async cluster list names them.
+        - alert: OcmAsyncCopiesWithoutDelivery
+          expr: ocm_async_copies_without_delivery{namespace=~".*", job="ocm-async"} > 0
+          for: 1h
+          labels: {severity: info}
+          annotations:
+            summary: Some copies of a {{ $labels.kind }} follow no source. Their NoDelivery Events name them.
         - alert: OcmAsyncLongPause
           expr: ocm_async_paused_objects{namespace=~".*", job="ocm-async"} > 0
           for: 24h

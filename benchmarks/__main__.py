@@ -64,8 +64,7 @@ def _measures(case: Case, clusters: int, peers: Sequence[Subject]) -> dict[str, 
     if case == "large-templates":
         return {OURS.name: partial(templates.measure, OURS)}
     if case == "multicluster":
-        ways = multicluster.ways_for(clusters)
-        return {way.name: partial(multicluster.measure, way) for way in ways}
+        return {limit.NAME: multicluster.measure_limit, OURS.name: multicluster.measure}
     measure_limit, measure = {
         "tokens": (tokens.measure_limit, tokens.measure),
         "templates": (templates.measure_limit, templates.measure),

@@ -98,7 +98,7 @@ async def status_of(name: str, caches: Caches, now: float) -> AddOnStatus:
         tally.all_paused = cma.paused
         await _add_rollouts(status, cma, tally, caches, now)
     if isinstance(cma, ClusterManagementAddOn):
-        _add_holds(status, cma, found.readable)
+        _add_holds(status, cma, found.readable, caches)
     # No rollout counts those that are on their way out, or that no manager looks after.
     status.counts.update(it for each in tally.addons.keys() - tally.seen for it in tally.of(each))
     status.offline = sorted(tally.offline)
@@ -183,10 +183,13 @@ def _add_deferred(
 
 
 def _add_holds(
-    status: AddOnStatus, cma: ClusterManagementAddOn, addons: list[ManagedClusterAddOn]
+    status: AddOnStatus,
+    cma: ClusterManagementAddOn,
+    addons: list[ManagedClusterAddOn],
+    caches: Caches,
 ) -> None:
     try:
-        holds = removals.holds(cma, addons)
+        holds = removals.holds(cma, addons, caches)
     except Terminal as damaged:
         status.state = State.FROZEN
         status.notes.append(str(damaged))

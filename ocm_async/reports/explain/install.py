@@ -131,7 +131,8 @@ async def held_removal(case: Case, removal: removals.Removal) -> Link | None:
     if case.cma is None:
         return None
     await case.read_other_instances()  # any of them may carry the brake's ledger
-    for hold in removals.holds(case.cma, case.caches.cached(ADDONS).named(case.key.name).readable):
+    addons = case.caches.cached(ADDONS).named(case.key.name).readable
+    for hold in removals.holds(case.cma, addons, case.caches):
         if hold.removal is removal and case.key.namespace in hold.clusters:
             message = f"the brake holds its {removal.title} from {len(hold.clusters)} clusters"
             return broken("uninstall", "Held", message, hold.advice)

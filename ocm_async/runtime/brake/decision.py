@@ -26,6 +26,7 @@ class Removals:
     live: Set[str]  # wanted or not
     pending: Set[str]  # those of them that are no longer wanted
     due: Set[str]  # those of them that have been so for long enough to be believed
+    deferred: Set[str] = frozenset()  # not among the live; they only keep their place in a batch
     approval: str = ""
     in_doubt: bool = False  # the cause may be a restore, so even one removal is held
     is_mass_removal: Callable[[Set[str]], bool] | None = None  # in place of the limits
@@ -63,7 +64,7 @@ def decide(
     window, approval = settings.uninstall_brake_window, removals.approval
     ledger = _pruned(ledger, removals, now - window, now)
     ledger = _approved_in_advance(ledger, removals, now - window, now)
-    recent = members_of(ledger.waves) - removals.live
+    recent = members_of(ledger.waves) - removals.live - removals.deferred
     fresh = frozenset(removals.pending - members_of(ledger.batches) - _covered(ledger, approval))
 
     # Members that have joined since would dilute the share of those that leave.
@@ -76,7 +77,7 @@ def decide(
 
     # A hold does not lift when its cause has shrunk or aged. A Placement that is being restored
     # gets its decisions back one by one, and the last of them must not lose the race.
-    holding = bool(ledger.held({approval}))
+    holding = bool(ledger.held({approval}) - removals.deferred)
     leaving = recent | removals.pending
     too_many = (
         removals.is_mass_removal(leaving)
@@ -85,7 +86,7 @@ def decide(
     )
     if (holding or too_many or removals.in_doubt) and not fresh.isdisjoint(removals.due):
         ledger = ledger.having(batches=(*ledger.batches, Batch(code=code, members=fresh)))
-    held = ledger.held({approval})
+    held = ledger.held({approval}) - removals.deferred
     allowed = removals.due - held
 
     # Counted before they are carried out, so that a successor knows of them.
@@ -96,7 +97,7 @@ def decide(
 
 def _pruned(ledger: Ledger, removals: Removals, since: float, now: float) -> Ledger:
     """Without what has gone, what is wanted again, and what is too old to count."""
-    pending, wanted = removals.pending, removals.live - removals.pending
+    pending, wanted = removals.pending | removals.deferred, removals.live - removals.pending
     batches = tuple(
         batch.having(members=batch.members & pending)
         for batch in ledger.batches

@@ -41,5 +41,5 @@ class Survey(NamedTuple):
     approval: str = ""
     doubt: str = ""  # why the cause may be a slip or a restore. Then all removals are held.
     undecided: bool = False  # more members may turn out to be wanted, so none may go yet
-    # Members that stay as they are, in a hold or out of it. No delay runs for them.
+    # Members that stay as they are, in a hold or out of it. They count for nothing meanwhile.
     unknown: Set[Key] = frozenset()

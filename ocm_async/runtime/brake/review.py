@@ -22,7 +22,6 @@ from ocm_async.runtime.brake.group import Group, Survey
 from ocm_async.runtime.brake.ledger import (
     Ledger,
     fingerprint,
-    members_of,
 )
 from ocm_async.runtime.brake.settings import RemovalSettings
 from ocm_async.runtime.context import Context
@@ -137,8 +136,9 @@ class Brake:
         due = {it for it in pending if self._planned_only or self._due_at.get(it, math.inf) <= now}
         unknown = {fingerprint(it) for it in group.members if it.key in survey.unknown}
         removals = Removals(
-            live={fingerprint(member) for member in group.members},
-            pending=pending | (unknown & members_of(ledger.batches)),
+            live={fingerprint(member) for member in group.members} - unknown,
+            pending=pending,
+            deferred=unknown,
             due=set() if survey.undecided else due,
             approval=survey.approval,
             in_doubt=bool(survey.doubt),

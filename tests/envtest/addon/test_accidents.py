@@ -239,3 +239,34 @@ async def test_so_it_is_after_downtime_and_the_preview_says_the_same(hub, lab, t
 
     assert (effect["lose"], effect["held"]) == (names(4)[1:], [])
     await until_installed(hub, "logs", ["c0"])
+
+
+async def test_offline_clusters_do_not_dilute_a_slip(hub, lab):
+    operator = await installed_on(hub, lab, 8)
+    for cluster in names(4):
+        await set_available(hub, cluster, "Unknown")
+    await operator.idle()
+
+    await schedule(hub, [], "NoManagedClusterMatched")
+
+    await until_held(operator, 4)
+    assert await clusters_with(hub, "logs") == names(8)
+
+
+async def test_an_offline_cluster_keeps_its_place_in_a_hold_but_keeps_no_hold_alive(hub, lab):
+    operator = await installed_on(hub, lab, 8)
+    await schedule(hub, [], "NoManagedClusterMatched")
+    await until_held(operator, 8)
+    await set_available(hub, "c0", "Unknown")
+    await until_held(operator, 7)
+
+    await schedule(hub, names(7)[1:])
+    await until_held(operator, 1)
+    await schedule(hub, names(8)[1:])
+    await until_held(operator, 0)
+    await schedule(hub, names(7)[1:])
+
+    await until_installed(hub, "logs", names(7))
+    assert (await command(hub, "status", "logs", "-o", "json")).json()["addons"][0]["held"] == []
+    await set_available(hub, "c0", "True")
+    await until_held(operator, 1)

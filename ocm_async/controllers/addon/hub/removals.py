@@ -86,14 +86,16 @@ class Held(NamedTuple):
         return f"If that is a mistake, {self.removal.remedy}. To approve it: {self.command}"
 
 
-def holds(cma: ClusterManagementAddOn, addons: Sequence[ManagedClusterAddOn]) -> list[Held]:
+def holds(
+    cma: ClusterManagementAddOn, addons: Sequence[ManagedClusterAddOn], caches: Caches
+) -> list[Held]:
     """`addons` must be all of its instances, since any may carry a ledger.
 
     Raises `Terminal` if one is damaged.
     """
-    found = []
+    found, online = [], [it for it in addons if not is_deferred(it.key, caches)]
     for removal in (UNINSTALL, EMPTYING) if installs(cma) else (EMPTYING,):
-        if hold := stored_hold(addons, approval_on(cma), [*addons, cma], removal.ledger):
+        if hold := stored_hold(online, approval_on(cma), [*addons, cma], removal.ledger):
             clusters = [key.namespace for key in hold.members]
             found.append(Held(removal, clusters, approval_command(cma.name, hold.code)))
     return found

@@ -85,6 +85,8 @@ async def admission(case: Case) -> Links:
         yield told("rollout", "Frozen", case.fleet.why_waiting(case.lane), fix)
     elif phase is Phase.WAITING:
         yield await _why_waiting(case, cma)
+    elif phase is Phase.OFFLINE and behind:
+        yield warning("rollout", "ClusterOffline", "it keeps its configs until it is back online")
     elif phase in (Phase.TIMED_OUT, Phase.EXCUSED):
         yield warning("rollout", "TimedOut", f"it ran past the progressDeadline of {goal.title}")
     elif not behind:

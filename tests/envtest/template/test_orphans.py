@@ -131,11 +131,16 @@ async def test_the_templates_delete_option_is_passed_on_but_for_its_ttl(hub, lab
     await define(hub, config_map())
     await install(hub)
     operator = await start(lab, hub)
-    rule = {"group": "", "resource": "configmaps", "namespace": "agents", "name": "settings"}
+    rule = {
+        "group": "",
+        "resource": "configmaps",
+        "namespace": "agents",
+        "name": "{{CLUSTER_NAME}}",
+    }
 
     listed = {"orphaningRules": [rule]}
     work = await set_option(propagationPolicy="SelectivelyOrphan", selectivelyOrphans=listed)
-    assert rules(work) == {("configmaps", "agents", "settings")}
+    assert rules(work) == {("configmaps", "agents", "east")}
 
     work = await set_option(propagationPolicy="Orphan", ttlSecondsAfterFinished=60)
     given = {field: value for field, value in work["spec"]["deleteOption"].items() if value}

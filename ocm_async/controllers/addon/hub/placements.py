@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ocm_async.apis.addon import ClusterManagementAddOn
+from ocm_async.apis.addon_configs import PlacementRef
 from ocm_async.apis.base.record import Key, Object, R, Unreadable
 from ocm_async.apis.cluster import PLACEMENT_LABEL, Placement, PlacementDecision
 from ocm_async.controllers.addon.hub.sources import CMAS
@@ -24,7 +25,8 @@ _NAMESPACE = re.compile(r"[-a-z0-9]{1,63}")
 
 
 # The scheduler's reasons for choosing nothing before it has looked at any cluster.
-_NO_CLUSTERS = ("NoManagedClusterSetBindings", "NoIntersection", "AllManagedClusterSetsEmpty")
+UNBOUND = ("NoManagedClusterSetBindings", "NoIntersection")
+_NO_CLUSTERS = (*UNBOUND, "AllManagedClusterSetsEmpty")
 
 
 class Stage(Enum):
@@ -115,6 +117,14 @@ def is_wanted(cma: ClusterManagementAddOn, cluster: str, caches: Caches) -> bool
     return any(
         ref.key in choosing and caches.cached(PLACEMENTS).entry(ref.key) for ref in cma.placements
     )
+
+
+def last_to_choose(
+    cma: ClusterManagementAddOn, cluster: str, caches: Caches
+) -> PlacementRef | None:
+    """The placement whose configs the cluster gets."""
+    choosing = _choosing(cluster, caches)
+    return next((ref for ref in reversed(cma.placements) if ref.key in choosing), None)
 
 
 async def live_choice(cma: ClusterManagementAddOn, ctx: Context) -> Choice:

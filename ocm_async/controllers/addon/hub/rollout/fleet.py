@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
@@ -24,6 +25,7 @@ from ocm_async.text import abridged
 HASH_WAIT = 3.0  # seconds for an add-on's own controller to hash a new config
 # Seconds without any member being told to wait, after which admissions no longer wait for that.
 NOTICE_WAIT = 2.0
+SCHEDULER_WAIT = 5.0  # seconds for the scheduler to select again a cluster that is back
 
 
 class Lane(NamedTuple):
@@ -223,11 +225,24 @@ class Fleet:
         if cluster in self.sending:  # a slot for an earlier version is none for this one
             current = self.sending[cluster] == lane.goal.target
             return Member(group, Phase.ADMITTED if current else Phase.PROGRESSING)
+        if addon.config_references and (back := self._trusted_from(cluster, lane, caches)) > now:
+            return Member(group, Phase.OFFLINE, back, Phase.WAITING)
         configured = find_condition(addon.conditions, works.CONFIGURED)
         staged = lane.goal.strategy.type is not Type.ALL and not lane.goal.frozen
         if staged and configured and configured.status == "True":
             self._untold.add(cluster)
         return Member(group, Phase.REFUSED) if cluster in self.refused else member
+
+    def _trusted_from(self, cluster: str, lane: Lane, caches: Caches) -> float:
+        """When its lane can be believed. An outage may have taken it out of a later placement."""
+        later = takewhile(lambda it: it.goal is not lane.goal, reversed(self.lanes))
+        state = caches.cached(CLUSTER_STATES).entry(Key("", cluster))
+        if not isinstance(state, ManagedClusterState) or all(
+            it.goal.target == lane.goal.target for it in later
+        ):
+            return -math.inf
+        back = seconds_of(state.available_since, -math.inf) + SCHEDULER_WAIT
+        return math.inf if state.offline else back
 
     def _with_own_hashes(self, addon: ManagedClusterAddOn) -> ManagedClusterAddOn:
         """An edit of an MCA's own config concerns it alone, so it waits for no slot."""

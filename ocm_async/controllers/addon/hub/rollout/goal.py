@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from ocm_async.apis.addon import GATE, ClusterManagementAddOn
 from ocm_async.apis.addon_configs import ConfigId, InstallProgression, PlacementRef
 from ocm_async.apis.base.record import Key, UnreadableError
+from ocm_async.apis.cluster import Placement
 from ocm_async.controllers.addon.hub import configs, placements
 from ocm_async.controllers.addon.hub.rollout import references, rollback, strategy
 from ocm_async.controllers.addon.hub.rollout.references import Wanted
 from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE, Verdict
 from ocm_async.controllers.addon.hub.rollout.selection import Selection
 from ocm_async.controllers.addon.hub.rollout.strategy import BadOption, Strategy
+from ocm_async.controllers.addon.hub.sources import ADDONS
 from ocm_async.runtime import Caches
 
 _SWITCHES = {GATE: ("healthy",), ON_FAILURE: ("halt", "rollback")}
@@ -90,6 +92,7 @@ def goals_of(
             awaited = f"the decisions of Placement {ref.key} are not all there yet"
         goal = _goal(cma, ref, selections[ref.key], hashes, caches)
         goals.append(replace(goal, problem=problem or goal.problem, awaited=awaited))
+        problem = problem or _why_stranded(cma, ref, caches)
     return goals[::-1]
 
 
@@ -162,6 +165,19 @@ def _why_unknown(placement: Key, caches: Caches) -> str:
         placements.decisions_of(placement, caches.cached(placements.DECISIONS)).complete()
     except UnreadableError as error:
         return str(error)
+    return ""
+
+
+def _why_stranded(cma: ClusterManagementAddOn, ref: PlacementRef, caches: Caches) -> str:
+    """Whether it has lost its cluster sets while clusters still have configs that only it gives."""
+    placement = caches.cached(placements.PLACEMENTS).entry(ref.key)
+    if not (isinstance(placement, Placement) and placement.verdict in placements.UNBOUND):
+        return ""
+    others = [it for each in cma.placements if each.key != ref.key for it in each.configs]
+    own = {it.id for it in ref.configs} - {it.id for it in (*others, *cma.default_configs)}
+    addons = caches.cached(ADDONS).named(cma.name).readable if own else []
+    if any(it.id in own for addon in addons for it in addon.config_references):
+        return f"Placement {ref.key} is bound to no cluster set, but clusters have its configs"
     return ""
 
 

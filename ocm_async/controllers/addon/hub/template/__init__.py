@@ -24,6 +24,7 @@ from ocm_async.controllers.addon.hub.configs import (
     addons_using,
     is_template_addon,
 )
+from ocm_async.controllers.addon.hub.placements import DECISIONS
 from ocm_async.controllers.addon.hub.removals import EMPTYING, approval_on
 from ocm_async.controllers.addon.hub.sources import (
     ADDONS,
@@ -55,6 +56,7 @@ from ocm_async.runtime import (
     carried,
     changes_in,
     may,
+    no_keys,
 )
 
 __all__ = ["Preview", "controller", "preview"]
@@ -85,6 +87,7 @@ def controller(removals: RemovalSettings | None = None) -> Controller:
                 changes_in(_own_view),
             ),
             EMPTYING.ledger_watch(),
+            Watch(DECISIONS, no_keys),  # to tell which clusters wait for an empty template
             CLUSTER_PAUSES,
         ],
         indexes=[ADDONS_BY_CONFIG],

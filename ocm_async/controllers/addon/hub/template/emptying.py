@@ -10,7 +10,7 @@ from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import find_condition
-from ocm_async.controllers.addon.hub import removals
+from ocm_async.controllers.addon.hub import placements, removals
 from ocm_async.controllers.addon.hub.configs import TEMPLATE, TEMPLATES, first_reference
 from ocm_async.controllers.addon.hub.removals import EMPTYING
 from ocm_async.controllers.addon.hub.sources import ADDONS, cma_of
@@ -37,7 +37,7 @@ async def review(cma: ClusterManagementAddOn, settings: RemovalSettings, ctx: Co
         addon.key
         for addon in addons
         if addon.key in deployed
-        if given[addon.key] in empty or (empty & coming and _waits(addon))
+        if given[addon.key] in empty or _awaited_template(cma, addon, ctx) in empty
     )
     survey = removals.survey_of(cma, unwanted, ctx)
     await ctx.state(Brake).review(ctx, settings, EMPTYING.group(cma, members, ctx), survey)
@@ -73,6 +73,12 @@ def _is_empty(name: str, caches: Caches) -> bool:
     return False
 
 
-def _waits(addon: ManagedClusterAddOn) -> bool:
+def _awaited_template(
+    cma: ClusterManagementAddOn, addon: ManagedClusterAddOn, caches: Caches
+) -> str | None:
     configured = find_condition(addon.conditions, CONFIGURED)
-    return configured is not None and configured.status == "False"
+    if configured is None or configured.status != "False":
+        return None
+    placement = placements.last_to_choose(cma, addon.namespace, caches)
+    layers = (*addon.configs, *(placement.configs if placement else ()), *cma.default_configs)
+    return next((config.name for config in layers if config.kind == TEMPLATE), None)

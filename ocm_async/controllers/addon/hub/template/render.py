@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.work import REVISION
-from ocm_async.apis.work_spec import ManifestId, canonical, manifest_digest
+from ocm_async.apis.work_spec import ManifestId, Orphaning, canonical, manifest_digest
 from ocm_async.controllers.addon.hub.template import decorators, orphans, pitfalls
 from ocm_async.controllers.addon.hub.template.config import read_config
 from ocm_async.controllers.addon.hub.template.limits import (
@@ -129,7 +129,7 @@ class _Renderer:
         orphaning = orphans.rendered_orphaning(
             [it.id for it in deployed if it.is_orphan],
             [it.id for it in deployed if it.named_by_config],
-            self._template.orphaning,
+            self._own_orphaning(cluster),
             self._config.namespace,
             self._template.plurals,
         )
@@ -145,6 +145,22 @@ class _Renderer:
             [it for it in everything if it.is_hook],
             [*self._warnings, *(warning for it in everything for warning in it.warnings)],
         )
+
+    def _own_orphaning(self, cluster: str) -> Orphaning:
+        """Its rules name objects as the manifests do, and so with the same variables."""
+        orphaning = self._template.orphaning
+        apply = Substitution(self._variables | self._built_in(cluster)).apply
+        rules = (
+            it._replace(namespace=apply(it.namespace), name=apply(it.name))
+            for it in orphaning.rules
+        )
+        return orphaning._replace(rules=tuple(rules))
+
+    def _built_in(self, cluster: str) -> dict[str, str]:
+        built_in = {"CLUSTER_NAME": cluster}
+        if self._config.namespace:
+            built_in["INSTALL_NAMESPACE"] = self._config.namespace
+        return built_in
 
     def _render(
         self, manifests: Sequence[RawManifest | Manifest], cluster: str | None
@@ -163,10 +179,7 @@ class _Renderer:
         return result
 
     def _manifest(self, raw: RawManifest, cluster: str) -> Manifest:
-        recipe, config = self._recipe, self._config
-        built_in = {"CLUSTER_NAME": cluster}
-        if config.namespace:
-            built_in["INSTALL_NAMESPACE"] = config.namespace
+        recipe, config, built_in = self._recipe, self._config, self._built_in(cluster)
         body, warnings, decorated = raw.body, list[str](), False
         if raw.has_tags:
             substitution = Substitution(self._variables | built_in)

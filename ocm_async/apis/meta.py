@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated
 
+from ocm_async import clock
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, at, record
 from ocm_async.apis.base.sharing import SHARED
 
@@ -47,7 +48,7 @@ _CONTENT = attrgetter("reason", "message", "observed_generation")
 
 def timestamp(moment: datetime | None = None) -> str:
     """RFC 3339 in UTC and whole seconds, as Kubernetes writes it. The default is now."""
-    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return (moment or clock.now()).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def find_condition(conditions: Conditions, condition_type: str) -> Condition | None:

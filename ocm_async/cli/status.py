@@ -3,19 +3,18 @@
 import gc
 import math
 import sys
-import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeVar
 
-import anyio
 from cyclopts import Parameter
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from ocm_async import clock
 from ocm_async.cli import wrapper_status
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import flags
@@ -97,7 +96,7 @@ def status(addon: str | None = None, /, *, options: StatusOptions | None = None)
     """
     options = options or StatusOptions()
     configure_logging(LogSettings(log_level="error"))
-    deadline = time.monotonic() + options.seconds()
+    deadline = clock.monotonic() + options.seconds()
     if addon and "/" in addon:
         exit_status = run_until_signal(lambda: _of_wrapper(addon, options, deadline))
     else:
@@ -146,13 +145,13 @@ async def _follow(
         return 0
     state, since = None, 0.0
     while True:
-        began = time.monotonic()
+        began = clock.monotonic()
         found, problem = await look(), why_out_of_date()
         if not display(found, problem) and not wait:
             return 0
         if (latest := None if problem else worst(it.state for it in found)) != state:
             state, since = latest, began
-        late = time.monotonic() >= deadline
+        late = clock.monotonic() >= deadline
         if wait and state and (state.done or state.stopped) and (late or began >= since + _SETTLE):
             return PROBLEMS if state.stopped else 0
         if late and problem:
@@ -161,8 +160,8 @@ async def _follow(
             print("ocm-async: out of time", file=sys.stderr)
             return PROBLEMS
         # A large fleet gets as long to deliver its changes as it took to look at them.
-        now = time.monotonic()
-        await anyio.sleep(min(max(_PERIOD, now - began), deadline - now))
+        now = clock.monotonic()
+        await clock.sleep(min(max(_PERIOD, now - began), deadline - now))
 
 
 @contextmanager

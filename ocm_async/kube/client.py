@@ -1,7 +1,6 @@
 """The verbs of the Kubernetes API, on plain JSON."""
 
 import math
-import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ from typing import NamedTuple, Self
 import aiohttp
 import anyio
 
+from ocm_async import clock
 from ocm_async.kube import wire
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.errors import TooLarge, Unavailable
@@ -186,7 +186,7 @@ class Client:
     ) -> None:
         """Deliver events after `version` until the server ends the stream, as it routinely does."""
         longest = min(self.limits.watch_timeout, most_seconds)
-        seconds = max(1, round(longest * random.uniform(0.75, 1)))
+        seconds = max(1, round(longest * clock.uniform(0.75, 1)))
         parameters: Mapping[str, str] = selection.parameters() | {
             "watch": "true",
             "resourceVersion": version,

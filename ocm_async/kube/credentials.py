@@ -1,14 +1,13 @@
 """Keep a connection's token and certificates current while files rotate and plugins expire."""
 
 import math
-import time
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
 import structlog
 
+from ocm_async import clock
 from ocm_async.kube.connection import Connection, Material
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.exec_plugin import ExecCredential, run_plugin
@@ -47,7 +46,7 @@ class Credentials:
     async def current(self, renew: bool = True) -> Identity:
         """While one caller renews, the rest carry on, as does one that cannot wait to `renew`."""
         identity = self._identity
-        due = renew and time.monotonic() >= self._stale_at and not self._lock.locked()
+        due = renew and clock.monotonic() >= self._stale_at and not self._lock.locked()
         if identity is not None and not due:
             return identity
         return await self._replace(identity)
@@ -64,14 +63,14 @@ class Credentials:
                 return self._identity
             try:
                 self._identity = await self._load()
-                self._stale_at = min(time.monotonic() + _REREAD_SECONDS, self._issued_stale_at)
+                self._stale_at = min(clock.monotonic() + _REREAD_SECONDS, self._issued_stale_at)
             except ConfigError as error:
                 if old is None:
                     raise
                 log.warning("keeping the current credentials", error=str(error))
                 # A new object tells those who wait for the lock that this attempt was theirs too.
                 self._identity = Identity(old.token, old.tls)
-                self._stale_at = time.monotonic() + _RETRY_SECONDS
+                self._stale_at = clock.monotonic() + _RETRY_SECONDS
             return self._identity
 
     async def _load(self) -> Identity:
@@ -100,13 +99,13 @@ class Credentials:
         return token if self._has_read_token else spare
 
     async def _from_plugin(self, authority: bytes | None) -> ExecCredential | None:
-        if time.monotonic() >= self._issued_stale_at:
+        if clock.monotonic() >= self._issued_stale_at:
             if plugin := self._connection.plugin:
                 self._issued = await run_plugin(plugin, authority, self._plugin_timeout)
             lifetime = math.inf
             if self._issued and self._issued.expires:
-                lifetime = (self._issued.expires - datetime.now(UTC)).total_seconds()
-            self._issued_stale_at = time.monotonic() + max(lifetime * _RENEW_AT, _RETRY_SECONDS)
+                lifetime = (self._issued.expires - clock.now()).total_seconds()
+            self._issued_stale_at = clock.monotonic() + max(lifetime * _RENEW_AT, _RETRY_SECONDS)
         return self._issued
 
 

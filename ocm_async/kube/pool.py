@@ -4,7 +4,6 @@ import asyncio
 import logging
 import ssl
 import tempfile
-import time
 from enum import Enum
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import aiohttp
 import anyio
 import anyio.to_thread
 
+from ocm_async import clock
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.credentials import Tls
 from ocm_async.kube.errors import ConfigError
@@ -36,7 +36,7 @@ class Pool:
         self._retired: list[tuple[float, RESTClientObject]] = []
 
     async def session(self, lane: Lane, tls: Tls) -> aiohttp.ClientSession:
-        while self._retired and self._retired[0][0] < time.monotonic():
+        while self._retired and self._retired[0][0] < clock.monotonic():
             await self._retired.pop(0)[1].close()
         if tls is not self._tls or lane not in self._clients:
             async with self._opening:
@@ -50,7 +50,7 @@ class Pool:
             client = await anyio.to_thread.run_sync(_open_for, loop, self._connection, tls)
             if tls != self._tls:
                 # Requests under way finish on the old connections.
-                idle_at = time.monotonic() + self._longest_request
+                idle_at = clock.monotonic() + self._longest_request
                 self._retired += [(idle_at, each) for each in self._clients.values()]
                 self._clients = {}
             self._clients[lane] = client

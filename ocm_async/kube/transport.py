@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -10,10 +9,9 @@ from typing import TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
-import anyio
 from yarl import URL
 
-from ocm_async import __version__
+from ocm_async import __version__, clock
 from ocm_async.kube import errors
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.credentials import Credentials, Identity
@@ -120,7 +118,7 @@ class Transport:
                     too_long = error.retry_after > self._limits.request_timeout
                     if too_long or throttled == _ATTEMPTS_WHEN_THROTTLED:
                         raise error
-                    await anyio.sleep(error.retry_after)
+                    await clock.sleep(error.retry_after)
                 case errors.ApiError() as error:
                     raise error
                 case result:
@@ -197,11 +195,11 @@ class Transport:
         )
 
     async def _wait_for_turn(self) -> None:
-        now = time.monotonic()
+        now = clock.monotonic()
         # Unused turns may be spent at once, as client-go's burst allows.
         saved = self._limits.burst / self._limits.qps or 2
         self._next_turn = max(self._next_turn, now - saved) + 1 / self._limits.qps
-        await anyio.sleep(max(0.0, self._next_turn - now))
+        await clock.sleep(max(0.0, self._next_turn - now))
 
 
 def _cause(error: Exception) -> str:

@@ -1,10 +1,10 @@
 """Turn the bytes of a watch stream into events."""
 
-import time
 from collections.abc import AsyncIterable, Callable
 
 import anyio
 
+from ocm_async import clock
 from ocm_async.kube import errors, wire
 from ocm_async.kube.resource import Json
 
@@ -26,13 +26,13 @@ async def read_events(chunks: AsyncIterable[bytes], on_event: OnEvent, longest_l
         pending += rest
         if len(pending) > longest_line:
             raise errors.Expired(410, f"a watch event is over {longest_line} bytes")
-        yield_at = time.monotonic() + _SLICE
+        yield_at = clock.monotonic() + _SLICE
         for line in lines:
             if line:
                 on_event(*_parse(line), len(line))
-            if time.monotonic() > yield_at:
+            if clock.monotonic() > yield_at:
                 await anyio.lowlevel.checkpoint()
-                yield_at = time.monotonic() + _SLICE
+                yield_at = clock.monotonic() + _SLICE
     if pending:
         raise errors.Unavailable("the watch ended in the middle of an event")
 

@@ -1,6 +1,6 @@
 """Make keys and certificates, and tell who issued one."""
 
-import secrets
+import secrets  # noqa: TID251 (a serial number must never be predictable)
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar

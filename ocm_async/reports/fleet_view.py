@@ -1,10 +1,10 @@
 """Follow a hub, and keep each add-on's status up to date."""
 
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
+from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
 from ocm_async.kube.errors import ConfigError, Refused
@@ -55,7 +55,7 @@ class FleetView:
         names, addon = await self.until_listed(lambda text: None), self._addon
         if addon is not None and not (addon in self._defined() or self._instances.get(addon)):
             raise unknown_name("add-on", addon, self._defined())
-        changed, self._changed, now = self._changed, set(), time.time()
+        changed, self._changed, now = self._changed, set(), clock.wall()
         for name in names:
             if name in changed or name not in self._known or self._known[name].changes_at <= now:
                 caches = Snapshot()

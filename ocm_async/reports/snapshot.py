@@ -1,14 +1,12 @@
 """The part of a hub that a report has read, offered to the controllers' decisions as caches."""
 
 import difflib
-import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from typing import Any
 
-import anyio
-
+from ocm_async import clock
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.kube.errors import BadName, ConfigError, Refused
@@ -101,9 +99,9 @@ async def until_listed(
     """An informer would try for ever, which no command may."""
     while not synced():
         for informer in (it for it in hub.informers() if not it.synced.is_set()):
-            silence = time.monotonic() - informer.heard_at
+            silence = clock.monotonic() - informer.heard_at
             hopeless = isinstance(informer.problem, Refused)
             if informer.problem and (hopeless or silence > hub.client.limits.request_timeout):
                 raise ConfigError(f"cannot list {informer.source}: {informer.problem}{advice}")
         progress(f"Reading the cluster: {sum(it.listed for it in hub.informers()):,} objects")
-        await anyio.sleep(_POLL_PERIOD)
+        await clock.sleep(_POLL_PERIOD)

@@ -1,6 +1,5 @@
 """All that a reconcile can see and do."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 import anyio
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.kube.connection import Connection
@@ -153,7 +153,7 @@ class Context:
 
     def requeue_after(self, seconds: float) -> None:
         """Come back within this time, even if the reconcile fails."""
-        due = time.monotonic() + seconds
+        due = clock.monotonic() + seconds
         self.due = due if self.due is None else min(self.due, due)
 
     def wait_for_watch(self, what: str) -> None:

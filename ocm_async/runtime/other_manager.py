@@ -1,12 +1,12 @@
 """Notice another program that manages the same objects as some of our controllers."""
 
-import time
+import math
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
+from ocm_async import clock
 from ocm_async.apis.apps import Deployment
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.coordination import Lease
@@ -108,7 +108,7 @@ class Lookout:
         self._held_until: Mapping[Key, tuple[Lease, float]] = {}
 
     def sign(self) -> str | None:
-        cluster, now = self._cluster, time.monotonic()
+        cluster, now = self._cluster, clock.monotonic()
         try:
             leases = cluster.cached(self._manager.leases).all().complete()
         except UnreadableError as error:
@@ -121,6 +121,11 @@ class Lookout:
             followed.store.all() if followed else Listing([], []),
         )
 
+    def next_expiry(self) -> float:
+        """Seconds until a Lease runs out, which sends no event."""
+        now = clock.monotonic()
+        return min((it - now for _, it in self._held_until.values() if it > now), default=math.inf)
+
     def _end_of(self, lease: Lease, now: float) -> float:
         if lease.key not in self._held_until or not lease.holder:
             return now + _seconds_left(lease)
@@ -131,4 +136,4 @@ class Lookout:
 def _seconds_left(lease: Lease) -> float:
     if not (lease.holder and lease.renewed):
         return 0.0
-    return lease.seconds - max(0.0, (datetime.now(UTC) - lease.renewed).total_seconds())
+    return lease.seconds - max(0.0, (clock.now() - lease.renewed).total_seconds())

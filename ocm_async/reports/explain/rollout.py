@@ -1,7 +1,6 @@
 """The steps that decide which configs a cluster gets, and when."""
 
-import time
-
+from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.addon_configs import ConfigId
 from ocm_async.controllers.addon.hub import configs, works
@@ -33,8 +32,8 @@ async def configuration(case: Case) -> Links:
     await case.read_works()
     if not (cma and cma.managed):
         return
-    case.fleet = await fleet_of(cma, caches, time.time())
-    case.lane = lane = case.fleet.observe(addon.namespace, caches, time.time())
+    case.fleet = await fleet_of(cma, caches, clock.wall())
+    case.lane = lane = case.fleet.observe(addon.namespace, caches, clock.wall())
     if lane is None:
         return
     wanted = case.fleet.situation(addon, lane.goal, caches).wanted or {}
@@ -95,7 +94,7 @@ async def admission(case: Case) -> Links:
 
 async def _why_waiting(case: Case, cma: ClusterManagementAddOn) -> Link:
     assert case.lane is not None
-    cluster, now = case.key.namespace, time.time()
+    cluster, now = case.key.namespace, clock.wall()
     turn = waiting("rollout", "NotAdmitted", "it is its turn, but it has not been admitted yet")
     if case.lane.goal.strategy.type is Type.ALL:
         return turn
@@ -135,7 +134,7 @@ async def outcome(case: Case) -> Links:
         fix = "Change the configs, or try again as it says."
         yield broken("rollout", "RolledBack", said_by(goal.verdict.condition), fix)
     elif member.phase is Phase.SOAKING and member.then is Phase.SUCCEEDED:
-        left = max(1, round(member.until - time.time()))
+        left = max(1, round(member.until - clock.wall()))
         yield waiting("rollout", "Soaking", f"minSuccessTime has {left} s left", "Wait.")
     elif member.phase is not Phase.SUCCEEDED:
         progress = works.progress_of(case.addon, case.works, case.fleet.cma.gated)

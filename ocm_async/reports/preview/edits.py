@@ -1,10 +1,10 @@
 """What the hub would store if a file were applied. The server works that out in a dry run."""
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.base.record import Key, Object
@@ -94,7 +94,10 @@ async def _edit(
     except NotFound:
         place = {"namespace": namespace, "name": wanted["metadata"]["name"]}
         if namespace in new_namespaces:  # it may not exist yet, so another stands in
-            wanted["metadata"] |= {"namespace": "default", "name": f"preview-{uuid.uuid4()}"}
+            wanted["metadata"] |= {
+                "namespace": "default",
+                "name": f"preview-{clock.random_hex(32)}",
+            }
         collection = resource.collection(wanted["metadata"]["namespace"])
         made = await client.try_out("POST", collection, _applied({}, wanted))
         made["metadata"] |= place

@@ -4,7 +4,6 @@ The waves come from the rollout's own machine, run to its end, and the diffs fro
 controller's own rendering. Each distinct pair of inputs is rendered once.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
+from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId, ConfigReferences
 from ocm_async.apis.base.record import Key
@@ -81,7 +81,7 @@ async def add_rollouts(effect: Effect, sides: Sides) -> None:
     if cma is None or not cma.managed:
         effect.warnings.append("no add-on manager rolls it out, so its configs are not followed")
         return
-    now, differ = time.time(), _Differ(sides, effect)
+    now, differ = clock.wall(), _Differ(sides, effect)
     fleet = await fleet_of(cma, sides.after, now)
     for lane in fleet.lanes:
         troubles = progression.troubles(lane, fleet, Hashes(cma, sides.after))

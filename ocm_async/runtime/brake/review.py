@@ -1,13 +1,12 @@
 """Run the brake for one group: time the delay, keep the ledger stored, and tell of a hold."""
 
 import math
-import secrets
-import time
 from collections.abc import Awaitable, Callable, Iterable, Set
 from dataclasses import dataclass, field
 
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object
 from ocm_async.runtime.brake import storage
 from ocm_async.runtime.brake.decision import (
@@ -72,7 +71,7 @@ class Brake:
         stored, ledger = storage.load(group), self._ledger
         if ledger is None or (ctx.dry_run and stored.serial > ledger.serial):
             ledger = stored
-        code = secrets.token_hex(5)
+        code = clock.random_hex(10)
         decision = self._decide(ledger, settings, group, survey, code)
         self._ledger = ledger.having(baseline=decision.ledger.baseline)
         self._allowed = earlier & decision.allowed
@@ -80,7 +79,7 @@ class Brake:
             if (confirmed := await confirm() if confirm else survey) is None:
                 self._allowed = frozenset()
                 return
-            survey, self._confirmed_at = confirmed, time.monotonic()
+            survey, self._confirmed_at = confirmed, clock.monotonic()
             decision = self._decide(self._ledger, settings, group, survey, code)
             self._allowed &= decision.allowed
         self._ledger, self.held = decision.ledger, decision.held
@@ -115,13 +114,13 @@ class Brake:
         return fingerprint(member) in self._due_at
 
     def _is_confirmed(self) -> bool:
-        return time.monotonic() < self._confirmed_at + _CONFIRMATION_LASTS
+        return clock.monotonic() < self._confirmed_at + _CONFIRMATION_LASTS
 
     def _time_the_delay(
         self, ctx: Context, settings: RemovalSettings, group: Group, survey: Survey
     ) -> None:
         """No delay starts while the survey is undecided."""
-        now = time.monotonic()
+        now = clock.monotonic()
         due_at = math.inf if survey.undecided else now + settings.uninstall_delay
         running = {it: due for it, due in self._due_at.items() if due < math.inf}
         self._due_at = {it: running.get(it, due_at) for it in _unwanted(group, survey)}
@@ -131,7 +130,7 @@ class Brake:
     def _decide(
         self, ledger: Ledger, settings: RemovalSettings, group: Group, survey: Survey, code: str
     ) -> Decision:
-        pending, now = _unwanted(group, survey), time.monotonic()
+        pending, now = _unwanted(group, survey), clock.monotonic()
         # A plan has no later pass, so it shows where the waiting would end.
         due = {it for it in pending if self._planned_only or self._due_at.get(it, math.inf) <= now}
         unknown = {fingerprint(it) for it in group.members if it.key in survey.unknown}
@@ -144,13 +143,13 @@ class Brake:
             in_doubt=bool(survey.doubt),
             is_mass_removal=group.parts.is_mass_removal if group.parts else None,
         )
-        return decide(ledger, removals, settings, round(time.time(), 3), code)
+        return decide(ledger, removals, settings, round(clock.wall(), 3), code)
 
     def _announce(
         self, ctx: Context, group: Group, survey: Survey, decision: Decision, stored: Ledger
     ) -> None:
         approval, code = survey.approval, decision.ledger.code
-        why_not = objection(decision.ledger, approval, time.time())
+        why_not = objection(decision.ledger, approval, clock.wall())
         ignored = f"The approval {approval[:80]!r} is ignored: {why_not}."
         if not decision.held:
             self._announced = ""
@@ -180,7 +179,7 @@ class Brake:
         for key in sorted(earlier | self._leaving):
             ctx.enqueue(key)
         if waves := decision.ledger.waves:
-            ctx.requeue_after(waves[0].at + settings.uninstall_brake_window - time.time())
+            ctx.requeue_after(waves[0].at + settings.uninstall_brake_window - clock.wall())
 
 
 def _unwanted(group: Group, survey: Survey) -> set[str]:

@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
+from ocm_async import clock
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import EMPTY, Key, Object, R, Unreadable, UnreadableError
 from ocm_async.apis.core import LEASES, ServiceAccount
@@ -154,7 +154,7 @@ class Cluster:
 
     async def renew_lease(self, key: Key, holder: str) -> None:
         """As a sign of life. It is no change that a plan, a pause or the log should know of."""
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         patch = {"spec": {"holderIdentity": holder, "renewTime": now}}
         await self.client.patch(LEASES.path(*key), patch)
 

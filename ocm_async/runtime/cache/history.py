@@ -6,15 +6,14 @@ that we saw, and ask now and then whether the server's history still holds them.
 """
 
 import heapq
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
-import anyio
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key
 from ocm_async.kube.client import Client, Sample
 from ocm_async.kube.errors import Expired, Failure, Refused
@@ -58,7 +57,7 @@ class History:
         self._before_silence: list[Witness] = []
 
     def saw(self, informer: object, witness: Witness) -> None:
-        now = time.monotonic()
+        now = clock.monotonic()
         if self._last and now - self._last_at > _SHORTEST_RESTORE:
             self._last.silence = now - self._last_at
             self._before_silence = heapq.nlargest(
@@ -71,9 +70,9 @@ class History:
         self._latest.pop(informer, None)
 
     async def run(self) -> None:
-        limits, answered_at = self._client.limits, time.monotonic()
+        limits, answered_at = self._client.limits, clock.monotonic()
         while True:
-            await anyio.sleep(limits.watch_timeout / 2)
+            await clock.sleep(limits.watch_timeout / 2)
             try:
                 cause = await self._check()
             except Failure as error:
@@ -82,10 +81,10 @@ class History:
             if cause:
                 log.warning("etcd may have been restored; listing everything again", cause=cause)
             # After so long out of touch, even a history that holds our changes may be a new one.
-            if cause or time.monotonic() - answered_at > limits.watch_timeout + _OUT_OF_TOUCH:
+            if cause or clock.monotonic() - answered_at > limits.watch_timeout + _OUT_OF_TOUCH:
                 self._latest, self._last, self._before_silence = {}, None, []
                 self._restored()
-            answered_at = time.monotonic()
+            answered_at = clock.monotonic()
 
     async def _check(self) -> str | None:
         newest = heapq.nlargest(1, self._latest.values(), lambda it: revision(it.changed))

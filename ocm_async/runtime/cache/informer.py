@@ -1,7 +1,6 @@
 """List, then watch, for ever: one source's cache and the changes to it."""
 
 import math
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Generic
 import anyio
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, R, Unreadable
 from ocm_async.kube import wire
@@ -54,7 +54,7 @@ class Informer(Generic[R]):
         self.store = self.overlay.store
         self.synced = anyio.Event()
         self.problem: Failure | None = None  # why the cache is not following the server
-        self.heard_at = time.monotonic()
+        self.heard_at = clock.monotonic()
         self.listed = 0  # objects received in lists, as a sign of progress
         # Listeners are hearing what a list found. An absence then need not be a deletion.
         self.announcing_list = False
@@ -117,12 +117,12 @@ class Informer(Generic[R]):
             self._opened_at = math.inf
             with anyio.CancelScope() as self._attempt:
                 wait = await self._follow()
-                if time.monotonic() - self._opened_at > _HEALTHY_WATCH:
+                if clock.monotonic() - self._opened_at > _HEALTHY_WATCH:
                     delay = 0.0
                 else:
                     wait = max(wait, _FIRST_RETRY)
                 delay = next_delay(delay, at_least=wait, cap=_LONGEST_RETRY)
-                await anyio.sleep(jittered(delay))
+                await clock.sleep(jittered(delay))
             if self._attempt.cancel_called:
                 self._version, delay = None, 0.0
 
@@ -153,7 +153,7 @@ class Informer(Generic[R]):
 
         That is done when one passes the server's present revision, or ends with nothing to tell.
         """
-        began = time.monotonic()
+        began = clock.monotonic()
         namespace, name = self._any_key()
         one = replace(self.source.selection, namespace=namespace, name=name)
         present = (await self._client.sample(self._resource, one)).revision
@@ -179,7 +179,7 @@ class Informer(Generic[R]):
 
     def _heard(self, for_sure: bool) -> None:
         if for_sure or not self._failing:
-            self.heard_at, self._failing = time.monotonic(), False
+            self.heard_at, self._failing = clock.monotonic(), False
 
     async def _list(self) -> str:
         """Fill the store, and return the version to watch from."""
@@ -210,7 +210,7 @@ class Informer(Generic[R]):
         yield await self._client.list_page(self._resource, self.source.selection, paged=False)
 
     async def _take_in(self, pages: AsyncIterator[Page]) -> str:
-        began = time.monotonic()
+        began = clock.monotonic()
         changed: dict[Key, R | Unreadable | None] = {}
         missing = {key async for key in paced(self.overlay.watched_keys())}
         newest = self._any_key()
@@ -267,7 +267,7 @@ class Informer(Generic[R]):
         if self.problem is not None:
             log.info("following again", source=str(self.source))
         self.problem = None
-        self._opened_at = time.monotonic()
+        self._opened_at = clock.monotonic()
         self._heard(for_sure=False)
         for written, found in self.overlay.expire():
             self._notify(written, found)

@@ -4,13 +4,13 @@ Versions are opaque, so nothing here asks which of two is newer. It relies on or
 delivers every version of an object, and a list holds every write that finished before it began.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Generic
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key, R, Unreadable
 from ocm_async.runtime.cache.store import Store
 
@@ -91,7 +91,7 @@ class Overlay(Generic[R]):
         return withdrawn + self._drop_pending(before=began)
 
     def expire(self) -> Withdrawn[R]:
-        return self._drop_pending(before=time.monotonic() - _LONGEST_OVERLAY)
+        return self._drop_pending(before=clock.monotonic() - _LONGEST_OVERLAY)
 
     @contextmanager
     def writing(self, key: Key) -> Iterator[Write]:
@@ -110,13 +110,15 @@ class Overlay(Generic[R]):
             watched and watched.version == reply.version
         )
         if not known and not write.relisted:
-            self._pending[write.key] = _Pending(watched, reply.uid, reply.version, time.monotonic())
+            self._pending[write.key] = _Pending(
+                watched, reply.uid, reply.version, clock.monotonic()
+            )
             self.store.put(write.key, reply)
 
     def removed(self, key: Key, uid: str) -> None:
         shown = self.store.entry(key)
         if shown is not None and shown.uid == uid:  # else the watch was first
-            self._pending[key] = _Pending(self.watched(key), uid, None, time.monotonic())
+            self._pending[key] = _Pending(self.watched(key), uid, None, clock.monotonic())
             self.store.put(key, None)
 
     def _drop_pending(self, before: float) -> Withdrawn[R]:

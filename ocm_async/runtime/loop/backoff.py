@@ -1,6 +1,6 @@
 """How long to wait after a failure."""
 
-import random
+from ocm_async import clock
 
 SHORTEST = 0.005
 _JITTER = 0.2
@@ -13,4 +13,4 @@ def next_delay(previous: float, *, at_least: float = 0.0, cap: float) -> float:
 
 def jittered(seconds: float) -> float:
     """Never shorter, so that a server's Retry-After still holds."""
-    return seconds * (1 + random.random() * _JITTER)
+    return seconds * (1 + clock.uniform(0, _JITTER))

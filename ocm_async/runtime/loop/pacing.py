@@ -1,10 +1,11 @@
 """Walk a long collection without holding up the event loop, which also renews the Lease."""
 
-import time
 from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
 import anyio
+
+from ocm_async import clock
 
 T = TypeVar("T")
 
@@ -13,9 +14,9 @@ _SLICE = 0.004  # seconds; every add-on may be walking its fleet, and their slic
 
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
     """Other tasks run in between, so pass a copy of anything that they might change."""
-    yield_at = time.monotonic() + _SLICE
+    yield_at = clock.monotonic() + _SLICE
     for item in items:
         yield item
-        if time.monotonic() > yield_at:
+        if clock.monotonic() > yield_at:
             await anyio.lowlevel.checkpoint()
-            yield_at = time.monotonic() + _SLICE
+            yield_at = clock.monotonic() + _SLICE

@@ -1,9 +1,8 @@
 """What follows a reconcile: retry or not, and the one place where its failures are reported."""
 
-import time
-
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key
 from ocm_async.kube.errors import Conflict, Failure, NamespaceTerminating
 from ocm_async.runtime.context import Context
@@ -33,7 +32,7 @@ class Retries:
         planned = any(outcome.result is Result.PLANNED for outcome in context.outcomes)
         (self.planned.add if planned else self.planned.discard)(work.key)
         if context.due is not None:
-            self._queue.add_after(work.key, max(0.0, context.due - time.monotonic()))
+            self._queue.add_after(work.key, max(0.0, context.due - clock.monotonic()))
             context.converger.follows_a_timer()
         # A terminating namespace takes its objects with it, and the end of a pause wakes the key.
         errors = [each for each in errors if not isinstance(each, NamespaceTerminating | Paused)]

@@ -9,6 +9,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object
 from ocm_async.kube.errors import ApiError, Failure
 from ocm_async.runtime.background import Background
@@ -92,13 +93,14 @@ class Runner:
             async with anyio.create_task_group() as tasks:
                 if manager := self.controller.stands_by_for:
                     self.standby = Standby(self.controller.name, manager, self._cluster)
-                    tasks.start_soon(self.standby.follow)
+                    followed = (*manager.sources, *self._optional_sources)
+                    tasks.start_soon(self.standby.follow, followed)
                 self.synced.set()
                 await self._confirm_versions(discovery_period)
 
     async def _confirm_versions(self, period: float) -> None:
         while True:
-            await anyio.sleep(period)
+            await clock.sleep(period)
             for source, informer in self._informers.items():
                 if isinstance(informer.problem, ApiError) and informer.problem.status == 404:
                     await self._cluster.confirm_version(source.kind)
@@ -134,7 +136,7 @@ class Runner:
                 while True:
                     async for key, priority in self.all_keys():
                         queue.add(key, priority)
-                    await anyio.sleep(jittered(period))
+                    await clock.sleep(jittered(period))
 
     @contextmanager
     def routing(self, wake: Callable[[Key, object], None]) -> Iterator[None]:
@@ -220,7 +222,7 @@ class Runner:
             if reported != (reason := self.waiting_for()):
                 log.info("controller is waiting", controller=self.controller.name, reason=reason)
                 reported = reason
-            await anyio.sleep(jittered(period))
+            await clock.sleep(jittered(period))
 
     def _watches(self) -> list[tuple[Watch[Any], Informer[Any]]]:
         watches = (self.controller.primary, *self.controller.watches)

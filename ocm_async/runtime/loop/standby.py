@@ -1,17 +1,17 @@
 """Keep a controller from working while another manager does its job."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import ExitStack
+from typing import Any
 
 import anyio
 import structlog
 
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.other_manager import Lookout, OtherManager
+from ocm_async.runtime.source import Source
 
 log = structlog.get_logger()
-
-_POLL_PERIOD = 1.0  # seconds; a Lease runs out with no event
 
 
 class Standby:
@@ -24,16 +24,19 @@ class Standby:
         self._cluster = cluster
         self._lookout = Lookout(manager, cluster)
         self._changed = anyio.Event()
+        self._waiting = anyio.CancelScope()  # for the end of the manager's Lease
         self._look()
 
-    async def follow(self) -> None:
+    async def follow(self, sources: Iterable[Source[Any]]) -> None:
+        """`sources` are those of the manager that this cluster serves."""
         with ExitStack() as stack:
-            for source in self._manager.sources:
+            for source in sources:
                 informer = stack.enter_context(self._cluster.watching(source))
-                stack.enter_context(informer.listening(self._look))
+                stack.enter_context(informer.listening(self._on_change))
             while True:
-                await anyio.sleep(_POLL_PERIOD)
                 self._look()
+                with anyio.move_on_after(self._lookout.next_expiry()) as self._waiting:
+                    await anyio.sleep_forever()
 
     async def while_alone(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
         """Run `work` whenever the other manager is away, and cancel it when that one is back."""
@@ -46,7 +49,11 @@ class Standby:
                     await self._changed.wait()
                 tasks.cancel_scope.cancel()
 
-    def _look(self, *_: object) -> None:
+    def _on_change(self, *_: object) -> None:
+        self._look()
+        self._waiting.cancel()
+
+    def _look(self) -> None:
         if (reason := self._lookout.sign()) == self.reason:
             return
         if reason:

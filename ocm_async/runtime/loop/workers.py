@@ -1,12 +1,12 @@
 """One controller's workers, for one term of leadership."""
 
 import itertools
-import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from anyio.abc import TaskGroup
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key
 from ocm_async.runtime.context import Context, Enqueue
 from ocm_async.runtime.controller import Controller
@@ -67,7 +67,7 @@ class Workers:
                 return
 
     async def _run(self, work: Work) -> None:
-        key, started = work.key, time.monotonic()
+        key, started = work.key, clock.monotonic()
         self.own_writes.started(key)
         enqueued = itertools.count()
 
@@ -77,7 +77,7 @@ class Workers:
 
         context, errors = await self._reconcile(key, work.failures, enqueue)
         self.own_writes.finished(key, context.outcomes if self._controller.single_pass else ())
-        self._metrics.reconciled(work.waited, time.monotonic() - started)
+        self._metrics.reconciled(work.waited, clock.monotonic() - started)
         held = any(outcome.result is Result.PAUSED for outcome in context.outcomes)
         self.pauses.hold(key, context.converger.paused_by if held else ())
         self._retries.settle(work, context, errors)

@@ -7,17 +7,14 @@ already on its way; the preconditions on every write make that one harmless.
 """
 
 import math
-import random
 import socket
-import time
-import uuid
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import anyio
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.core import LEASES
 from ocm_async.kube.client import Client
 from ocm_async.kube.errors import ConfigError, Conflict, Failure, Forbidden, NotFound
@@ -41,7 +38,7 @@ class Election:
     def __init__(
         self, client: Client, settings: LeaseSettings, is_ready: Callable[[], bool]
     ) -> None:
-        self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
+        self.identity = f"{socket.gethostname()}_{clock.random_hex(12)}"
         self.holder = ""  # as last seen
         self._client = client
         self._settings = settings
@@ -58,7 +55,7 @@ class Election:
 
     @property
     def leading(self) -> bool:
-        return time.monotonic() < self._write_until
+        return clock.monotonic() < self._write_until
 
     async def run(self, lead: Lead) -> None:
         """Run `lead` whenever we hold the Lease, and cancel it when we may no longer."""
@@ -79,7 +76,7 @@ class Election:
             async with anyio.create_task_group() as term:
                 term.start_soon(lead, self._fence)
                 while self.leading:
-                    remaining = self._write_until - time.monotonic()
+                    remaining = self._write_until - clock.monotonic()
                     term.cancel_scope.deadline = anyio.current_time() + remaining
                     await self._pause()
                     await self._attempt()
@@ -93,12 +90,12 @@ class Election:
             raise NotLeader("this replica no longer holds the Lease")
 
     async def _pause(self) -> None:
-        seconds = self._settings.retry_period * random.uniform(0.8, 1)
-        until_free = self._free_at - time.monotonic()
-        await anyio.sleep(until_free if 0 < until_free < seconds else seconds)
+        seconds = self._settings.retry_period * clock.uniform(0.8, 1)
+        until_free = self._free_at - clock.monotonic()
+        await clock.sleep(until_free if 0 < until_free < seconds else seconds)
 
     async def _attempt(self) -> bool:
-        started = time.monotonic()
+        started = clock.monotonic()
         try:
             # Short enough that one hung request leaves time for another.
             with anyio.fail_after(self._settings.renew_deadline / 2):
@@ -132,7 +129,7 @@ class Election:
         defers = self._has_rival and self.holder != self.identity and not self._is_ready()
         # Even if the Lease was deleted, its last holder may go on writing until it is free.
         our_turn = self._free_at + (self._settings.lease_duration if defers else 0)
-        return time.monotonic() >= our_turn and await self._write(lease)
+        return clock.monotonic() >= our_turn and await self._write(lease)
 
     def _observe(self, spec: Json) -> None:
         before, self._seen = self._seen or {}, spec
@@ -140,12 +137,12 @@ class Election:
         self.holder = spec.get("holderIdentity") or ""
         if self.holder not in ("", self.identity):
             duration = spec.get("leaseDurationSeconds") or self._settings.lease_duration
-            self._free_at, self._has_rival = time.monotonic() + duration, True
+            self._free_at, self._has_rival = clock.monotonic() + duration, True
         elif not had_rival or _follows(spec, before):
-            self._free_at = time.monotonic()
+            self._free_at = clock.monotonic()
         else:
             # A restore of etcd has brought back an earlier record, and the rival may not know yet.
-            self._free_at = time.monotonic() + self._settings.lease_duration
+            self._free_at = clock.monotonic() + self._settings.lease_duration
 
     async def _read(self) -> Json | None:
         try:
@@ -154,7 +151,7 @@ class Election:
             return None
 
     async def _write(self, lease: Json | None) -> bool:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = dict((lease or {}).get("spec") or {})
         if spec.get("holderIdentity") != self.identity:
             transitions = spec.get("leaseTransitions", 0) + 1 if lease else 0

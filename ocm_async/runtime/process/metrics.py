@@ -1,12 +1,10 @@
 """Prometheus metrics. Those that controller-runtime also has carry its names and labels."""
 
-import time
 from collections import Counter as Tally
 from collections.abc import Callable, Iterator, Sized
 from functools import cache
 from urllib.parse import urlsplit
 
-import anyio
 from prometheus_client import (
     CollectorRegistry,
     Counter,
@@ -18,7 +16,7 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from ocm_async import __version__
+from ocm_async import __version__, clock
 from ocm_async.kube.transport import Observer
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.loop.queue import WorkQueue
@@ -113,9 +111,9 @@ class Metrics:
     async def measure_loop_lag(self) -> None:
         longest = 0.0
         while True:
-            due = time.monotonic() + _LAG_SAMPLE_PERIOD
-            await anyio.sleep(_LAG_SAMPLE_PERIOD)
-            lag = max(0.0, time.monotonic() - due)
+            due = clock.monotonic() + _LAG_SAMPLE_PERIOD
+            await clock.sleep(_LAG_SAMPLE_PERIOD)
+            lag = max(0.0, clock.monotonic() - due)
             longest = max(longest, lag)
             self.loop_lag.observe(lag)
             self.longest_loop_lag.set(longest)
@@ -192,7 +190,7 @@ class _Caches(Collector):
                 objects[labels] += len(informer.store)
                 unreadable[labels] += len(informer.store.unreadable)
                 paused[labels] += len(informer.store.paused)
-                ages[labels] = max(ages.get(labels, 0), time.monotonic() - informer.heard_at)
+                ages[labels] = max(ages.get(labels, 0), clock.monotonic() - informer.heard_at)
         for name, text, values in (
             ("ocm_async_cache_objects", "Objects in the cache.", objects),
             ("ocm_async_unreadable_objects", "Objects that failed validation.", unreadable),

@@ -1,7 +1,7 @@
 """Own every task. If one dies, the rest are cancelled and the error ends the process."""
 
+import asyncio
 import math
-import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -11,7 +11,7 @@ import anyio.to_thread
 import structlog
 from anyio.abc import TaskStatus
 
-from ocm_async import __version__
+from ocm_async import __version__, clock
 from ocm_async.kube.errors import ConfigError, Failure, Unauthorized
 from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster, open_cluster
@@ -85,8 +85,7 @@ class Supervisor:
             if self._lease_settings.leader_elect and not self._settings.dry_run:
                 self._election = Election(cluster.client, self._lease_settings, self._is_ready)
             self._publish_state()
-            endpoints = serving(self._settings.http_address, self._checks, self.metrics.registry)
-            async with endpoints as address, anyio.create_task_group() as tasks:
+            async with self._endpoints() as address, anyio.create_task_group() as tasks:
                 log.info(
                     "starting",
                     version=__version__,
@@ -95,7 +94,6 @@ class Supervisor:
                     dry_run=self._settings.dry_run,
                 )
                 task_status.started(address)
-                tasks.start_soon(self.metrics.measure_loop_lag)
                 tasks.start_soon(self._warn_of_other_managers, cluster)
                 for runner in self.runners:
                     tasks.start_soon(runner.keep_caches, self._settings.discovery_period)
@@ -103,6 +101,16 @@ class Supervisor:
                     await self._election.run(lambda fence: self._lead(cluster, fence))
                 else:
                     await self._lead(cluster, None if self._settings.dry_run else lambda: None)
+
+    @asynccontextmanager
+    async def _endpoints(self) -> AsyncIterator[str]:
+        """Serve health and metrics, and measure the event loop for them."""
+        async with serving(self._settings.http_address, self._checks, self.metrics.registry) as at:
+            measuring = asyncio.create_task(self.metrics.measure_loop_lag())
+            try:
+                yield at
+            finally:
+                measuring.cancel()
 
     async def _lead(self, cluster: Cluster, fence: Fence | None) -> None:
         recorder = Recorder(cluster, self.metrics, fence) if fence else None
@@ -113,7 +121,7 @@ class Supervisor:
             controllers={controller.name for controller in self._controllers},
             fence=fence,
             recorder=recorder,
-            elected_at=time.monotonic() if self._election else -math.inf,
+            elected_at=clock.monotonic() if self._election else -math.inf,
         )
         async with anyio.create_task_group() as tasks:
             if recorder:

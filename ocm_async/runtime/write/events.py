@@ -2,13 +2,13 @@
 
 import asyncio
 import hashlib
-import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
 import anyio
 import structlog
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Object
 from ocm_async.apis.core import EVENTS
 from ocm_async.apis.meta import timestamp
@@ -51,7 +51,7 @@ class Recorder:
         if len(self._series) > _REMEMBERED:
             self._series.popitem(last=False)
         series.count += 1
-        now = time.monotonic()
+        now = clock.monotonic()
         if now - series.sent_at < REPEAT_AFTER:
             return
         if not self._take_turn((controller, reason), now):

@@ -11,11 +11,11 @@ Any other write ends the count. So does a new incarnation of the objects that it
 """
 
 import re
-import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from ocm_async import clock
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Object
 from ocm_async.kube import wire
@@ -94,15 +94,15 @@ class Fights:
     `news` counts the changes that others have made to anything that we watch.
     """
 
-    def __init__(self, threshold: int, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, threshold: int, now: Callable[[], float] = clock.monotonic) -> None:
         self._threshold = threshold
-        self._clock = clock
+        self._clock = now
         self._writes: _Recent[int | _Streak] = _Recent()  # a lone write is just its signature
         self._held: dict[int, _Streak] = {}
         # How our last write, by any controller, left an object that has a streak.
         self._stored: _Recent[tuple[Object | None]] = _Recent()
         self._progress = 0  # counts our writes that are not themselves under suspicion
-        self._rotated_at = clock()
+        self._rotated_at = now()
 
     def check(self, attempt: Attempt, news: Callable[[], int]) -> None:
         """Raises `WriteFight` if the change must wait. One for a new reason never does."""

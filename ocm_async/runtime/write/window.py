@@ -8,10 +8,10 @@ import asyncio
 import heapq
 import itertools
 import statistics
-import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key
 from ocm_async.runtime.loop.rounds import Rounds
 
@@ -85,11 +85,11 @@ class Window:
         timer = None
         try:
             await place
-            started = time.monotonic()
+            started = clock.monotonic()
             timer = loop.call_later(self.size.patience, self._give_up, place, key.namespace)
             result = await write()
             if 2 * len(self._in_flight) > self.size.value:
-                self.size.observe(time.monotonic() - started)
+                self.size.observe(clock.monotonic() - started)
             return result
         finally:
             if timer:

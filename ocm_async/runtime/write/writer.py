@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Hashable
 from contextlib import suppress
 from typing import Generic
 
-import anyio
-
+from ocm_async import clock
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import R
 from ocm_async.kube.errors import (
@@ -160,7 +159,7 @@ class Writer(Generic[R]):
         for seconds in _QUOTA_WAITS:  # a quota learns of a deletion a moment later
             with suppress(QuotaFull):
                 return await self._create(before, body)
-            await anyio.sleep(seconds)
+            await clock.sleep(seconds)
         return await self._create(before, body)
 
     async def _read_whole(self, before: R) -> Json:

@@ -123,7 +123,7 @@ def test_a_secret_is_concealed_where_it_is_quoted_with_escapes():
 async def test_other_tasks_run_between_costly_events(monkeypatch):
     order = []
     # Each event takes a second.
-    monkeypatch.setattr("ocm_async.kube.watch.time", SimpleNamespace(monotonic=order.__len__))
+    monkeypatch.setattr("ocm_async.kube.watch.clock", SimpleNamespace(monotonic=order.__len__))
     asyncio.get_running_loop().call_soon(order.append, "other")
 
     assert await versions([event("1") + event("2")], order) == ["1", "other", "2"]

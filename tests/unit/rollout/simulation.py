@@ -28,7 +28,7 @@ GROUP = configs.TEMPLATE.group
 
 
 class Simulation:
-    """It is also the controller's `Context`, and the `time` module of its keys."""
+    """It is also the controller's `Context`, and the `clock` module of its keys."""
 
     dry_run = False
 
@@ -129,10 +129,10 @@ class Simulation:
                 self.queue |= {key: None for key in watch.route(old, new, self) if key != writer}
         return new
 
-    def time(self):
+    def wall(self):
         return self.now
 
-    monotonic = time
+    monotonic = wall
 
     def cached(self, source):
         return self._stores[source]

@@ -29,7 +29,7 @@ async def test_a_wait_for_a_hash_that_ends_during_a_pass_brings_another():
 async def test_a_step_on_the_way_waits_longer_in_a_larger_wave(clusters, seconds, monkeypatch):
     hub = Simulation([[f"c{number}" for number in range(clusters)]])
     for module in (instance, progression):
-        monkeypatch.setattr(module, "time", hub)
+        monkeypatch.setattr(module, "clock", hub)
     hub.want("good")
     await hub.settle()
     hub.deploy("c0", healthy=True)
@@ -48,7 +48,7 @@ async def test_a_step_on_the_way_waits_longer_in_a_larger_wave(clusters, seconds
 async def test_a_soak_is_not_cut_short_by_the_whole_seconds_of_a_condition(monkeypatch):
     hub = Simulation([["c1", "c2"]])
     for module in (instance, progression):
-        monkeypatch.setattr(module, "time", hub)
+        monkeypatch.setattr(module, "clock", hub)
     options = RolloutOptions(max_concurrency=1, min_success_time="3s")
     hub.want("good", RolloutStrategy(type="Progressive", progressive=options))
     await hub.settle()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ocm_async.apis.addon import GATE
 from ocm_async.apis.addon_configs import RolloutOptions, RolloutStrategy
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.controllers.addon.hub.rollout import instance, progression
 from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE, ROLLED_BACK
@@ -38,7 +39,7 @@ async def settled_fleet():
     with pytest.MonkeyPatch.context() as patch:
         fleet = Simulation(GROUPS)
         for module in (instance, progression):
-            patch.setattr(module, "time", fleet)
+            patch.setattr(module, "clock", fleet)
         fleet.want("good")
         await finish(fleet, lambda cluster: True)
         assert fleet.progression("Progressing").reason == "Completed"
@@ -133,3 +134,20 @@ async def test_without_the_annotations_health_changes_no_write():
     assert runs[0] == runs[1]
     assert {it.type for run in runs[0] for it in run[2]} == {"Configured", "Progressing"}
     assert {it for run in runs[0] for it in run[3]} == {"Progressing"}
+
+
+async def test_a_slot_that_was_given_before_a_halt_is_not_used():
+    async with settled_fleet() as fleet:
+        fleet.want("new", progressive(2), {GATE: "healthy"})
+        await fleet.settle()
+        fleet.wait(5)
+        await fleet.settle()
+        fleet.deploy("c0", healthy=True)
+        await fleet.run(list(fleet.queue).index(Key("c0", "logs")))
+        assert Key("c2", "logs") in fleet.queue
+
+        fleet.wait(DEADLINE + 2)
+        await fleet.run(list(fleet.queue).index(CMA))  # c1 times out
+        await fleet.settle()
+
+        assert fleet.having("new") == {"c0", "c1"}

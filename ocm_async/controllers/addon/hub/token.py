@@ -5,7 +5,6 @@ and its own add-on manager rely on.
 """
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
@@ -13,6 +12,7 @@ from typing import Any
 
 import anyio
 
+from ocm_async import clock
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.apis.core import ServiceAccount
@@ -126,7 +126,7 @@ def claim(existing: R, wanted: R, vouched: bool) -> R:
 class Unclaimed:
     """A key's state: since when no add-on has used its token objects."""
 
-    since: float = field(default_factory=time.monotonic)
+    since: float = field(default_factory=clock.monotonic)
 
 
 def wants_tokens(addon: ManagedClusterAddOn | None) -> bool:
@@ -232,7 +232,7 @@ def _may_be_restored(addon: ManagedClusterAddOn | None, window: float, ctx: Cont
     has_driver = addon and addon.kube_client and addon.kube_client.driver
     if has_driver or (addon and find_condition(addon.conditions, READY)):
         return False
-    left = ctx.state(Unclaimed).since + window - time.monotonic()
+    left = ctx.state(Unclaimed).since + window - clock.monotonic()
     if left <= 0 or ctx.dry_run:  # a plan shows where the waiting would end
         return False
     ctx.requeue_after(left)

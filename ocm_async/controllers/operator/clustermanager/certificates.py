@@ -5,12 +5,13 @@ The order matters. No certificate is served before the bundle that vouches for i
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Any, NoReturn
 
 import anyio.to_thread
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.apis.core import ConfigMap, Namespace, Secret, to_base64
 from ocm_async.apis.operator import ClusterManager
@@ -49,14 +50,14 @@ class NamespaceMissing(Failure):
     retry_after = 1.0
 
 
-async def reconcile(clock: Clock, recheck_period: float, ctx: Context) -> None:
+async def reconcile(now: Clock, recheck_period: float, ctx: Context) -> None:
     manager = ctx.cached(CLUSTER_MANAGERS).get(ctx.key)
     if manager is None:
         ctx.note("the ClusterManager is gone")
     elif manager.deleting:
         await _clean_up(manager, ctx)
     elif await _namespace_is_usable(routing.hub_namespace(manager), recheck_period, ctx):
-        await _rotate(routing.hub_namespace(manager), clock(), ctx)
+        await _rotate(routing.hub_namespace(manager), now(), ctx)
 
 
 async def _namespace_is_usable(name: str, recheck_period: float, ctx: Context) -> bool:
@@ -162,7 +163,7 @@ def _removals(namespace: str, ctx: Context) -> Iterator[Absent[Any]]:
             yield Absent(source, existing, "the ClusterManager is being deleted")
 
 
-def controller(recheck_period: float, clock: Clock = lambda: datetime.now(UTC)) -> Controller:
+def controller(recheck_period: float, now: Clock = clock.now) -> Controller:
     secrets = CERTIFICATE_SECRETS.values()
     return Controller(
         name="clustermanager-certificates",
@@ -171,7 +172,7 @@ def controller(recheck_period: float, clock: Clock = lambda: datetime.now(UTC)) 
             *(Watch(source, routing.cluster_manager_secret_keys) for source in secrets),
             Watch(CA_BUNDLES, routing.cluster_manager_configmap_keys),
         ],
-        reconcile=partial(reconcile, clock, recheck_period),
+        reconcile=partial(reconcile, now, recheck_period),
         needs=[
             *(may(source, "create", "patch", "delete") for source in _MANAGED),
             may(Namespace, "get"),

@@ -1,9 +1,9 @@
 """A CMA's key: which clusters must get the add-on, and which may lose it."""
 
-import time
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
+from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.controllers.addon.hub import placements
@@ -54,7 +54,7 @@ class Fleet:
 class _Waiting:
     """A CMA's key's state, while an undecided Placement keeps uninstalls waiting."""
 
-    since: float = field(default_factory=time.monotonic)
+    since: float = field(default_factory=clock.monotonic)
 
 
 async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
@@ -119,7 +119,7 @@ def _warn(choice: Choice, survey: Survey, patience: float, ctx: Context) -> None
     undecided = {key: it for key, it in choice.placements.items() if it.stage is Stage.UNDECIDED}
     if not (undecided and survey.unwanted):
         ctx.forget(_Waiting)
-    elif (left := ctx.state(_Waiting).since + patience - time.monotonic()) > 0 and not ctx.dry_run:
+    elif (left := ctx.state(_Waiting).since + patience - clock.monotonic()) > 0 and not ctx.dry_run:
         ctx.requeue_after(left)  # every change of a Placement passes through this for a moment
     else:
         for key, standing in undecided.items():

@@ -6,12 +6,12 @@ No CSR is ever denied. One that we do not approve stays pending, for a person to
 import base64
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import anyio.to_thread
 
+from ocm_async import clock
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_template import TemplateSigner
 from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER
@@ -133,7 +133,7 @@ async def _sign(
         with impersonating(account_user(account)):
             secret = await ctx.read(Secret, key)
         authority = await authority_in(secret, key)
-        leaf = await anyio.to_thread.run_sync(requests.issue, request, authority, datetime.now(UTC))
+        leaf = await anyio.to_thread.run_sync(requests.issue, request, authority, clock.now())
         certificate = to_base64(leaf)
     unsigned = IssuedCertificate(name=csr.name, uid=csr.uid, version=csr.version, paused=csr.paused)
     signed = replace(unsigned, certificate=certificate)
@@ -149,7 +149,7 @@ async def authority_in(secret: Secret | None, key: Key) -> requests.Authority:
         raise UnusableAuthority(f"the signing CA, Secret {key}, does not exist")
     pair = Pair(secret.value("tls.crt") or b"", secret.value("tls.key") or b"")
     try:
-        return await anyio.to_thread.run_sync(requests.read_authority, pair, datetime.now(UTC))
+        return await anyio.to_thread.run_sync(requests.read_authority, pair, clock.now())
     except requests.Unusable as error:
         raise UnusableAuthority(f"the signing CA, Secret {key}, is unusable: {error}") from None
 

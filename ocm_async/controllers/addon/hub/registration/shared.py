@@ -3,13 +3,13 @@
 One key for each add-on writes them, so a thousand new clusters cost a few writes, not a thousand.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from ocm_async import clock
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import find_condition
@@ -88,10 +88,10 @@ class Members:
 
 async def reconcile(account: str, restore_window: float, ctx: Context) -> None:
     name, pace = ctx.key.name, ctx.state(_Pace)
-    if (wait := pace.next_pass - time.monotonic()) > 0 and not ctx.dry_run:
+    if (wait := pace.next_pass - clock.monotonic()) > 0 and not ctx.dry_run:
         ctx.requeue_after(wait)
         return
-    pace.next_pass = time.monotonic() + BATCH_PERIOD
+    pace.next_pass = clock.monotonic() + BATCH_PERIOD
     addons, existing = ctx.cached(ADDONS).named(name), bindings.shared_bindings(name, ctx)
     members = await _members(addons, existing, ctx)
     for agent in await _awaiting_restore(addons, existing, restore_window, ctx):
@@ -143,7 +143,7 @@ async def _awaiting_restore(
     ctx: Context,
 ) -> list[Agent]:
     """Bound agents whose MCA was not seen to go. A restore may bring a binding back first."""
-    witness, now, name = ctx.state(_Witness), time.monotonic(), ctx.key.name
+    witness, now, name = ctx.state(_Witness), clock.monotonic(), ctx.key.name
     witness.seen.update(addon.namespace for addon in addons.readable)
     unseen = {}
     async for subject in paced(it for binding in existing for it in binding.subjects):

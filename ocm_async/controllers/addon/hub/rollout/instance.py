@@ -1,10 +1,10 @@
 """A (cluster, add-on) key: report one member, and write that MCA's status in one patch."""
 
 import math
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from ocm_async import clock
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigReference
 from ocm_async.apis.base.record import Key
@@ -65,7 +65,7 @@ def _report(fleet: Fleet, ctx: Context, last: bool = False) -> Lane | None:
 
     After the `last` report of a pass, that includes the member itself.
     """
-    cluster, addon, now = *ctx.key, time.time()
+    cluster, addon, now = *ctx.key, clock.wall()
     before = [(it.rollout.members.get(cluster), it.rollout.complete) for it in fleet.lanes]
     lane = fleet.observe(cluster, ctx, now)
     released = fleet.advance([lane] if lane else fleet.lanes, now)
@@ -94,11 +94,11 @@ async def _admit(
 ) -> None:
     cluster, goal = addon.namespace, lane.goal
     situation = fleet.situation(addon, goal, ctx)
-    after = _with_generations(member.admitted(situation, goal.strategy, time.time()), fleet, ctx)
+    after = _with_generations(member.admitted(situation, goal.strategy, clock.wall()), fleet, ctx)
     fleet.sending[cluster] = goal.target
     if prepare:
         after = await prepare(after, ctx)
-    after = member.after_admission(after, situation, time.time())
+    after = member.after_admission(after, situation, clock.wall())
     reason = f"{goal.title} is rolled back" if goal.verdict else f"admitted by {goal.title}"
     # On this very version: another could be paused, or want other configs.
     error = (await ctx.converge(Update(ADDONS, addon, after, reason))).error
@@ -118,16 +118,16 @@ async def _keep_status(
     situation = fleet.situation(addon, goal, ctx)
     reason = _reason(lane, situation.waiting, fleet, ctx)
     ctx.note(reason)
-    after = member.unadmitted_status(situation, time.time())
-    if (ends := member.relapse_ends(after, situation, time.time())) < math.inf:
-        ctx.requeue_after(ends - time.time())
+    after = member.unadmitted_status(situation, clock.wall())
+    if (ends := member.relapse_ends(after, situation, clock.wall())) < math.inf:
+        ctx.requeue_after(ends - clock.wall())
     # A new MCA's first report goes with its admission, if that is only moments away.
     early = (lane is None or lane.goal.awaited) and not addon.conditions
     if after is addon or early:
         ctx.forget(_Step)
         return False
     if _is_passing_step(addon, after) and not ctx.dry_run:
-        step, now = ctx.state(_Step), time.monotonic()
+        step, now = ctx.state(_Step), clock.monotonic()
         step.due = step.due or now + _step_wait(lane)
         if now < step.due:
             ctx.requeue_after(step.due - now)
@@ -135,14 +135,14 @@ async def _keep_status(
 
     def edit(current: ManagedClusterAddOn) -> ManagedClusterAddOn:
         latest = fleet.situation(current, goal, ctx)
-        wanted = after if current is addon else member.unadmitted_status(latest, time.time())
+        wanted = after if current is addon else member.unadmitted_status(latest, clock.wall())
         return current if wanted is current else _with_generations(wanted, fleet, ctx)
 
     outcome = await ctx.converge(Edit(ADDONS, addon, edit, reason))
     if outcome.error is None:
         ctx.forget(_Step)
         if situation.waiting and not ctx.dry_run:
-            fleet.told(time.time())
+            fleet.told(clock.wall())
     return outcome.result in (Result.APPLIED, Result.PLANNED)
 
 

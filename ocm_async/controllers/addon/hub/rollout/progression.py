@@ -1,9 +1,9 @@
 """A CMA's key: keep the fleet's machines up to date, and write the CMA's status in one patch."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
+from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.addon_configs import KNOWN_GOOD, InstallProgression
 from ocm_async.apis.base.record import Key
@@ -45,12 +45,12 @@ async def reconcile(ctx: Context) -> None:
         return
     fleet = ctx.state(Fleet)
     # A plan has no later pass, so it shows where the wait for a hash would end.
-    touched = await fleet.refresh(cma, ctx, time.time(), patient=not ctx.dry_run)
-    released = fleet.advance(fleet.lanes, time.time())
+    touched = await fleet.refresh(cma, ctx, clock.wall(), patient=not ctx.dry_run)
+    released = fleet.advance(fleet.lanes, clock.wall())
     async for cluster in paced((*sorted(released), *sorted(touched - released))):
         ctx.enqueue(Key(cluster, cma.name))
     busy = sum(lane.rollout.count(*BUSY) for lane in fleet.lanes)
-    if (seconds := fleet.next_timer(time.time())) < math.inf or busy:
+    if (seconds := fleet.next_timer(clock.wall())) < math.inf or busy:
         ctx.requeue_after(min(seconds, _LONGEST_SLEEP))
     hashes = Hashes(cma, ctx)
     for lane in fleet.lanes:
@@ -71,7 +71,7 @@ async def _write(
 ) -> None:
     if after == cma:
         return
-    last, now = ctx.state(_LastWrite), time.monotonic()
+    last, now = ctx.state(_LastWrite), clock.monotonic()
     only_counts = _without_counts(after) == _without_counts(cma)
     if only_counts and now < last.at + period and not ctx.dry_run:
         ctx.requeue_after(last.at + period - now)

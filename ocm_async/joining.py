@@ -52,12 +52,17 @@ async def join(admin: Cluster, cluster: str, allowed: Collection[str]) -> Member
     return member_in(existing)
 
 
-async def leave(admin: Cluster, member: Member) -> None:
-    """The access goes first, since a namespace takes a while to empty, or can get stuck."""
-    for kind in (RoleBinding, ServiceAccount):
+async def leave(admin: Cluster, cluster: str) -> bool:
+    """Returns whether it had a namespace. One that has lost its other marks still gives access."""
+    namespace = await admin.read(Namespace, Key("", namespace_of(cluster)))
+    if namespace is None or namespace.annotations.get(NAME_ANNOTATION) != cluster:
+        return False
+    for kind in (RoleBinding, ServiceAccount):  # first, since a namespace can get stuck
         with suppress(NotFound):
-            await admin.client.delete(kind.resource.path(member.namespace, AGENT))
-    await admin.client.delete(Namespace.resource.path("", member.namespace))
+            await admin.client.delete(kind.resource.path(namespace.name, AGENT))
+    if not namespace.deleting:
+        await admin.client.delete(Namespace.resource.path(*namespace.key))
+    return True
 
 
 async def issue_credential(

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -11,7 +10,7 @@ import cyclopts
 import yaml
 from cyclopts import Parameter
 
-from ocm_async import joining
+from ocm_async import clock, joining
 from ocm_async.apis.delivery import Delivery
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import flags
@@ -150,18 +149,17 @@ def remove(name: str, /, *, options: AdminOptions | None = None) -> int:
     configure_logging(LogSettings(log_level="error"))
     _check_name(name)
 
-    async def leave() -> MemberStatus:
+    async def leave() -> list[Delivery]:
         async with reach_hub(options.connection) as admin:
             known = {it.member.name: it for it in await read_members(admin, namespace_of(name))}
-            if name not in known:
+            if not await joining.leave(admin, name):
                 raise unknown_name("joined cluster", name, known)
-            await joining.leave(admin, known[name].member)
-            return known[name]
+            return known[name].deliveries if name in known else []
 
-    if (left := run_until_signal(leave)) is None:
+    if (deliveries := run_until_signal(leave)) is None:
         return INTERRUPTED
     lines = [f"Cluster {name} no longer has access."]
-    if sources := _sources(left.deliveries):
+    if sources := _sources(deliveries):
         lines.append(f"It keeps its copies of {abridged(sources, shown=10)}.")
     show((line, None) for line in lines)
     return 0
@@ -195,7 +193,7 @@ def _sources(deliveries: Collection[Delivery]) -> list[str]:
 
 def _row(cluster: MemberStatus) -> tuple[str, ...]:
     contact = utc(cluster.last_contact) if cluster.last_contact else "never"
-    silent = cluster.last_contact and why_silent(cluster.last_contact, datetime.now(UTC))
+    silent = cluster.last_contact and why_silent(cluster.last_contact, clock.now())
     return (
         cluster.member.name,
         abridged(sorted(cluster.member.allowed), ","),
@@ -210,7 +208,7 @@ def _as_json(cluster: MemberStatus) -> Json:
         "namespace": cluster.member.namespace,
         "allowedNamespaces": sorted(cluster.member.allowed),
         "lastContact": cluster.last_contact and utc(cluster.last_contact),
-        "silent": bool(why_silent(cluster.last_contact, datetime.now(UTC))),
+        "silent": bool(why_silent(cluster.last_contact, clock.now())),
         "deliveries": len(cluster.deliveries),
         "pending": _sources(cluster.pending),
         "failed": _sources(cluster.failed),

@@ -1,17 +1,20 @@
 """For `check`: whether an agent gets through to its admin cluster, and who else can read there."""
 
-import os
 import shlex
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ocm_async import clock
 from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.rbac import ClusterRoleBinding, RoleBinding
 from ocm_async.controllers.multicluster import Settings
 from ocm_async.controllers.multicluster.agent import upkeep
-from ocm_async.controllers.multicluster.agent.route import Route, route_sources, route_to_admin
+from ocm_async.controllers.multicluster.agent.route import (
+    Route,
+    route_sources,
+    route_to_admin,
+    why_not_storable,
+)
 from ocm_async.controllers.multicluster.members import agent_rights, join_command
 from ocm_async.kube.errors import Failure, Forbidden, Unauthorized
 from ocm_async.kube.reviews import allowed
@@ -46,7 +49,7 @@ async def inspect_link(cluster: Cluster, settings: Settings) -> AsyncIterator[Re
         f"on the admin cluster, run `{join_command(route.name, ['NAMESPACES'])}`, "
         "and give the agent the kubeconfig that it prints",
     )
-    if route.validity and route.validity.end <= datetime.now(UTC):
+    if route.validity and route.validity.end <= clock.now():
         yield Remark(
             "FAIL", f"admin link: the credential expired at {utc(route.validity.end)}", rejoin
         )
@@ -77,22 +80,21 @@ async def inspect_link(cluster: Cluster, settings: Settings) -> AsyncIterator[Re
         yield Remark(
             "ok", f"admin link: {route.connection.server} knows this cluster as {route.name}"
         )
-        for remark in _on_expiry(route, settings, rejoin):
+        for remark in _on_expiry(route, why_not_storable(settings, secrets), rejoin):
             yield remark
 
 
-def _on_expiry(route: Route, settings: Settings, rejoin: tuple[str, ...]) -> Iterator[Remark]:
+def _on_expiry(route: Route, obstacle: str, rejoin: tuple[str, ...]) -> Iterator[Remark]:
     if (validity := route.validity) is None:
         yield Remark("ok", "admin link: the credential names no expiry")
         return
     ends = f"admin link: the credential expires at {utc(validity.end)}"
-    file = settings.admin_kubeconfig
     if not upkeep.can_renew(route):
         yield Remark("warn", f"{ends}, and the agent cannot renew one of this kind", rejoin)
-    elif file and not os.access(Path(file).expanduser().parent, os.W_OK):
-        fix = "make its folder writable, or use --admin-kubeconfig-secret"
-        yield Remark("warn", f"{ends}, and a renewed one cannot be kept beside {file}", (fix,))
-    elif (validity.end - datetime.now(UTC)).total_seconds() < upkeep.RENEW_AFTER * validity.seconds:
+    elif obstacle:
+        fix = "keep the kubeconfig in a Secret or a folder that can be written"
+        yield Remark("warn", f"{ends}, and cannot be renewed, since {obstacle}", (fix,))
+    elif (validity.end - clock.now()).total_seconds() < upkeep.RENEW_AFTER * validity.seconds:
         yield Remark("warn", f"{ends}, and its renewal is overdue", ("read the agent's log",))
     else:
         yield Remark("ok", f"{ends}, and the agent renews it before then")

@@ -3,9 +3,9 @@
 import difflib
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from ocm_async import clock
 from ocm_async.apis import multicluster
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.delivery import Delivery, delivery_name
@@ -184,7 +184,8 @@ def _as_reported(source: Wrapper, cluster: str, found: Snapshot | None) -> Stand
     if current and current.state in _STATES:
         failed = _STATES[current.state] is State.FAILED
         return Standing(cluster, _STATES[current.state], current.message or "", "Failed" * failed)
-    if found and cluster != ADMIN_NAME and member_named(cluster, found) is None:
+    # Without an entry it may be this cluster, whose name only the operator knows.
+    if current and found and cluster != ADMIN_NAME and member_named(cluster, found) is None:
         similar = difflib.get_close_matches(cluster[:253], [it.name for it in members_in(found)], 1)
         why = "no cluster of this name has joined" + "".join(f"; nearest: {it}" for it in similar)
         return Standing(
@@ -215,7 +216,7 @@ def _of_member(
 
 
 def _as_answered(member: Member, delivery: Delivery, found: Snapshot) -> Standing:
-    silence = why_silent(last_contact(member, found), datetime.now(UTC))
+    silence = why_silent(last_contact(member, found), clock.now())
     if delivery.answer is None:
         what = "removed its copy" if delivery.withdrawn else "answered"
         why = f"it has not {what} yet" + f": {silence}" * bool(silence)

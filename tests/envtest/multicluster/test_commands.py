@@ -125,3 +125,12 @@ async def test_a_tenant_gets_the_status_from_the_source_alone(hub, lab, east):
 
     assert (done.status, "Shown from its own status alone" in done.out) == (0, True)
     assert (misspelt.status, "nearest: shop/settings" in misspelt.err) == (2, True)
+
+
+async def test_remove_revokes_a_cluster_whose_namespace_has_lost_its_label(hub):
+    await admit(hub, "east", "shop")
+    await hub.label("Namespace", namespace_of("east"), {"ocm-async.io/cluster-namespace": None})
+
+    done = await command(hub, "cluster", "remove", "east")
+
+    assert (done.status, await hub.all("ServiceAccount", namespace_of("east"))) == (0, [])

@@ -28,8 +28,9 @@ async def test_a_token_is_renewed_without_a_gap_and_kept(hub, second, east, monk
     if kept_in == "Secret":
         await second.create("Secret", "shop/admin", data={"admin-kubeconfig": b64(written)})
         east.flags[1] = "--admin-kubeconfig-secret=shop/admin"
-    due = iter([True])
-    monkeypatch.setattr(upkeep, "_is_due", lambda validity: next(due, False))
+    monkeypatch.setattr(
+        upkeep, "RENEW_AFTER", -1
+    )  # every token is due, as by a clock that is ahead
     await place(hub, "east")
 
     await east.start()
@@ -38,6 +39,8 @@ async def test_a_token_is_renewed_without_a_gap_and_kept(hub, second, east, monk
     await until_state(hub, "Succeeded")
     assert [it for it in east.link.requests if it.status in (401, 403)] == []
     assert east.operator.metric("ocm_async_admin_credential_lifetime_seconds") == 3600
+    await east.operator.idle()
+    assert len(east.link.seen("POST .*/token")) == 1
     await east.operator.stop()
     east.link.requests.clear()
     await east.start()
@@ -56,7 +59,9 @@ async def test_the_admin_cluster_notices_a_silent_agent(hub, second, lab, monkey
     for module in (members, heartbeats):
         monkeypatch.setattr(module, "SILENT_AFTER", timedelta(seconds=3))
 
+    await second.annotate("Namespace", "kube-system", {"ocm-async.io/paused": "true"})
     await east.start()
+    await second.annotate("Namespace", "kube-system", None)
     await eventually(lambda: operator.metric("ocm_async_silent_clusters") == 0)
     await east.operator.stop()
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+from ocm_async.controllers.multicluster.admin import withdrawals
 from ocm_async.controllers.multicluster.members import AGENT, namespace_of
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
+    MANAGED,
     MCCM,
     MCS,
     REF,
@@ -15,6 +17,7 @@ from tests.envtest.multicluster.wrappers import (
     enrol,
     move,
     place,
+    start_admin,
     until_event,
     until_message,
     until_state,
@@ -104,10 +107,12 @@ async def test_a_kubeconfig_that_leads_to_this_cluster_changes_no_wrapper(hub, l
     member.controllers = "--controllers=multicluster-configmap-agent"
     await member.start()
 
-    await place(hub, "east")
-
+    await place(hub, "east", labels=MANAGED)
     await until_message(hub, "east", "the admin kubeconfig leads to this very cluster")
-    assert "labels" not in (await hub.get(MCCM, REF))["metadata"]
+    await move(hub, "west")
+    await hub.until_gone("Delivery", delivery_ref("east"))
+
+    assert (await hub.get(MCCM, REF))["metadata"]["labels"] == MANAGED
 
 
 @pytest.mark.parametrize("reconciler", [SECRETS])
@@ -160,3 +165,35 @@ async def test_a_tombstone_that_has_been_taken_back_deletes_nothing(hub, second,
 
     await until_state(hub, "Succeeded", east="Succeeded")
     assert not east.operator.proxy.seen("DELETE")
+
+
+async def test_a_paused_source_that_is_orphaned_keeps_its_children(hub, admin_operator):
+    await admit(hub, "east", "shop")
+    await place(hub, "east")
+    await hub.until("Delivery", delivery_ref("east"))
+    await hub.annotate(MCCM, REF, {"ocm-async.io/paused": "true"})
+    await hub.delete(MCCM, REF, propagationPolicy="Orphan")
+    await admin_operator.idle()
+
+    await hub.patch(MCCM, REF, {"metadata": {"finalizers": None}})  # as the collector does
+
+    await hub.until(
+        "Delivery", delivery_ref("east"), lambda it: it["spec"]["withdrawn"] == "Orphan"
+    )
+
+
+async def test_a_refused_delivery_holds_up_no_withdrawal_from_another(hub, lab, monkeypatch):
+    monkeypatch.setattr(withdrawals, "_RECHECK", 0.2)
+    operator = await start_admin(lab, hub)
+    for name in ("east", "north"):
+        await admit(hub, name, "shop")
+    refusal = operator.proxy.fail(
+        f"POST .*/{namespace_of('north')}/deliveries", 503, headers={"Retry-After": "300"}
+    )
+    await place(hub, "east", "north")
+    await until_state(hub, "Failed")
+
+    await move(hub, "north")
+
+    await hub.until("Delivery", delivery_ref("east"), lambda it: it["spec"]["withdrawn"])
+    assert refusal.hits

@@ -1,9 +1,9 @@
 """A source's key: one Delivery for each cluster that it is placed on, and one status for all."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ocm_async import clock
 from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.multicluster import State, Wrapper
 from ocm_async.controllers.multicluster.admin import withdrawals
@@ -42,12 +42,12 @@ async def reconcile(kind: type[Wrapper], settings: Settings, ctx: Context) -> No
         return
     if source and not source.deleting:
         last = ctx.state(_LastPass)
-        wait = last.ended + _DEBOUNCE_PER_CLUSTER * len(source.placement) - time.monotonic()
+        wait = last.ended + _DEBOUNCE_PER_CLUSTER * len(source.placement) - clock.monotonic()
         if wait > 0 and last.generation == source.generation and not ctx.dry_run:
             ctx.requeue_after(wait)
             return
         await _deliver(source, cluster_name(settings, ctx), ctx)
-        last.generation, last.ended = source.generation, time.monotonic()
+        last.generation, last.ended = source.generation, clock.monotonic()
     await withdrawals.withdraw(kind, source, ctx)
 
 

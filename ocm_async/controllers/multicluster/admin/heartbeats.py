@@ -1,8 +1,8 @@
 """Notice a managed cluster whose agent no longer renews its Lease on the admin cluster."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.delivery import Delivery
 from ocm_async.controllers.multicluster.members import (
@@ -26,7 +26,7 @@ async def reconcile(ctx: Context) -> None:
     if (member := member_at(ctx.key.name, ctx)) is None:
         ctx.forget(_Contact)
         return
-    contact, now = last_contact(member, ctx), datetime.now(UTC)
+    contact, now = last_contact(member, ctx), clock.now()
     silence = why_silent(contact, now)
     ctx.state(_Contact).silent = bool(silence)
     if silence:

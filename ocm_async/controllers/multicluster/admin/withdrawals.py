@@ -6,7 +6,6 @@ namespace kube-system stands for all sources of a kind: it has the ledger, and t
 """
 
 import hashlib
-import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from typing import Any
 
 import anyio
 
+from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object, Unreadable
 from ocm_async.apis.core import Namespace
 from ocm_async.apis.delivery import Delivery, Withdrawal
@@ -43,6 +43,7 @@ from ocm_async.runtime import (
 from ocm_async.text import abridged
 
 ANCHOR = Source(Namespace, name=WHOLE_CLUSTER.name)
+_RECHECK = 5.0  # seconds
 
 
 @dataclass
@@ -62,7 +63,7 @@ async def note_deletions(kind: type[Wrapper], background: Background) -> None:
 
     def on_change(old: Any, new: Any) -> None:
         seen = background.state(WHOLE_CLUSTER, Removals).seen_deleted
-        if isinstance(new, Wrapper) and new.deleting and ORPHAN_FINALIZER in new.finalizers:
+        if _is_orphaning(new):
             seen[new.key] = Withdrawal.ORPHAN
         elif _is_live(new):
             seen.pop(new.key, None)
@@ -107,9 +108,13 @@ async def withdraw(kind: type[Wrapper], source: Wrapper | None, ctx: Context) ->
     unwanted = [it for member, it in stored.items() if _is_unwanted(it, member, placed)]
     removals = ctx.state_of(WHOLE_CLUSTER, Removals) or Removals()
     brake = ctx.state_of(WHOLE_CLUSTER, Brake) or Brake()
+    if _is_orphaning(source):  # perhaps since before this operator started
+        removals.seen_deleted[ctx.key] = Withdrawal.ORPHAN
     how = removals.seen_deleted.get(ctx.key, Withdrawal.DELETE)
     if unwanted and how is Withdrawal.DELETE:
         if not brake.releases(removal_of(ctx.key, source), WHOLE_CLUSTER, ctx):
+            if ctx.failures and not brake.held:  # the brake wakes no key that is backing off
+                ctx.requeue_after(_RECHECK)
             return
         if removal_of(ctx.key, await ctx.read(kind, ctx.key)) != removal_of(ctx.key, source):
             ctx.wait_for_watch(f"the {kind.resource.kind}")
@@ -117,7 +122,8 @@ async def withdraw(kind: type[Wrapper], source: Wrapper | None, ctx: Context) ->
     reason = f"{kind.resource.kind} {ctx.key} is no longer placed there"
     tombstones = [Update(deliveries, it, tombstone_of(it, how), reason) for it in unwanted]
     if not any(outcome.error for outcome in await ctx.converge_together(tombstones)):
-        if not _is_live(source):  # or a deletion during this very pass would be forgotten
+        # Or a deletion during this very pass, or one that a pause holds back, would be forgotten.
+        if not (_is_live(source) or ctx.dry_run):
             removals.seen_deleted.pop(ctx.key, None)
         if ctx.key in removals.pending and not (source and source.paused):
             brake.recount(WHOLE_CLUSTER, ctx)
@@ -180,7 +186,7 @@ def _survey(kind: type[Wrapper], caches: Caches) -> tuple[Counter[str], dict[Key
 def _remember(
     state: Removals, losses: Mapping[str, Set[str]], sizes: Counter[str], window: float
 ) -> None:
-    now = time.monotonic()
+    now = clock.monotonic()
     state.recent = {it: entry for it, entry in state.recent.items() if entry[0] > now - window}
     for removal, clusters in losses.items():
         state.recent[removal] = now, {*clusters, *state.recent.get(removal, (0, ()))[1]}
@@ -198,6 +204,10 @@ def _is_mass_removal(
         settings.is_mass_uninstall(lost[it] + inherited, state.sizes_before[it] + inherited)
         for it in set[str]().union(*losses.values())
     )
+
+
+def _is_orphaning(source: Wrapper | Unreadable | None) -> bool:
+    return isinstance(source, Wrapper) and source.deleting and ORPHAN_FINALIZER in source.finalizers
 
 
 def _is_live(source: Wrapper | Unreadable | None) -> bool:

@@ -6,7 +6,13 @@ from functools import partial
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Namespace
 from ocm_async.apis.delivery import LONGEST_MESSAGE, Delivery, Withdrawal, delivery_name
-from ocm_async.apis.multicluster import MultiClusterConfigMap, Placed, State, Wrapper
+from ocm_async.apis.multicluster import (
+    MultiClusterConfigMap,
+    MultiClusterSecret,
+    Placed,
+    State,
+    Wrapper,
+)
 from ocm_async.controllers.multicluster.agent import upkeep
 from ocm_async.controllers.multicluster.agent.link import Link, Session
 from ocm_async.controllers.multicluster.agent.route import rights_to_store, route_sources
@@ -78,7 +84,8 @@ def amend_copy(source_uid: str, existing: Wrapper, wanted: Wrapper) -> Wrapper:
     if existing.deleting:
         return existing
     consents = existing.annotations.get(ADOPT_ANNOTATION) == "true"
-    same = existing.template_digest == wanted.template_digest
+    unmarked = isinstance(existing, MultiClusterSecret)
+    same = unmarked and existing.template_digest == wanted.template_digest
     if not (is_collectable(existing) or consents or same):
         raise Terminal(
             f"{described} was created on this cluster, and is left alone; delete it, or "
@@ -162,6 +169,8 @@ class Agent:
         self, tombstone: Delivery, local: Wrapper | None, session: Session, ctx: Context
     ) -> Answer | None:
         orphan = tombstone.withdrawn is Withdrawal.ORPHAN
+        if local and local.uid == tombstone.source.uid:
+            local = None  # the admin kubeconfig leads to this very cluster, and that is the source
         if local is None or not is_collectable(local) or (orphan and local.deleting):
             return Answer(State.SUCCEEDED, "it has no copy")
         if not local.deleting:

@@ -5,6 +5,7 @@ same Secret, or in another file. It names the token that it replaces, and a new 
 """
 
 import hashlib
+import os
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
@@ -69,8 +70,19 @@ async def route_to_admin(settings: Settings, caches: Caches) -> Route | None:
     return Route(name, connection, await anyio.to_thread.run_sync(validity_of, connection), lineage)
 
 
+def why_not_storable(settings: Settings, caches: Caches) -> str:
+    """What keeps a renewed token from being stored, if anything."""
+    if file := settings.admin_kubeconfig:
+        writable = os.access(_beside(file).parent, os.W_OK)
+        return "" if writable else f"the folder of {file} is not writable"
+    secret = _place(settings)[0].find(caches)
+    return f"Secret {secret.key} is immutable" if secret and secret.immutable else ""
+
+
 async def store_token(token: str, route: Route, settings: Settings, ctx: Context) -> None:
     """The link then finds it there, as it would after a restart."""
+    if obstacle := why_not_storable(settings, ctx):
+        raise ConfigError(f"cannot store a renewed token: {obstacle}")
     content = b"%s %s\n" % (route.lineage, token.encode())
     if file := settings.admin_kubeconfig:
         await anyio.to_thread.run_sync(_write, _beside(file), content)
@@ -81,8 +93,6 @@ async def store_token(token: str, route: Route, settings: Settings, ctx: Context
         return replace(secret, data={**secret.data, key + RENEWED: to_base64(content)})
 
     if secret := place.find(ctx):
-        if secret.immutable:
-            raise ConfigError(f"cannot store a renewed token: Secret {place.key} is immutable")
         await ctx.converge(Edit(place.source, secret, edit, "keeps the renewed token"))
 
 
@@ -127,7 +137,4 @@ def _write(file: Path, content: bytes) -> None:
             draft.write(content)
         Path(draft.name).replace(file)
     except OSError as error:
-        raise ConfigError(
-            f"cannot store a renewed token in {file}: {error.strerror}; "
-            "make its folder writable, or use --admin-kubeconfig-secret"
-        ) from None
+        raise ConfigError(f"cannot store a renewed token in {file}: {error.strerror}") from None

@@ -2,12 +2,12 @@
 PYTHON ?= python3
 NOX = .venv/bin/nox
 
-.PHONY: test tests lint demo package matrix soak bench roles lock
+.PHONY: test tests lint demo package matrix soak sim bench roles lock
 
 test: $(NOX)
 	@$(NOX)
 
-tests lint demo package matrix soak bench roles lock: $(NOX)
+tests lint demo package matrix soak sim bench roles lock: $(NOX)
 	@$(NOX) --session $@ -- $(ARGS)
 
 $(NOX): requirements.lock

@@ -122,6 +122,13 @@ def soak(session: nox.Session) -> None:
 
 
 @nox.session
+def sim(session: nox.Session) -> None:
+    """Hunt for ways to break a rollout, on virtual time. Try `-- --seed 7 --runs 100`."""
+    install(session, "test")
+    session.run("python", "-m", "tests.sim", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Measure the API server's limit, the operator and any peers. Try `-- --help`."""
     install(session, "bench")

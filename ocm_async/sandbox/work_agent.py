@@ -100,7 +100,7 @@ async def report(hub: Admin, work: Json, failing: Collection[str] = ()) -> None:
         each | {"conditions": conditions_of(False)}
         if each["resourceMeta"]["kind"] in failing
         else each
-        for each in _manifest_statuses(work["spec"], conditions_of(True))
+        for each in manifest_statuses(work["spec"], conditions_of(True), _as_running)
     ]
     status = {"conditions": conditions, "resourceStatus": {"manifests": manifests}}
     path = await hub.path("ManifestWork", f"{metadata['namespace']}/{metadata['name']}")
@@ -108,7 +108,10 @@ async def report(hub: Admin, work: Json, failing: Collection[str] = ()) -> None:
     await hub.client.patch(f"{path}/status", {"metadata": guard, "status": status})
 
 
-def _manifest_statuses(spec: Json, conditions: list[Json]) -> Iterator[Json]:
+def manifest_statuses(
+    spec: Json, conditions: list[Json], as_running: Callable[[Json], Json]
+) -> Iterator[Json]:
+    """`as_running` gives the object that the cluster holds for a manifest."""
     for ordinal, manifest in enumerate(spec.get("workload", {}).get("manifests") or ()):
         group, _, version = manifest["apiVersion"].rpartition("/")
         identifier = {
@@ -125,7 +128,7 @@ def _manifest_statuses(spec: Json, conditions: list[Json]) -> Iterator[Json]:
         ]
         values = [
             {"name": name, "fieldValue": {"type": _TYPES[type(it)], _TYPES[type(it)].lower(): it}}
-            for name, it in _feedback(_as_running(manifest), rules)
+            for name, it in _feedback(as_running(manifest), rules)
             if it is not None
         ]
         yield {

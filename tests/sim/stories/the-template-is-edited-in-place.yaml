@@ -1,0 +1,5 @@
+breaks: way-back
+seed: 44
+setup: {rollback: true}
+steps:
+- {after: 301, action: edit, nature: crashes}

@@ -1,0 +1,5 @@
+breaks: exposure
+seed: 23
+setup: {}
+steps:
+- {after: 1, action: push, nature: cuts-off}

@@ -1,0 +1,79 @@
+"""Each test runs the simulator as `make sim` does, in a process with fixed string hashes."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.sim.oracle import INVARIANTS
+from tests.sim.story import ACTIONS, Setup, Step, Story, invented, shrunk
+
+HERE = Path(__file__).parent
+# One that names an invariant under `breaks` is a fault that has yet to be mended.
+STORIES = {file: yaml.safe_load(file.read_bytes()) for file in sorted(HERE.glob("stories/*.yaml"))}
+KNOWN_TO_BREAK = sorted({it["breaks"] for it in STORIES.values() if "breaks" in it})
+
+
+class StillBroken(AssertionError):
+    pass
+
+
+def simulate(*flags):
+    command = [sys.executable, "-m", "tests.sim", "--as-json", *map(str, flags)]
+    done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, text=True, check=False)
+    assert "runs broke an invariant" in done.stderr, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def as_parameter(file):
+    known = "breaks" in STORIES[file]
+    expected = pytest.mark.xfail(known, reason=file.stem, strict=True, raises=StillBroken)
+    return pytest.param(file, id=file.stem, marks=expected)
+
+
+@pytest.mark.parametrize("file", [as_parameter(it) for it in STORIES])
+def test_a_story_breaks_no_invariant(file):
+    [outcome] = simulate("--story", file)
+
+    if outcome["broken"] and outcome["broken"] == STORIES[file].get("breaks"):
+        raise StillBroken(INVARIANTS[outcome["broken"]])
+    assert outcome["broken"] is None
+
+
+@pytest.mark.parametrize("seed", [200, 210, 220, 230])
+def test_invented_stories_break_nothing_that_is_not_known(seed):
+    ignored = [f"--ignore={it}" for it in KNOWN_TO_BREAK]
+
+    outcomes = simulate(f"--seed={seed}", "--runs=10", *ignored)
+
+    assert [it["broken"] for it in outcomes] == [None] * 10, outcomes
+
+
+def test_a_seed_replays_exactly_in_another_process_and_after_another_run():
+    [_, later], [alone] = simulate("--seed=50", "--runs=2"), simulate("--seed=51", "--runs=1")
+
+    assert later == alone
+
+
+def test_stories_use_every_action_and_survive_being_saved():
+    stories = [invented(seed) for seed in range(300)]
+
+    assert {step.action for story in stories for step in story.steps} == set(ACTIONS)
+    assert [
+        Story.from_plain(yaml.safe_load(yaml.safe_dump(it.plain()))) for it in stories
+    ] == stories
+
+
+def test_shrinking_keeps_only_what_the_failure_needs_and_its_times():
+    steps = [Step(10, action, {}) for action in ("kill", "prune", "kill", "restore", "kill")]
+    story = Story(1, Setup(clusters=9, rollback=True, soak=120), tuple(steps))
+
+    def fails(it):
+        return it.setup.rollback and {"prune", "restore"} <= {step.action for step in it.steps}
+
+    needed = (Step(20, "prune", {}), Step(20, "restore", {}))
+    assert shrunk(story, fails) == replace(story, setup=Setup(rollback=True), steps=needed)

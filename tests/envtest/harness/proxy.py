@@ -10,6 +10,7 @@ import math
 import re
 import ssl
 import time
+import weakref
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -66,6 +67,7 @@ class Proxy:
         self._faults = []
         self._delays = []
         self._open = {}  # each request under way, with its transport
+        self._handlers = weakref.WeakSet()
 
     def seen(self, pattern):
         return [seen for seen in self.requests if re.match(pattern, str(seen))]
@@ -163,9 +165,12 @@ class Proxy:
                 yield self
             finally:
                 self.cut("")
+                for handler in list(self._handlers):  # a watch would wait for its next event
+                    handler.cancel()
                 await runner.cleanup()
 
     async def _handle(self, request):
+        self._handlers.add(asyncio.current_task())
         body = await request.read()
         verb = request.method
         if verb == "GET" and request.query.get("watch"):

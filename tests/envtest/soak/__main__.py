@@ -1,5 +1,6 @@
 """`make soak`"""
 
+import itertools
 import os
 import secrets
 import tempfile
@@ -10,6 +11,7 @@ import cyclopts
 from ocm_async.sandbox.admin import sandbox_cluster
 from ocm_async.sandbox.crds import definitions
 from tests.envtest.harness.operator import Lab
+from tests.envtest.soak import crash_points
 from tests.envtest.soak.run import Soak
 
 
@@ -23,6 +25,10 @@ async def main(*, seconds: float = 300, seed: int | None = None):
         lab = Lab(Path(folder))
         async with sandbox_cluster(chosen) as hub, sandbox_cluster(chosen) as admin, lab.stack:
             print("Passed:", await Soak(hub, admin, lab, seed).run(seconds))
+        async with sandbox_cluster(chosen) as hub:
+            for scenario in crash_points.SCENARIOS:
+                count = await crash_points.check(hub, scenario, Path(folder), itertools.count(1))
+                print(f"Passed: {count} crash points of {scenario}", flush=True)
 
 
 cyclopts.run(main)

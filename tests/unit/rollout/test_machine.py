@@ -149,3 +149,14 @@ def test_one_event_runs_as_many_lines_at_any_size(kind):
         return count
 
     assert lines(35) == lines(3500)
+
+
+@pytest.mark.parametrize(
+    ("succeeded", "offline", "passed"), [(0, 1, False), (1, 2, False), (2, 2, False), (3, 2, True)]
+)
+def test_a_version_is_good_only_once_over_half_have_succeeded(succeeded, offline, passed):
+    rollout = Rollout(Strategy())
+    for number, phase in enumerate([Phase.SUCCEEDED] * succeeded + [Phase.OFFLINE] * offline):
+        rollout.put(f"c{number}", Member(0, phase), 0)
+
+    assert rollout.passed is passed

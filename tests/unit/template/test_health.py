@@ -99,6 +99,8 @@ LATE = {"progress": "ProgressDeadlineExceeded"}
         ("DaemonSet", DONE | {"updated": 1, "strategy": "OnDelete"}, None),
         ("DaemonSet", DONE | {"available": 1}, "has 1 of 2 pods available"),
         ("StatefulSet", DONE | {"current": "b", "update": "b"}, None),
+        ("Deployment", DONE | {"available": None}, "has 0 of 2 updated replicas available"),
+        ("StatefulSet", DONE | {"updated": 1, "update": "b", "strategy": "OnDelete"}, None),
         ("StatefulSet", DONE | {"ready": 1}, "has 1 of 2 pods ready"),
         ("StatefulSet", DONE | {"updated": 1, "update": "b"}, "has 1 of 2 pods updated"),
         ("StatefulSet", DONE | {"updated": 1, "update": "b", "partition": 1}, None),

@@ -106,9 +106,11 @@ class Lookout:
         self._manager = manager
         self._cluster = cluster
         self._held_until: Mapping[Key, tuple[Lease, float]] = {}
+        self._looked_at = -math.inf
 
     def sign(self) -> str | None:
         cluster, now = self._cluster, clock.monotonic()
+        self._looked_at = now
         try:
             leases = cluster.cached(self._manager.leases).all().complete()
         except UnreadableError as error:
@@ -122,9 +124,9 @@ class Lookout:
         )
 
     def next_expiry(self) -> float:
-        """Seconds until a Lease runs out, which sends no event."""
-        now = clock.monotonic()
-        return min((it - now for _, it in self._held_until.values() if it > now), default=math.inf)
+        """Seconds until a Lease runs out that was held at the last look. That sends no event."""
+        ends = (it for _, it in self._held_until.values() if it > self._looked_at)
+        return max(0.0, min(ends, default=math.inf) - clock.monotonic())
 
     def _end_of(self, lease: Lease, now: float) -> float:
         if lease.key not in self._held_until or not lease.holder:

@@ -39,6 +39,8 @@ class Replica(Process):
         controllers, required = options.chosen()
         settings = _Settings(context=name), options.lease, options.running
         self._supervisor = _Supervisor(controllers, *settings, required)
+        # Twenty samples a second would be most of a run.
+        self._supervisor.metrics.measure_loop_lag = anyio.sleep_forever
         self._world, self._scope = world, anyio.CancelScope()
         context = contextvars.copy_context()
         context.run(process.set, self)

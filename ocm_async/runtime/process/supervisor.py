@@ -1,9 +1,8 @@
 """Own every task. If one dies, the rest are cancelled and the error ends the process."""
 
-import asyncio
 import math
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
 import anyio
@@ -94,6 +93,7 @@ class Supervisor:
                     dry_run=self._settings.dry_run,
                 )
                 task_status.started(address)
+                tasks.start_soon(self.metrics.measure_loop_lag)
                 tasks.start_soon(self._warn_of_other_managers, cluster)
                 for runner in self.runners:
                     tasks.start_soon(runner.keep_caches, self._settings.discovery_period)
@@ -102,15 +102,8 @@ class Supervisor:
                 else:
                     await self._lead(cluster, None if self._settings.dry_run else lambda: None)
 
-    @asynccontextmanager
-    async def _endpoints(self) -> AsyncIterator[str]:
-        """Serve health and metrics, and measure the event loop for them."""
-        async with serving(self._settings.http_address, self._checks, self.metrics.registry) as at:
-            measuring = asyncio.create_task(self.metrics.measure_loop_lag())
-            try:
-                yield at
-            finally:
-                measuring.cancel()
+    def _endpoints(self) -> AbstractAsyncContextManager[str]:
+        return serving(self._settings.http_address, self._checks, self.metrics.registry)
 
     async def _lead(self, cluster: Cluster, fence: Fence | None) -> None:
         recorder = Recorder(cluster, self.metrics, fence) if fence else None

@@ -126,7 +126,9 @@ class Cluster:
 
     def _as_running(self, manifest):
         if manifest["kind"] == "Job":
-            return manifest | {"status": {"failed": 1}}
+            return manifest | {
+                "status": {"conditions": [self._condition("Failed", "True", self.skew)]}
+            }
         if manifest["kind"] not in ("Deployment", "DaemonSet"):
             return manifest
         daemons, now = manifest["kind"] == "DaemonSet", self._world.now

@@ -59,19 +59,7 @@ class Oracle:
             self.breaks("stuck", f"the first install never reached {_listed(lacking)}", fatal=True)
 
     def wanted(self, version):
-        settled = self._setup.soak + START + _LAG
-        following = self._following()
-        if (
-            following
-            and self._world.natures[self._wanted] == "good"
-            and (
-                self._wanted == "v1"
-                or all(
-                    it.version == self._wanted and self._world.now - it.since > settled
-                    for it in following
-                )
-            )
-        ):
+        if self._wanted == "v1" or (self._wanted and self._has_passed()):
             self._stable = self._wanted
         self._wanted, self._wanted_at = version, self._world.now
         self._note_canaries()
@@ -84,7 +72,7 @@ class Oracle:
             if sent := self._sent.pop(cluster, None):
                 self._withdrawn[sent[0]] += cluster not in self._exposed[sent[0]]
 
-    def falls_ill(self, cluster):
+    def falls_ill(self):
         self._ill_at = self._world.now
 
     def starts(self, cluster):
@@ -119,34 +107,38 @@ class Oracle:
                 key_of(body)[0], change.old and version_in(change.old), version_in(body)
             )
         elif change.kind == "ClusterManagementAddOn" and _rolled_back(change.new):
-            healthy_fleet = (
-                self._ill_at < self._wanted_at - _LAG or self._setup.workload != "DaemonSet"
-            )
+            healthy_fleet = self._ill_at < self._wanted_at - _LAG
             about_it = self._world.now - self._wanted_at > _LAG and not _rolled_back(change.old)
             if about_it and healthy_fleet and self._world.natures[self._wanted] == "good":
                 self.breaks("blame", f"{self._wanted} works, and was rolled back")
 
     def at_rest(self, status):
         natures, following = self._world.natures, self._following()
-        runs = ", ".join(f"{it.name} {it.version}" for it in following)
+        runs = ", ".join(f"{it.name} {it.version or 'nothing'}" for it in following)
         bad = [it for it in following if natures.get(it.version, "good") != "good"]
-        behind = [
-            it
-            for it in following
-            if self._stable and it.version and _number(it.version) < _number(self._stable)
-        ]
-        if (
-            self._setup.rollback
-            and natures[self._wanted] != "good"
-            and (behind or len(bad) > self._setup.max_failures)
-        ):
-            self.breaks("way-back", f"{self._stable} was stable, but in the end they run: {runs}")
-        if status.state == "progressing":
-            self.breaks("stuck", f"`status` says progressing for ever, and they run: {runs}")
+        if self._setup.rollback and natures[self._wanted] != "good":
+            behind = any(
+                _number(it.version) < _number(self._stable) for it in following if it.version
+            )
+            tolerated = 0 if status.state == "rolled-back" else self._setup.max_failures
+            if behind or len(bad) > tolerated:
+                self.breaks(
+                    "way-back", f"{self._stable} was stable, but in the end they run: {runs}"
+                )
+        if status.state in ("progressing", "rolling-back"):
+            self.breaks("stuck", f"`status` says {status.state} for ever, and they run: {runs}")
         done = all(it.version == self._wanted for it in following) and not bad
         if status.state == "complete" and not done:
             self.breaks("status", f"`status` says complete, and they run: {runs}")
         self.raise_if_broken()
+
+    def _has_passed(self):
+        """Whether the operator must know by now that the wanted version works everywhere."""
+        world, following = self._world, self._following()
+        since = max([world.troubled_until, *(it.since for it in following)])
+        everywhere = following and all(it.version == self._wanted for it in following)
+        known = world.now - since > self._setup.soak + START + _LAG
+        return everywhere and known and world.natures[self._wanted] == "good"
 
     def _judge_deletion(self, kind, cluster, name):
         stored = self._store.get("ManagedCluster", ("", cluster))
@@ -179,12 +171,8 @@ class Oracle:
                     self._canaries[version].add(cluster["metadata"]["name"])
 
     def _following(self):
-        """The clusters that are to run what the placement wants."""
-        return [
-            it
-            for it in self._world.clusters.values()
-            if it.version and not self._is_pinned(it.name)
-        ]
+        """The clusters that are to run what the placement wants, once faults have ended."""
+        return [it for it in self._world.clusters.values() if not self._is_pinned(it.name)]
 
     def _is_pinned(self, cluster):
         addon = self._store.get("ManagedClusterAddOn", (cluster, "logs")) or {}

@@ -34,7 +34,7 @@ class World:
         self._template = ""  # the one that the add-on names
         self._replicas, self._dead = [], []
         self._faults = {kind: Counter() for kind in KINDS}
-        self._troubled_until = 0.0
+        self.troubled_until = 0.0
         self._settling = False
         self.store.listeners.append(self._on_change)
 
@@ -67,7 +67,7 @@ class World:
             for after, action, details in self.story.steps:
                 await self._wait(after)
                 self._act(action, dict(details))
-            await self._wait(max(self._troubled_until - self.now, 0) + self._time_to_spread())
+            await self._wait(max(self.troubled_until - self.now, 0) + self._time_to_spread())
             self._settling = True
             for cluster in self.clusters.values():
                 cluster.changed()
@@ -143,13 +143,15 @@ class World:
         for body in backup:
             if "deletionTimestamp" not in body["metadata"]:
                 self.later(self._dice.uniform(0, 30), self._bring_back, body)
-        self._troubled_until = max(self._troubled_until, self.now + 30)
+        self.troubled_until = max(self.troubled_until, self.now + 30)
 
     def disconnect(self, cluster):
+        self.oracle.falls_ill()  # its last report may be of pods that are starting
         return self._count(self.clusters[cluster], "outages", self.clusters[cluster].changed)
 
     def lose_node(self, cluster):
-        self.oracle.falls_ill(cluster)
+        if self.story.setup.workload == "DaemonSet":  # a Deployment's pods move
+            self.oracle.falls_ill()
         return self._count(self.clusters[cluster], "dead_nodes", self.clusters[cluster].changed)
 
     def scale(self, cluster):
@@ -187,7 +189,7 @@ class World:
         seconds = details.pop("seconds", 0)
         if undo := getattr(self, action)(**details):
             self.later(seconds, undo)
-            self._troubled_until = max(self._troubled_until, self.now + seconds)
+            self.troubled_until = max(self.troubled_until, self.now + seconds)
 
     def _build(self):
         setup = self.story.setup

@@ -15,8 +15,9 @@ from tests.envtest.rollout.test_templates import images
 from tests.envtest.rollout.world import MCA, PLACEMENT, World
 
 CLUSTERS = ["c1", "c2", "c3"]
-FLAGS = ("--controllers=addon-manager", "--uninstall-delay=0.1")
-QUICK = ("--lease-duration=3", "--renew-deadline=2.5", "--retry-period=0.2")
+FLAGS = ("--controllers=addon-manager", "--uninstall-delay=0.1", "--retry-period=0.3")
+PATIENT = ("--lease-duration=600", "--renew-deadline=500")  # so that load ends no term
+LEASE = "open-cluster-management/ocm-async"
 SAFE = {"ocm-async.io/rollout-gate": "healthy", "ocm-async.io/on-rollout-failure": "rollback"}
 
 
@@ -57,7 +58,7 @@ async def end_state(hub, lab, scenario, last_write=None, expected=None):
     """
     async with work_agent(hub):
         leader, standby = await _install(hub, lab)
-        ending = _Ending(leader, last_write)
+        ending = _Ending(hub, leader, last_write)
         await SCENARIOS[scenario](hub)
         ending.cancel()
         survivor = standby if ending.happened else leader
@@ -75,9 +76,9 @@ async def end_state(hub, lab, scenario, last_write=None, expected=None):
 class _Ending:
     """From that write on, nothing gets through. So the Lease runs out, as after SIGKILL."""
 
-    def __init__(self, leader, last_write):
+    def __init__(self, hub, leader, last_write):
         self.happened = False
-        self._proxy, self._last_write = leader.proxy, last_write
+        self._hub, self._proxy, self._last_write = hub, leader.proxy, last_write
         self._proxy.requests.clear()
         self._fault = self._proxy.inject("", self._on_request)
 
@@ -89,6 +90,8 @@ class _Ending:
         if self.happened:
             return web.Response(status=503)
         self.happened = len(self._proxy.writes()) == self._last_write
+        if self.happened:
+            await self._hub.patch("Lease", LEASE, {"spec": {"leaseDurationSeconds": 1}})
         return None
 
 
@@ -102,8 +105,8 @@ async def _install(hub, lab):
         )
     await rollouts.schedule(hub, PLACEMENT, {"": CLUSTERS})
     await _want(hub, "v1")
-    leader = await lab.start(hub, *FLAGS, *QUICK, elect=True)
-    standby = await lab.start(hub, *FLAGS, elect=True, wait=False)
+    leader = await lab.start(hub, *FLAGS, *PATIENT, elect=True)
+    standby = await lab.start(hub, *FLAGS, *PATIENT, elect=True, wait=False)
     await _until(hub, "Completed", "logs:1")
     await eventually(lambda: all(it.synced.is_set() for it in standby.supervisor.runners))
     await leader.idle()

@@ -1,17 +1,28 @@
 """The gate and rollback, under any order of reconciles, reports, delays and restarts."""
 
+import re
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ocm_async.apis.addon import GATE
-from ocm_async.apis.addon_configs import RolloutOptions, RolloutStrategy
+from ocm_async.apis.addon import GATE, GROUP, ManagedClusterAddOn
+from ocm_async.apis.addon_configs import (
+    ConfigReference,
+    ConfigVersion,
+    RolloutOptions,
+    RolloutStrategy,
+)
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
-from ocm_async.controllers.addon.hub.rollout import instance, progression
+from ocm_async.apis.meta import find_condition, timestamp
+from ocm_async.controllers.addon.hub import works
+from ocm_async.controllers.addon.hub.rollout import instance, member, progression
 from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE, ROLLED_BACK
+from ocm_async.controllers.addon.hub.rollout.strategy import Strategy
 from ocm_async.controllers.addon.hub.sources import CLUSTER_STATES, CMAS
 from tests.unit.rollout.simulation import CMA, Simulation
 
@@ -151,3 +162,55 @@ async def test_a_slot_that_was_given_before_a_halt_is_not_used():
         await fleet.settle()
 
         assert fleet.having("new") == {"c0", "c1"}
+
+
+def reference(name, applied=True):
+    config = ConfigVersion(namespace="ns", name=name, spec_hash=name)
+    return ConfigReference(
+        group=GROUP, resource=f"{name}s", desired=config, applied=config if applied else None
+    )
+
+
+@pytest.mark.parametrize("gated", [False, True])
+def test_dropping_a_config_must_pass_the_gate_too(gated):
+    kept, dropped = reference("kept"), reference("dropped")
+    addon = ManagedClusterAddOn(namespace="c0", name="logs", config_references=(kept, dropped))
+    situation = member.Situation(addon=addon, wanted={kept.id: "kept"}, gated=gated)
+
+    [after] = member.admitted(situation, Strategy(), 1e9).config_references
+
+    assert (after.desired, after.applied) == (kept.desired, None if gated else kept.desired)
+
+
+@pytest.mark.parametrize(
+    ("references", "busy_for", "excused"),
+    [([], 999, False), ([False], DEADLINE - 5, False), ([False], DEADLINE + 5, True)],
+)
+def test_only_a_cluster_that_is_past_its_deadline_counts_as_unhealthy_before(
+    references, busy_for, excused
+):
+    since = timestamp(datetime.fromtimestamp(1e9 - busy_for, UTC))
+    addon = ManagedClusterAddOn(
+        namespace="c0",
+        name="logs",
+        config_references=tuple(reference("old", it) for it in references),
+        conditions=(replace(works.NOT_READY, last_transition_time=since),),
+    )
+    situation = member.Situation(addon=addon, wanted={reference("new").id: "new"}, gated=True)
+
+    after = member.admitted(situation, Strategy(deadline=DEADLINE), 1e9)
+
+    assert bool(find_condition(after.conditions, works.UNHEALTHY_BEFORE)) is excused
+
+
+async def test_those_who_wait_are_told_so_and_a_rollback_names_both_versions():
+    async with settled_fleet() as fleet:
+        fleet.want("new", progressive(1), SAFE)
+        await fleet.settle()
+        assert find_condition(fleet.addon("c5").conditions, works.CONFIGURED).status == "False"
+
+        await finish(fleet, lambda cluster: cluster not in fleet.having("new"))
+
+        verdict = fleet.progression(ROLLED_BACK)
+        assert (verdict.status, verdict.reason) == ("True", "TooManyFailures")
+        assert re.match(r"Rolled back from \S+ ns/new to \S+ ns/good, since c0", verdict.message)

@@ -54,9 +54,10 @@ _DONE = {Action.CREATE: "created", Action.UPDATE: "updated", Action.REPLACE: "up
 
 
 @dataclass
-class _Unreported:
-    """A key's state: what was done to the child, until the status says so. That write can fail."""
+class _LastChange:
+    """A key's state: what was done to the child. The report of that can fail, or be cleared."""
 
+    generation: int = 0  # of the wrapper
     done: str | None = None
 
 
@@ -95,15 +96,14 @@ class Reconciler:
         written = await self._set_status(wrapper, report, here, ctx)
         if written.result is Result.APPLIED:
             ctx.state(Reporter).wrote(wrapper, report)
-        if written.error is None:
-            ctx.forget(_Unreported)
 
     async def _apply_child(self, wrapper: Wrapper, here: str, ctx: Context) -> Outcome[Child]:
         reason = f"its {wrapper.resource.kind} is placed on {here}"
         wanted, amend = desired_child(wrapper, here), partial(amend_child, wrapper)
         outcome = await ctx.converge(Present(self.children, wanted, reason, amend))
         if outcome.action and outcome.error is None:
-            ctx.state(_Unreported).done = _DONE[outcome.action]
+            last = ctx.state(_LastChange)
+            last.generation, last.done = wrapper.generation, _DONE[outcome.action]
         before = outcome.change and outcome.change.before
         if before and outcome.error is None and claim_on(before, wrapper) is not Claim.OWNED:
             message = f"Took over the existing {before.resource.kind} {before.key}"
@@ -114,7 +114,8 @@ class Reconciler:
         if outcome.error:
             state = State.PENDING if isinstance(outcome.error, Paused) else State.FAILED
             return ctx.state(Reporter).report(wrapper, here, state, str(outcome.error))
-        stored, done = wrapper.report_of(here), ctx.state(_Unreported).done
+        stored, last = wrapper.report_of(here), ctx.state(_LastChange)
+        done = last.done if last.generation == wrapper.generation else None
         if done is None and stored and stored.state == State.SUCCEEDED:
             return stamped(stored, wrapper)
         message = f"{wrapper.child_kind.resource.kind} {done or 'unchanged'}"

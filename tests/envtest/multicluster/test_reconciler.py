@@ -304,3 +304,11 @@ async def test_the_state_follows_a_remote_entry_when_the_local_one_stands(hub, o
     await hub.patch_status(MCCM, REF, {"clusters": [ours, theirs]})
 
     assert (await until_state(hub, "Succeeded"))["status"]["clusters"] == [ours, theirs]
+
+
+async def test_a_report_that_is_cleared_is_made_again_in_the_same_words(hub, operator):
+    await placed(hub, operator)
+
+    await hub.patch_status(MCCM, REF, {"clusters": None})
+
+    await until_message(hub, "local", "ConfigMap created")

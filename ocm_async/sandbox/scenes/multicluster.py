@@ -13,7 +13,7 @@ async def play(stage: Stage) -> None:
     stage.heading("One ConfigMap on several clusters")
     with stage.timed(f"a second cluster, {EDGE}, is up and has joined the hub"):
         edge = await stage.start_cluster(EDGE)
-        kubeconfig = edge.plane.folder / "admin.kubeconfig"
+        kubeconfig = edge.plane.folder / "to-hub.kubeconfig"
         kubeconfig.write_text(hub.plane.kubeconfig_text(await join(hub, EDGE, NAMESPACE)))
         await hub.create("Namespace", NAMESPACE)
         await edge.create("Namespace", NAMESPACE, labels={"verrazzano-managed": "true"})

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -6,6 +7,12 @@ import structlog
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or the collector would keep walking all that was imported. The operator tunes it too."""
+    gc.freeze()
+    gc.set_threshold(5_000, 5, 100)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -32,6 +39,7 @@ def logs():
     renderer = structlog.dev.ConsoleRenderer(
         colors=False, exception_formatter=structlog.dev.plain_traceback
     )
+    structlog.reset_defaults()
     structlog.configure(processors=[capture, structlog.processors.TimeStamper("iso"), renderer])
     yield entries
     assert not [entry for entry in entries if entry.get("exc_info")]

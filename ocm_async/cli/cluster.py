@@ -88,9 +88,9 @@ def add(name: str, /, *, options: AddOptions) -> int:
     name
         The cluster's name, as placements spell it.
     """
-    configure_logging(LogSettings(log_level="error"))
     _check_name(name)
     allowed, seconds = options.allowed(), options.seconds()
+    configure_logging(LogSettings(log_level="error"))
     if options.dry_run:
         print(yaml.safe_dump_all(objects_for(name, allowed), sort_keys=False), end="")
         return 0

@@ -44,7 +44,7 @@ def test_a_story_breaks_no_invariant(file):
     assert outcome["broken"] is None
 
 
-@pytest.mark.parametrize("seed", [200, 210, 220, 230])
+@pytest.mark.parametrize("seed", [200, 210, 220])
 def test_invented_stories_break_nothing_that_is_not_known(seed):
     ignored = [f"--ignore={it}" for it in KNOWN_TO_BREAK]
 

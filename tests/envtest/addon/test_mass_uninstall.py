@@ -299,7 +299,9 @@ async def test_plan_and_the_objects_name_the_held_clusters(hub, lab, logs):
     assert [(await ocm_async(*flags, f"--cluster={it}")).status for it in ("c1", "c2")] == [0, 1]
     (caches,) = operator.supervisor.metrics.caches.clusters
     cma, addons = caches.cached(CMAS).get(Key("", "logs")), caches.cached(ADDONS).all().readable
-    assert [(it.clusters, it.command) for it in holds(cma, addons)] == [(FLEET[2:], command)]
+    assert [(it.clusters, it.command) for it in holds(cma, addons, caches)] == [
+        (FLEET[2:], command)
+    ]
 
 
 async def test_one_commit_approves_in_advance_and_covers_no_later_mistake(hub, lab, logs):

@@ -1,5 +1,5 @@
 breaks: status
 seed: 201
-setup: {}
+setup: {strategy: All}
 steps:
 - {after: 151, action: push, nature: fails-job}

@@ -10,7 +10,7 @@ from benchmarks.results import Result
 from benchmarks.subject import OURS, Running, Subject
 from ocm_async.apis.addon import GROUP
 from ocm_async.kube.resource import Json
-from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE
+from ocm_async.runtime.settings import DEFAULT_NAMESPACE
 from ocm_async.sandbox import fleet, placements
 from ocm_async.sandbox.admin import Admin
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import aiohttp
 import orjson
 
+from ocm_async.addons.controllers.token import READY, token_objects
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import timestamp
-from ocm_async.controllers.addon.hub.token import READY, token_objects
 from ocm_async.kube.resource import Json
 from ocm_async.sandbox.admin import Admin
 

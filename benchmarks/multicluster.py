@@ -31,10 +31,10 @@ from benchmarks.subject import OURS, Running, Subject
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.delivery import Delivery, delivery_name
 from ocm_async.apis.multicluster import MultiClusterConfigMap, State
-from ocm_async.controllers.multicluster.members import AGENT, namespace_of
 from ocm_async.kube.client import Client
 from ocm_async.kube.errors import Unavailable
 from ocm_async.kube.resource import Json, Selection
+from ocm_async.multicluster.members import AGENT, namespace_of
 from ocm_async.sandbox.admin import Admin, condition, sandbox_cluster
 from ocm_async.sandbox.control_plane import control_plane
 from ocm_async.sandbox.crds import read_definitions

@@ -14,8 +14,8 @@ from benchmarks.addons import MANAGER, MCA, WORK
 from benchmarks.hub import following
 from benchmarks.limit import Write
 from benchmarks.subject import Running
+from ocm_async.addons.controllers.manager import Settings
 from ocm_async.apis.base import codec
-from ocm_async.controllers.addon.manager import Settings
 from ocm_async.kube.resource import Json, Resource, Selection, revision
 from ocm_async.sandbox import fleet
 from ocm_async.sandbox.admin import Admin

@@ -8,7 +8,10 @@ from pathlib import Path
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import LEASES, Namespace, ServiceAccount, to_base64
 from ocm_async.apis.rbac import Role, RoleBinding
-from ocm_async.controllers.multicluster.members import (
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.errors import AlreadyExists, ConfigError, NotFound
+from ocm_async.kube.resource import Json
+from ocm_async.multicluster.members import (
     AGENT,
     NAME_ANNOTATION,
     Member,
@@ -16,9 +19,6 @@ from ocm_async.controllers.multicluster.members import (
     namespace_of,
     objects_for,
 )
-from ocm_async.kube.connection import Connection
-from ocm_async.kube.errors import AlreadyExists, ConfigError, NotFound
-from ocm_async.kube.resource import Json
 from ocm_async.runtime import Cluster
 
 _RESOURCES = {

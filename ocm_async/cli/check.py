@@ -14,8 +14,8 @@ from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show
 from ocm_async.reports.preflight import Finding, Preflight, inspect_cluster
 from ocm_async.reports.takeover import Takeover
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
-from ocm_async.runtime.process.settings import LeaseSettings
 from ocm_async.runtime.rights import Right, as_rules
+from ocm_async.runtime.settings import LeaseSettings
 from ocm_async.text import abridged
 
 _INDENT = " " * 6

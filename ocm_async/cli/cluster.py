@@ -11,30 +11,30 @@ import yaml
 from cyclopts import Parameter
 
 from ocm_async import clock, joining
+from ocm_async.addons.model.strategy import duration
 from ocm_async.apis.delivery import Delivery
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import flags
 from ocm_async.cli.output import INTERRUPTED, printable, show, show_json, table
 from ocm_async.cli.status import ReportOptions
-from ocm_async.controllers.addon.hub.rollout.strategy import duration
-from ocm_async.controllers.multicluster.agent.credential import SHORTEST_TOKEN, validity_of
-from ocm_async.controllers.multicluster.marks import ADMIN_NAME
-from ocm_async.controllers.multicluster.members import (
+from ocm_async.kube.connection import Connection
+from ocm_async.kube.errors import ConfigError
+from ocm_async.kube.resource import Json
+from ocm_async.multicluster.agent.credential import SHORTEST_TOKEN, validity_of
+from ocm_async.multicluster.marks import ADMIN_NAME
+from ocm_async.multicluster.members import (
     EVERY_NAMESPACE,
     Member,
     namespace_of,
     objects_for,
     why_silent,
 )
-from ocm_async.controllers.multicluster.scope import parse_names
-from ocm_async.controllers.multicluster.settings import valid_name
-from ocm_async.kube.connection import Connection
-from ocm_async.kube.errors import ConfigError
-from ocm_async.kube.resource import Json
+from ocm_async.multicluster.scope import parse_names
+from ocm_async.multicluster.settings import valid_name
 from ocm_async.reports.members import MemberStatus, read_members, require_deliveries
 from ocm_async.reports.snapshot import reach_hub, unknown_name
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.text import abridged, utc
 
 commands = cyclopts.App(name="cluster", help="Join managed clusters to this admin cluster.")

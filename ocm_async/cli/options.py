@@ -5,11 +5,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ocm_async.controllers import addon, multicluster, operator
-from ocm_async.controllers.addon import manager as addon_manager
-from ocm_async.controllers.catalog import Chosen, choose
-from ocm_async.runtime import RemovalSettings
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async import multicluster, operator
+from ocm_async.addons import controllers as addon
+from ocm_async.addons.controllers import manager as addon_manager
+from ocm_async.brake import RemovalSettings
+from ocm_async.cli.catalog import Chosen, choose
+from ocm_async.runtime.settings import ClusterSettings
 
 
 def flags(group: str) -> Parameter:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from ocm_async.addons.controllers import install
 from ocm_async.cli import preview
 from ocm_async.cli.explain import as_json as explanation_json
 from ocm_async.cli.loop import run_until_signal
@@ -21,7 +22,6 @@ from ocm_async.cli.output import (
     show,
     show_json,
 )
-from ocm_async.controllers.addon.hub import install
 from ocm_async.kube.resource import Json
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.reports.plan import Focus, Note, Plan, Step, make_plan

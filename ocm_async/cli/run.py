@@ -8,8 +8,8 @@ from cyclopts import Parameter
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import CommonOptions, flags
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
-from ocm_async.runtime.process.settings import LeaseSettings, RunSettings
 from ocm_async.runtime.process.supervisor import Supervisor
+from ocm_async.runtime.settings import LeaseSettings, RunSettings
 
 
 @Parameter(name="*")

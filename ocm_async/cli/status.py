@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.text import Text
 
 from ocm_async import clock
+from ocm_async.addons.model.strategy import duration
 from ocm_async.cli import wrapper_status
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import flags
@@ -28,7 +29,6 @@ from ocm_async.cli.output import (
     show_json,
 )
 from ocm_async.cli.status_text import as_text
-from ocm_async.controllers.addon.hub.rollout.strategy import duration
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
 from ocm_async.reports.fleet_view import following
@@ -36,7 +36,7 @@ from ocm_async.reports.snapshot import reach_hub
 from ocm_async.reports.status import COUNTS, AddOnStatus, worst
 from ocm_async.reports.wrappers import WrapperStatus, WrapperView, reference_in
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 
 _PERIOD = 0.5  # seconds between looks
 # Seconds for which an outcome must last. The objects of one `kubectl apply` arrive one by one.

@@ -7,17 +7,17 @@ from typing import Literal, NamedTuple
 from ocm_async import clock
 from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.rbac import ClusterRoleBinding, RoleBinding
-from ocm_async.controllers.multicluster import Settings
-from ocm_async.controllers.multicluster.agent import upkeep
-from ocm_async.controllers.multicluster.agent.route import (
+from ocm_async.kube.errors import Failure, Forbidden, Unauthorized
+from ocm_async.kube.reviews import allowed
+from ocm_async.multicluster import Settings
+from ocm_async.multicluster.agent import upkeep
+from ocm_async.multicluster.agent.route import (
     Route,
     route_sources,
     route_to_admin,
     why_not_storable,
 )
-from ocm_async.controllers.multicluster.members import agent_rights, join_command
-from ocm_async.kube.errors import Failure, Forbidden, Unauthorized
-from ocm_async.kube.reviews import allowed
+from ocm_async.multicluster.members import agent_rights, join_command
 from ocm_async.reports.snapshot import Snapshot
 from ocm_async.runtime import Cluster, Source
 from ocm_async.runtime.cache.cluster import open_cluster

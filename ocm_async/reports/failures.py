@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ocm_async.addons.controllers import token
+from ocm_async.addons.hub import works
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import Condition, find_condition
-from ocm_async.controllers.addon.hub import token, works
 
 # A condition and the status in which it is a fault, in the order in which an add-on comes up.
 _FAULTS = (

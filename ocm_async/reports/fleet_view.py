@@ -5,8 +5,8 @@ from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
 from ocm_async import clock
+from ocm_async.addons.hub.sources import ADDONS, CMAS
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
-from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
 from ocm_async.kube.errors import ConfigError, Refused
 from ocm_async.reports.rollouts import SHARED_SOURCES
 from ocm_async.reports.snapshot import Snapshot, require, unknown_name, until_listed

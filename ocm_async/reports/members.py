@@ -5,15 +5,9 @@ from typing import NamedTuple
 
 from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.multicluster import WRAPPERS, State
-from ocm_async.controllers.multicluster.members import (
-    HEARTBEATS,
-    MEMBERS,
-    Member,
-    last_contact,
-    member_in,
-)
-from ocm_async.controllers.multicluster.payloads import all_deliveries
 from ocm_async.kube.errors import ConfigError
+from ocm_async.multicluster.members import HEARTBEATS, MEMBERS, Member, last_contact, member_in
+from ocm_async.multicluster.payloads import all_deliveries
 from ocm_async.reports.snapshot import Snapshot
 from ocm_async.runtime import Caches, Cluster, Source
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from ocm_async.addons.hub.sources import CLUSTER_STATES, CLUSTERS
 from ocm_async.apis.base.record import Key, Object
-from ocm_async.controllers.addon.hub.sources import CLUSTER_STATES, CLUSTERS
 from ocm_async.kube.errors import Failure
 from ocm_async.reports.explain import Explanation, explain
 from ocm_async.reports.snapshot import unknown_name, until_listed
@@ -23,11 +23,11 @@ from ocm_async.runtime.controller import warnings_for
 from ocm_async.runtime.intents import Change
 from ocm_async.runtime.loop.retries import summarise
 from ocm_async.runtime.loop.runner import Runner
-from ocm_async.runtime.loop.term import Term
-from ocm_async.runtime.process.metrics import Metrics
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.metrics import Metrics
 from ocm_async.runtime.process.supervisor import reach_cluster
+from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.runtime.write.fights import Fights
+from ocm_async.runtime.write.term import Term
 
 _WORKERS = 32
 _POLL_PERIOD = 0.05

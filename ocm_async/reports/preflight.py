@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ocm_async import multicluster
 from ocm_async.apis.core import LEASES
 from ocm_async.apis.multicluster import MultiClusterSecret
 from ocm_async.apis.rbac import account_user
-from ocm_async.controllers import multicluster
 from ocm_async.kube.discovery import is_built_in
 from ocm_async.kube.errors import AlreadyExists, Forbidden, NotFound
 from ocm_async.kube.reviews import allowed
@@ -16,10 +16,10 @@ from ocm_async.reports.access import Remark, inspect_bindings, inspect_link
 from ocm_async.reports.takeover import REPORTED_ON, Takeover, inspect_takeover
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.controller import Controller, warnings_for
-from ocm_async.runtime.process.metrics import Metrics
-from ocm_async.runtime.process.settings import ClusterSettings, LeaseSettings
+from ocm_async.runtime.metrics import Metrics
 from ocm_async.runtime.process.supervisor import reach_cluster
 from ocm_async.runtime.rights import EVENT_RIGHTS, Right, lease_rights
+from ocm_async.runtime.settings import ClusterSettings, LeaseSettings
 
 
 @dataclass

@@ -7,17 +7,17 @@ ManagedClusterAddOn, whichever manager runs.
 from collections.abc import Iterable
 from typing import Any
 
+from ocm_async.addons.hub import configs, placements, works
+from ocm_async.addons.hub.desired import Hashes
+from ocm_async.addons.hub.fleet import Fleet, Lane
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.addons.model import revision as references
+from ocm_async.addons.model.outcome import seconds_of
+from ocm_async.addons.model.rollout import Member, Phase
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.addon_configs import ConfigId
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.meta import find_condition
-from ocm_async.controllers.addon.hub import configs, placements, works
-from ocm_async.controllers.addon.hub.rollout import references
-from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
-from ocm_async.controllers.addon.hub.rollout.goal import Hashes
-from ocm_async.controllers.addon.hub.rollout.machine import Member, Phase
-from ocm_async.controllers.addon.hub.rollout.member import seconds_of
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.runtime import Caches, Source
 
 # What a rollout rests on, besides the add-on's own instances.

@@ -12,9 +12,9 @@ from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.kube.errors import BadName, ConfigError, Refused
 from ocm_async.kube.transport import Limits
 from ocm_async.runtime import Cluster, Source, Store, paced
-from ocm_async.runtime.process.metrics import Metrics
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.metrics import Metrics
 from ocm_async.runtime.process.supervisor import reach_cluster
+from ocm_async.runtime.settings import ClusterSettings
 
 _LARGEST_PAGE = 64 * 1024 * 1024  # bytes
 _NEAREST = 3

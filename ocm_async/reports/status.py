@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ocm_async.addons.controllers.fleet import status as progression
+from ocm_async.addons.hub import placements, removals, works
+from ocm_async.addons.hub.desired import Hashes
+from ocm_async.addons.hub.fleet import Fleet, Lane
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.addons.model.rollout import BUSY, Phase
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
-from ocm_async.controllers.addon.hub import placements, removals, works
-from ocm_async.controllers.addon.hub.rollout import progression
-from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
-from ocm_async.controllers.addon.hub.rollout.goal import Hashes
-from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.reports.failures import FailureGroup, cause_of, grouped
 from ocm_async.reports.rollouts import fleet_of, missing_configs
 from ocm_async.runtime import Caches, Terminal

@@ -12,18 +12,19 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from ocm_async.addons.controllers import csr as certificates
+from ocm_async.addons.hub.configs import HASHED, inputs_of
+from ocm_async.addons.hub.preview import preview
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS, UPSTREAM, cma_of
+from ocm_async.addons.hub.works import WORKS
+from ocm_async.addons.registration import bindings, status, templates
+from ocm_async.addons.registration.identity import Agent, group
+from ocm_async.addons.registration.templates import Grant
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret
 from ocm_async.apis.rbac import RoleBinding, RoleRef, account_user
-from ocm_async.controllers.addon.hub.configs import HASHED, inputs_of
-from ocm_async.controllers.addon.hub.registration import bindings, certificates, status, templates
-from ocm_async.controllers.addon.hub.registration.identity import Agent, group
-from ocm_async.controllers.addon.hub.registration.templates import Grant
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS, UPSTREAM, cma_of
-from ocm_async.controllers.addon.hub.template.preview import preview
-from ocm_async.controllers.addon.hub.works import WORKS
 from ocm_async.kube.errors import AlreadyExists, BadName, NamespaceTerminating, Refused
 from ocm_async.reports.snapshot import Snapshot
 from ocm_async.runtime import Cluster, Failure, Source, impersonating, paced

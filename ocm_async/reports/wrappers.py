@@ -10,9 +10,10 @@ from ocm_async.apis import multicluster
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.delivery import Delivery, delivery_name
 from ocm_async.apis.multicluster import GROUP, MultiClusterConfigMap, MultiClusterSecret, Wrapper
-from ocm_async.controllers.multicluster.admin import deliveries, withdrawals
-from ocm_async.controllers.multicluster.marks import ADMIN_NAME, OFF_LIMITS, WHOLE_CLUSTER, is_copy
-from ocm_async.controllers.multicluster.members import (
+from ocm_async.kube.errors import BadName, ConfigError, Forbidden, ServerError, Unavailable
+from ocm_async.multicluster.admin import deliveries, withdrawals
+from ocm_async.multicluster.marks import ADMIN_NAME, OFF_LIMITS, WHOLE_CLUSTER, is_copy
+from ocm_async.multicluster.members import (
     HEARTBEATS,
     MEMBERS,
     Member,
@@ -21,9 +22,8 @@ from ocm_async.controllers.multicluster.members import (
     member_named,
     why_silent,
 )
-from ocm_async.controllers.multicluster.payloads import all_deliveries, local_wrappers
-from ocm_async.controllers.multicluster.status import NO_TARGETS
-from ocm_async.kube.errors import BadName, ConfigError, Forbidden, ServerError, Unavailable
+from ocm_async.multicluster.payloads import all_deliveries, local_wrappers
+from ocm_async.multicluster.status import NO_TARGETS
 from ocm_async.reports.members import members_in
 from ocm_async.reports.snapshot import Snapshot, unknown_name
 from ocm_async.reports.status import State, worst

@@ -5,8 +5,8 @@ a cache for each source, turns changes into keys, and calls the function with a 
 key. The function reads the caches and states what should be true, as intents: `Present`, `Edit`,
 `Update` and `Absent`. The runtime makes that so, and retries what fails.
 
-The folders are the runtime's own: `cache` reads, `loop` schedules, `write` writes, `brake`
-holds back mass removals, and `process` holds them together.
+The folders are the runtime's own: `cache` reads, `loop` schedules, `write` writes, and
+`process` holds them together.
 """
 
 from ocm_async.kube.errors import (
@@ -22,11 +22,7 @@ from ocm_async.kube.errors import (
 )
 from ocm_async.kube.transport import impersonating
 from ocm_async.runtime.background import Background
-from ocm_async.runtime.brake.group import Group, Parts, Survey
-from ocm_async.runtime.brake.ledger import APPROVAL, LEDGER, carried, fingerprint
-from ocm_async.runtime.brake.review import HELD_UNINSTALLS, Brake
-from ocm_async.runtime.brake.settings import RemovalSettings
-from ocm_async.runtime.brake.storage import stored_hold
+from ocm_async.runtime.backoff import jittered, next_delay
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
@@ -46,26 +42,21 @@ from ocm_async.runtime.intents import (
     Update,
     merged,
 )
-from ocm_async.runtime.loop.backoff import jittered, next_delay
-from ocm_async.runtime.loop.pacing import paced
-from ocm_async.runtime.loop.state import StateGauge
 from ocm_async.runtime.other_manager import OtherManager
-from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
+from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.rights import Right, as_rules, may
+from ocm_async.runtime.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.state import StateGauge
 from ocm_async.runtime.subject import Ref, Subject
 from ocm_async.runtime.watches import Caches, Watch, changes_in, no_keys
 
 __all__ = [
-    "APPROVAL",
     "DEFAULT_NAMESPACE",
-    "HELD_UNINSTALLS",
-    "LEDGER",
     "Absent",
     "Action",
     "ApiError",
     "Background",
-    "Brake",
     "Caches",
     "Cluster",
     "ConfigError",
@@ -77,7 +68,6 @@ __all__ = [
     "FailureMessages",
     "Flags",
     "Forbidden",
-    "Group",
     "Informer",
     "Listing",
     "NamespaceName",
@@ -85,11 +75,9 @@ __all__ = [
     "Occupied",
     "OtherManager",
     "Outcome",
-    "Parts",
     "Paused",
     "Present",
     "Ref",
-    "RemovalSettings",
     "Result",
     "Right",
     "Seconds",
@@ -98,16 +86,13 @@ __all__ = [
     "StateGauge",
     "Store",
     "Subject",
-    "Survey",
     "Terminal",
     "Throttled",
     "Unavailable",
     "Update",
     "Watch",
     "as_rules",
-    "carried",
     "changes_in",
-    "fingerprint",
     "impersonating",
     "jittered",
     "may",
@@ -117,5 +102,4 @@ __all__ = [
     "paced",
     "report_failure",
     "set_conditions",
-    "stored_hold",
 ]

@@ -10,10 +10,10 @@ from ocm_async.apis.base.record import Key, R
 from ocm_async.kube.connection import Connection
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
-from ocm_async.runtime.loop.pacing import paced
-from ocm_async.runtime.loop.state import States
-from ocm_async.runtime.loop.term import Term
+from ocm_async.runtime.pacing import paced
+from ocm_async.runtime.state import States
 from ocm_async.runtime.watches import Watch
+from ocm_async.runtime.write.term import Term
 
 S = TypeVar("S")
 

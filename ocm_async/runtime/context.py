@@ -15,11 +15,11 @@ from ocm_async.kube.transport import Limits
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.intents import Intent, Outcome
-from ocm_async.runtime.loop.pacing import paced
-from ocm_async.runtime.loop.state import States
-from ocm_async.runtime.loop.term import Term
+from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.state import States
 from ocm_async.runtime.write.converge import Converger
+from ocm_async.runtime.write.term import Term
 
 log = structlog.get_logger()
 

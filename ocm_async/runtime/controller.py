@@ -12,10 +12,10 @@ from ocm_async.runtime.background import Background
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.store import Index
 from ocm_async.runtime.context import Context
-from ocm_async.runtime.loop.state import StateGauge
 from ocm_async.runtime.other_manager import OtherManager
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.state import StateGauge
 from ocm_async.runtime.subject import Ref, Subject
 from ocm_async.runtime.watches import Watch
 

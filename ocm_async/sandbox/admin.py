@@ -11,7 +11,7 @@ from typing import Any
 from ocm_async.kube.client import Client
 from ocm_async.kube.errors import AlreadyExists, ApiError, NotFound
 from ocm_async.kube.resource import Json, Resource, Selection
-from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE
+from ocm_async.runtime.settings import DEFAULT_NAMESPACE
 from ocm_async.sandbox.control_plane import ControlPlane, control_plane
 from ocm_async.sandbox.waiting import eventually
 

@@ -1,6 +1,6 @@
 """Join a managed cluster to a sandbox, with the objects that `ocm-async cluster add` makes."""
 
-from ocm_async.controllers.multicluster.members import AGENT, namespace_of, objects_for
+from ocm_async.multicluster.members import AGENT, namespace_of, objects_for
 from ocm_async.sandbox.admin import Admin
 
 

@@ -12,8 +12,8 @@ from ocm_async.cli.run import RunOptions
 from ocm_async.kube.connection import Connection
 from ocm_async.reports.fleet_view import following
 from ocm_async.runtime.cache.cluster import open_cluster
-from ocm_async.runtime.process.settings import ClusterSettings
 from ocm_async.runtime.process.supervisor import Supervisor
+from ocm_async.runtime.settings import ClusterSettings
 from tests.sim.loop import Process, process
 from tests.sim.server import Link
 

@@ -3,6 +3,16 @@
 import base64
 from collections.abc import Sequence
 
+from ocm_async.addons.controllers import template, token
+from ocm_async.addons.controllers.csr import CLUSTER_LABEL, REQUESTS
+from ocm_async.addons.hub import removals, works
+from ocm_async.addons.model.health import rolls_out, unfinished_rollout
+from ocm_async.addons.registration import status as registration
+from ocm_async.addons.registration.approval import objection
+from ocm_async.addons.registration.identity import Agent
+from ocm_async.addons.registration.templates import has_hub_client, signers_of, template_of
+from ocm_async.addons.render.conditions import availability
+from ocm_async.addons.render.works import deploy_works, has_template
 from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER
 from ocm_async.apis.certificates import SigningRequest
 from ocm_async.apis.meta import find_condition
@@ -13,19 +23,6 @@ from ocm_async.apis.work import (
     ManifestWork,
     WholeManifestWork,
 )
-from ocm_async.controllers.addon.hub import removals, template, token, works
-from ocm_async.controllers.addon.hub.registration import status as registration
-from ocm_async.controllers.addon.hub.registration.approval import objection
-from ocm_async.controllers.addon.hub.registration.certificates import CLUSTER_LABEL, REQUESTS
-from ocm_async.controllers.addon.hub.registration.identity import Agent
-from ocm_async.controllers.addon.hub.registration.templates import (
-    has_hub_client,
-    signers_of,
-    template_of,
-)
-from ocm_async.controllers.addon.hub.template.conditions import availability
-from ocm_async.controllers.addon.hub.template.wanted import deploy_works, has_template
-from ocm_async.controllers.addon.hub.workload_health import rolls_out, unfinished_rollout
 from ocm_async.pki import requests
 from ocm_async.reports.explain.case import (
     CHECK_MANAGER,

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from ocm_async.addons.hub import works
+from ocm_async.addons.hub.fleet import Fleet, Lane
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CLUSTERS, CMAS
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
 from ocm_async.apis.meta import Condition, find_condition
 from ocm_async.apis.work import ADDON_NAME_LABEL, ADDON_NAMESPACE_LABEL, ManifestWork
-from ocm_async.controllers.addon.hub import works
-from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CLUSTERS, CMAS
 from ocm_async.reports.snapshot import Snapshot, require, unknown_name
 from ocm_async.runtime import Cluster, Source
 

@@ -1,14 +1,14 @@
 """The steps that decide whether a cluster has an add-on at all."""
 
+from ocm_async.addons.controllers.cluster import hooks
+from ocm_async.addons.hub import placements, removals
+from ocm_async.addons.hub.desired import placement_refs
+from ocm_async.addons.hub.sources import ADDONS
+from ocm_async.addons.render.parsed import PRE_DELETE
+from ocm_async.addons.render.works import hook_work_name
 from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn
 from ocm_async.apis.base.record import PAUSED, Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, Placement, PlacementDecision
-from ocm_async.controllers.addon.hub import placements, removals
-from ocm_async.controllers.addon.hub.rollout.goal import placement_refs
-from ocm_async.controllers.addon.hub.sources import ADDONS
-from ocm_async.controllers.addon.hub.template import hooks
-from ocm_async.controllers.addon.hub.template.parsed import PRE_DELETE
-from ocm_async.controllers.addon.hub.template.wanted import hook_work_name
 from ocm_async.reports.explain.case import (
     CHECK_MANAGER,
     Case,

@@ -1,14 +1,14 @@
 """The steps that decide which configs a cluster gets, and when."""
 
 from ocm_async import clock
+from ocm_async.addons.hub import configs, works
+from ocm_async.addons.hub.desired import Hashes, placement_refs
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES
+from ocm_async.addons.model import record as rollback
+from ocm_async.addons.model.rollout import BUSY, Phase
+from ocm_async.addons.model.strategy import Type
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.addon_configs import ConfigId
-from ocm_async.controllers.addon.hub import configs, works
-from ocm_async.controllers.addon.hub.rollout import rollback
-from ocm_async.controllers.addon.hub.rollout.goal import Hashes, placement_refs
-from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Phase
-from ocm_async.controllers.addon.hub.rollout.strategy import Type
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES
 from ocm_async.reports.explain.case import (
     Case,
     Link,

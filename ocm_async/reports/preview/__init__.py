@@ -11,15 +11,15 @@ from typing import Any
 
 import anyio.to_thread
 
+from ocm_async.addons.hub import configs
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId
 from ocm_async.apis.addon_template import ConfigObject
 from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.multicluster import Wrapper
-from ocm_async.controllers.addon.hub import configs
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
-from ocm_async.controllers.multicluster.children import desired_child
 from ocm_async.kube.client import Client
+from ocm_async.multicluster.children import desired_child
 from ocm_async.reports.diff import diff_lines
 from ocm_async.reports.failures import CLUSTER
 from ocm_async.reports.plan import Focus, Note, Plan, Progress, make_plan
@@ -30,7 +30,7 @@ from ocm_async.reports.rollouts import SHARED_SOURCES
 from ocm_async.reports.snapshot import Snapshot, reach_hub, unknown_name
 from ocm_async.runtime import Action, Cluster, Controller, Source
 from ocm_async.runtime.intents import Change
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 
 
 @dataclass

@@ -12,18 +12,19 @@ from typing import NamedTuple
 import orjson
 
 from ocm_async import clock
+from ocm_async.addons.controllers.fleet import status as progression
+from ocm_async.addons.hub import configs
+from ocm_async.addons.hub.desired import Hashes
+from ocm_async.addons.hub.fleet import Fleet, Lane
+from ocm_async.addons.hub.sources import ADDONS, CMAS
+from ocm_async.addons.model import revision as references
+from ocm_async.addons.model.rollout import BUSY, Member, Phase
+from ocm_async.addons.render.manifests import Recipe, render
+from ocm_async.addons.render.works import BAD_INPUT, recipe_of
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId, ConfigReferences
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.work import ManifestWork
-from ocm_async.controllers.addon.hub import configs
-from ocm_async.controllers.addon.hub.rollout import progression, references
-from ocm_async.controllers.addon.hub.rollout.fleet import Fleet, Lane
-from ocm_async.controllers.addon.hub.rollout.goal import Hashes
-from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Member, Phase
-from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
-from ocm_async.controllers.addon.hub.template.render import Recipe, render
-from ocm_async.controllers.addon.hub.template.wanted import BAD_INPUT, recipe_of
 from ocm_async.kube.resource import Json
 from ocm_async.reports.diff import diff_lines
 from ocm_async.reports.failures import CLUSTER, anonymous

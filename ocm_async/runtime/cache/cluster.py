@@ -21,9 +21,9 @@ from ocm_async.kube.transport import Limits, Observer
 from ocm_async.runtime.cache.history import History
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
-from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.source import Source
-from ocm_async.runtime.write.window import Window
+from ocm_async.runtime.window import Window
 
 
 class NotSynced(Failure):

@@ -16,10 +16,10 @@ from ocm_async.kube import wire
 from ocm_async.kube.client import ANY_VERSION, Client, Page
 from ocm_async.kube.errors import Expired, Failure, Throttled
 from ocm_async.kube.resource import Json, Resource, revision
+from ocm_async.runtime.backoff import jittered, next_delay
 from ocm_async.runtime.cache.history import History, Witness
 from ocm_async.runtime.cache.overlay import Overlay, Withdrawn
-from ocm_async.runtime.loop.backoff import jittered, next_delay
-from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.source import Source
 
 log = structlog.get_logger()

@@ -13,8 +13,8 @@ from typing import NamedTuple, Protocol
 import anyio
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.loop.backoff import jittered, next_delay
-from ocm_async.runtime.loop.rounds import Rounds
+from ocm_async.runtime.backoff import jittered, next_delay
+from ocm_async.runtime.rounds import Rounds
 
 LONGEST_BACKOFF = 300.0
 

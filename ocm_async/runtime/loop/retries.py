@@ -7,8 +7,8 @@ from ocm_async.apis.base.record import Key
 from ocm_async.kube.errors import Conflict, Failure, NamespaceTerminating
 from ocm_async.runtime.context import Context
 from ocm_async.runtime.intents import Paused, Result, Terminal
+from ocm_async.runtime.loop.metrics import ControllerMetrics
 from ocm_async.runtime.loop.queue import Work, WorkQueue
-from ocm_async.runtime.process.metrics import ControllerMetrics
 from ocm_async.runtime.write.fights import WriteFight
 from ocm_async.text import abridged
 

@@ -13,22 +13,22 @@ from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object
 from ocm_async.kube.errors import ApiError, Failure
 from ocm_async.runtime.background import Background
+from ocm_async.runtime.backoff import jittered
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.context import Context, Enqueue
 from ocm_async.runtime.controller import Controller
-from ocm_async.runtime.loop.backoff import jittered
-from ocm_async.runtime.loop.pacing import paced
+from ocm_async.runtime.loop.metrics import ControllerMetrics
 from ocm_async.runtime.loop.queue import Priority, WorkQueue
 from ocm_async.runtime.loop.standby import Standby
-from ocm_async.runtime.loop.state import States
-from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.loop.workers import Workers
-from ocm_async.runtime.process.metrics import ControllerMetrics
-from ocm_async.runtime.process.settings import RunSettings
+from ocm_async.runtime.pacing import paced
+from ocm_async.runtime.settings import RunSettings
 from ocm_async.runtime.source import Source
+from ocm_async.runtime.state import States
 from ocm_async.runtime.watches import Watch
 from ocm_async.runtime.write.converge import Converger
+from ocm_async.runtime.write.term import Term
 
 log = structlog.get_logger()
 

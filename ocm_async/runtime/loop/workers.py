@@ -11,11 +11,11 @@ from ocm_async.apis.base.record import Key
 from ocm_async.runtime.context import Context, Enqueue
 from ocm_async.runtime.controller import Controller
 from ocm_async.runtime.intents import Result
+from ocm_async.runtime.loop.metrics import ControllerMetrics
 from ocm_async.runtime.loop.own_writes import OwnWrites
 from ocm_async.runtime.loop.pauses import Pauses
 from ocm_async.runtime.loop.queue import Priority, Work, WorkQueue
 from ocm_async.runtime.loop.retries import Retries
-from ocm_async.runtime.process.metrics import ControllerMetrics
 
 Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, tuple[Context, list[Exception]]]]
 

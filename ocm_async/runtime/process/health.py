@@ -10,7 +10,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from ocm_async.kube.errors import ConfigError
-from ocm_async.runtime.process.settings import split_address
+from ocm_async.runtime.settings import split_address
 
 
 class Check(NamedTuple):

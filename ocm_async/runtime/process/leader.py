@@ -21,7 +21,7 @@ from ocm_async.kube.errors import ConfigError, Conflict, Failure, Forbidden, Not
 from ocm_async.kube.pool import Lane
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import Fence
-from ocm_async.runtime.process.settings import LeaseSettings
+from ocm_async.runtime.settings import LeaseSettings
 
 log = structlog.get_logger()
 

@@ -10,7 +10,7 @@ import orjson
 import structlog
 from structlog.typing import Processor
 
-from ocm_async.runtime.process.settings import Flags
+from ocm_async.runtime.settings import Flags
 
 
 class LogSettings(Flags):

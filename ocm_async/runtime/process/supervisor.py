@@ -16,14 +16,14 @@ from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster, open_cluster
 from ocm_async.runtime.controller import Controller, warnings_for
 from ocm_async.runtime.loop.runner import Runner
-from ocm_async.runtime.loop.state import StateCollector, StateGauge
-from ocm_async.runtime.loop.term import Term
+from ocm_async.runtime.metrics import Metrics
 from ocm_async.runtime.process.health import Check, serving
 from ocm_async.runtime.process.leader import Election
-from ocm_async.runtime.process.metrics import Metrics
-from ocm_async.runtime.process.settings import ClusterSettings, LeaseSettings, RunSettings
+from ocm_async.runtime.settings import ClusterSettings, LeaseSettings, RunSettings
+from ocm_async.runtime.state import StateCollector, StateGauge
 from ocm_async.runtime.write.events import Recorder
 from ocm_async.runtime.write.fights import Fights
+from ocm_async.runtime.write.term import Term
 
 log = structlog.get_logger()
 

@@ -25,10 +25,10 @@ from ocm_async.runtime.intents import (
     Update,
     change_from,
 )
-from ocm_async.runtime.loop.term import Term
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.subject import Ref, Subject
 from ocm_async.runtime.write import additions, fights
+from ocm_async.runtime.write.term import Term
 from ocm_async.runtime.write.updates import PendingEdit
 from ocm_async.runtime.write.writer import Writer
 

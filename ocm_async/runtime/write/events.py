@@ -16,7 +16,7 @@ from ocm_async.kube.errors import AlreadyExists, Failure
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import FIELD_MANAGER, Fence
 from ocm_async.runtime.cache.cluster import Cluster
-from ocm_async.runtime.process.metrics import Metrics
+from ocm_async.runtime.metrics import Metrics
 
 log = structlog.get_logger()
 

@@ -2,7 +2,7 @@
 
 from ocm_async.apis.addon import GROUP
 from ocm_async.kube.resource import Json
-from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE
+from ocm_async.runtime.settings import DEFAULT_NAMESPACE
 from ocm_async.sandbox import fleet, placements
 from ocm_async.sandbox.stage import Stage
 from ocm_async.sandbox.waiting import eventually

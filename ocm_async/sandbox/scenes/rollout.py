@@ -1,7 +1,7 @@
 """A template add-on is installed, then upgraded in stages, and a bad version undoes itself."""
 
+from ocm_async.addons.model.record import ON_FAILURE
 from ocm_async.apis.addon import GATE
-from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE
 from ocm_async.kube.resource import Json
 from ocm_async.sandbox import rollouts, work_agent
 from ocm_async.sandbox.admin import Admin, condition

@@ -3,9 +3,9 @@ import shlex
 import anyio
 import pytest
 
+from ocm_async.addons.hub.removals import holds
+from ocm_async.addons.hub.sources import ADDONS, CMAS
 from ocm_async.apis.base.record import Key
-from ocm_async.controllers.addon.hub.removals import holds
-from ocm_async.controllers.addon.hub.sources import ADDONS, CMAS
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.fleet import add_cluster
 from ocm_async.sandbox.placements import (

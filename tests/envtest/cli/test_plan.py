@@ -6,7 +6,7 @@ from ocm_async.apis.base.record import PAUSED
 from ocm_async.apis.core import to_base64
 from ocm_async.reports.plan import Focus, make_plan
 from ocm_async.runtime import Update
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.sandbox import fleet, placements
 from tests.envtest.addon.helpers import until_events
 from tests.envtest.harness.access import grant

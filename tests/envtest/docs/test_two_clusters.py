@@ -9,7 +9,7 @@ import aiohttp
 import yaml
 
 from ocm_async.apis.delivery import Delivery
-from ocm_async.controllers.multicluster.members import AGENT, namespace_of
+from ocm_async.multicluster.members import AGENT, namespace_of
 from ocm_async.runtime.rights import lease_rights
 from ocm_async.sandbox.binaries import find_binary, find_helm
 from tests.envtest.deploy.helm import environ_of, pod_of

@@ -4,8 +4,8 @@ import uuid
 from collections import defaultdict
 
 from ocm_async.apis.rbac import account_user
-from ocm_async.runtime.process.settings import DEFAULT_NAMESPACE
 from ocm_async.runtime.rights import as_rules
+from ocm_async.runtime.settings import DEFAULT_NAMESPACE
 from ocm_async.sandbox.waiting import eventually
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ocm_async.controllers.multicluster.agent import link
+from ocm_async.multicluster.agent import link
 from tests.envtest.multicluster.wrappers import CONFIGMAPS, enrol, start_admin
 
 

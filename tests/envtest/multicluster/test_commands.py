@@ -3,7 +3,7 @@
 import yaml
 
 from ocm_async.apis.multicluster import MultiClusterConfigMap
-from ocm_async.controllers.multicluster.members import AGENT, namespace_of
+from ocm_async.multicluster.members import AGENT, namespace_of
 from ocm_async.runtime import may
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.command import ocm_async

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from ocm_async.controllers.multicluster import members
-from ocm_async.controllers.multicluster.admin import heartbeats
-from ocm_async.controllers.multicluster.agent import upkeep
+from ocm_async.multicluster import members
+from ocm_async.multicluster.admin import heartbeats
+from ocm_async.multicluster.agent import upkeep
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
     b64,

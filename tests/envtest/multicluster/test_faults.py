@@ -2,8 +2,8 @@
 
 import pytest
 
-from ocm_async.controllers.multicluster.admin import withdrawals
-from ocm_async.controllers.multicluster.members import AGENT, namespace_of
+from ocm_async.multicluster.admin import withdrawals
+from ocm_async.multicluster.members import AGENT, namespace_of
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.multicluster.wrappers import (
     MANAGED,

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from ocm_async.apis.delivery import Delivery
-from ocm_async.controllers.multicluster.members import namespace_of
+from ocm_async.multicluster.members import namespace_of
 from ocm_async.sandbox.admin import condition
 from tests.envtest.multicluster.wrappers import (
     MCCM,

@@ -3,7 +3,7 @@
 import base64
 from pathlib import Path
 
-from ocm_async.controllers.multicluster.members import AGENT, agent_rights, namespace_of
+from ocm_async.multicluster.members import AGENT, agent_rights, namespace_of
 from ocm_async.sandbox import members
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.waiting import eventually

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from ocm_async.apis.core import to_base64
 from ocm_async.cli.plan import as_json
-from ocm_async.controllers.operator.klusterlet import connection
+from ocm_async.operator.klusterlet import connection
 from ocm_async.reports.plan import Focus, make_plan
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.sandbox.admin import condition
 
 PAUSED = "ocm-async.io/paused"

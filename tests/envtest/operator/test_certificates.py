@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ocm_async.apis.core import to_base64
-from ocm_async.controllers.operator.clustermanager import certificates, rotation
+from ocm_async.operator.clustermanager import certificates, rotation
 from ocm_async.pki import pem, signing
 from ocm_async.sandbox.scenes.operator import HUB_NAMESPACE
 from ocm_async.sandbox.waiting import eventually

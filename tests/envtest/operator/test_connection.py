@@ -4,7 +4,7 @@ import socket
 
 import yaml
 
-from ocm_async.controllers.operator.klusterlet import hub_rights
+from ocm_async.operator.klusterlet import hub_rights
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import grant
 from tests.envtest.operator.helpers import (

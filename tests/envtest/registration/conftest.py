@@ -1,6 +1,7 @@
 import pytest
 
-from ocm_async.controllers.addon.hub.registration import certificates, shared
+from ocm_async.addons.controllers import csr as certificates
+from ocm_async.addons.controllers.fleet import bindings as shared
 from ocm_async.kube.errors import Refused
 from tests.envtest.registration.world import controllers
 

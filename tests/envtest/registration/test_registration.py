@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from ocm_async.addons.hub.sources import ADDONS
+from ocm_async.addons.registration import Registrar
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_configs import ConfigReference, ConfigVersion
 from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER as HUB_CLIENT
 from ocm_async.apis.rbac import RBAC
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.controllers.addon.hub.registration import Registrar
-from ocm_async.controllers.addon.hub.sources import ADDONS
 from ocm_async.runtime import Controller, Update, Watch
 from ocm_async.sandbox import fleet
 from ocm_async.sandbox.admin import condition

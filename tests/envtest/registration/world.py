@@ -1,9 +1,9 @@
 """A hub with template add-ons. The tests play the rollout, and write configReferences."""
 
+from ocm_async.addons.controllers import registration
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.rbac import RBAC
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.controllers.addon.hub import registration
 from ocm_async.runtime import Right
 from ocm_async.sandbox import fleet
 from ocm_async.sandbox.admin import condition

@@ -3,7 +3,7 @@ import pytest
 from ocm_async.cli.options import CommonOptions
 from ocm_async.reports.fleet_view import following
 from ocm_async.reports.snapshot import reach_hub
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.command import ocm_async
 from tests.envtest.reports import deployed

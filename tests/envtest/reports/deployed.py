@@ -1,6 +1,7 @@
 """The template add-on `logs`, deployed by the real controllers, which are then stopped."""
 
-from ocm_async.controllers.addon.hub import registration, rollout, template
+from ocm_async.addons import registration
+from ocm_async.addons.controllers import rollout, template
 from ocm_async.sandbox import rollouts
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.rollouts import CMA, config, progression

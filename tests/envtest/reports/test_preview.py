@@ -7,14 +7,14 @@ import yaml
 
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.base.record import PAUSED
+from ocm_async.brake import RemovalSettings
 from ocm_async.cli.options import CommonOptions
 from ocm_async.cli.preview import as_json, as_text
 from ocm_async.kube.errors import ConfigError
 from ocm_async.reports.plan import Focus
 from ocm_async.reports.preview import make_preview
 from ocm_async.reports.preview.files import parse
-from ocm_async.runtime import RemovalSettings
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.sandbox import fleet, placements, rollouts
 from ocm_async.sandbox.rollouts import CMA
 from ocm_async.sandbox.work_agent import work_agent

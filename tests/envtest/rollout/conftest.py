@@ -1,6 +1,8 @@
 import pytest
 
-from ocm_async.controllers.addon.hub.rollout import fleet, instance, progression
+from ocm_async.addons.controllers.cluster import admission as instance
+from ocm_async.addons.controllers.fleet import status as progression
+from ocm_async.addons.hub import fleet
 from tests.envtest.rollout.world import World
 
 

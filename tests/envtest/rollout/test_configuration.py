@@ -2,9 +2,9 @@
 
 import pytest
 
+from ocm_async.addons.hub import fleet
 from ocm_async.apis.addon import LIFECYCLE
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.controllers.addon.hub.rollout import fleet
 from ocm_async.sandbox import rollouts
 from ocm_async.sandbox.rollouts import CMA, config, placed
 from tests.envtest.rollout.world import MCA, PLACEMENT, summary, version

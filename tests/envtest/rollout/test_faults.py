@@ -3,9 +3,10 @@
 import pytest
 from aiohttp import web
 
+from ocm_async.addons.controllers.cluster import admission as instance
+from ocm_async.addons.controllers.fleet import status as progression
 from ocm_async.apis.addon import GATE
 from ocm_async.apis.cluster import GROUP_INDEX_LABEL
-from ocm_async.controllers.addon.hub.rollout import instance, progression
 from ocm_async.sandbox import rollouts
 from ocm_async.sandbox.placements import decide
 from ocm_async.sandbox.rollouts import placed

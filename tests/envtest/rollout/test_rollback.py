@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from ocm_async.addons.model.record import ON_FAILURE, RETRY
 from ocm_async.apis.addon import GATE
-from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE, RETRY
 from ocm_async.sandbox import rollouts
 from ocm_async.sandbox.rollouts import CMA, progression
 from tests.envtest.addon.helpers import until_events

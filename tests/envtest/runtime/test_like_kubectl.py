@@ -14,9 +14,9 @@ import yaml
 from aiohttp import web
 from cryptography.hazmat.primitives import hashes
 
-from ocm_async.controllers.operator.clustermanager import rotation
 from ocm_async.kube import kubeconfig
 from ocm_async.kube.client import Client
+from ocm_async.operator.clustermanager import rotation
 from ocm_async.pki import pem, signing
 from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.processes import free_port

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ocm_async.controllers.addon.hub.sources import UPSTREAM
+from ocm_async.addons.hub.sources import UPSTREAM
 from ocm_async.sandbox.scenes.operator import HUB_NAMESPACE, add_deployment
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.command import ocm_async

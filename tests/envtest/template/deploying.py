@@ -1,8 +1,8 @@
 """Play the parts of the rollout, the registration and the work agent around `addon-template`."""
 
+from ocm_async.addons.controllers import template
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.controllers.addon.hub import template
-from ocm_async.runtime import RemovalSettings
+from ocm_async.brake import RemovalSettings
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.fleet import add_cluster
 from tests.unit.template.samples import GROUP, template_spec, work_status

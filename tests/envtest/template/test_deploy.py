@@ -1,12 +1,12 @@
 import orjson
 from aiohttp import web
 
+from ocm_async.addons.controllers import rollout, template
+from ocm_async.addons.hub.sources import ADDONS
+from ocm_async.addons.hub.works import WORKS
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import IMAGE_REGISTRIES
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.controllers.addon.hub import rollout, template
-from ocm_async.controllers.addon.hub.sources import ADDONS
-from ocm_async.controllers.addon.hub.works import WORKS
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.reports.plan import Focus, make_plan
 from ocm_async.sandbox.admin import condition

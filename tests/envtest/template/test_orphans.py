@@ -2,7 +2,7 @@
 
 from ocm_async.reports.snapshot import reach_hub
 from ocm_async.reports.takeover import inspect_takeover
-from ocm_async.runtime.process.settings import ClusterSettings
+from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.sandbox import work_agent
 from tests.envtest.addon.helpers import until_events
 from tests.envtest.registration.world import ACCOUNT

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
-from ocm_async.apis.base import codec
-from ocm_async.apis.cluster import ManagedCluster
-from ocm_async.controllers.addon.hub.annotations import (
+from ocm_async.addons.controllers.annotations import (
     INSTALL_NAMESPACE,
     LAST_SYNC,
     addon_annotations,
     synced,
 )
+from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.base import codec
+from ocm_async.apis.cluster import ManagedCluster
 
 A, B, VALUES = f"{GROUP}/a", f"{GROUP}/b", f"{GROUP}/values"
 HOSTING = f"{GROUP}/hosting-cluster-name"

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.controllers.copier import profile_copy, refreshed, secret_copy
 from ocm_async.apis.core import ConfigMap, Secret
 from ocm_async.apis.meta import OwnerReference
-from ocm_async.controllers.addon.managed.copier import profile_copy, refreshed, secret_copy
 from ocm_async.runtime.intents import Action, Terminal, change_from
 
 OWNER = OwnerReference(api_version="v1", kind="Pod", name="p", uid="u")

@@ -2,6 +2,17 @@ from collections import defaultdict
 
 import pytest
 
+from ocm_async.addons.controllers import Settings, controllers
+from ocm_async.addons.hub.placements import (
+    DECISIONS,
+    PLACEMENTS,
+    Stage,
+    cached_choice,
+    installs,
+    is_undecided,
+    is_wanted,
+)
+from ocm_async.addons.hub.sources import ADDONS, CLUSTERS, CMAS
 from ocm_async.apis.addon import (
     LIFECYCLE,
     ClusterManagementAddOn,
@@ -12,18 +23,7 @@ from ocm_async.apis.addon import (
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedCluster, Placement, PlacementDecision
-from ocm_async.controllers.addon import Settings, controllers
-from ocm_async.controllers.addon.hub.placements import (
-    DECISIONS,
-    PLACEMENTS,
-    Stage,
-    cached_choice,
-    installs,
-    is_undecided,
-    is_wanted,
-)
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTERS, CMAS
-from ocm_async.runtime import RemovalSettings
+from ocm_async.brake import RemovalSettings
 from ocm_async.runtime.cache.store import Store
 from ocm_async.sandbox.placements import strategy
 

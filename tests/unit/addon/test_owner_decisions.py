@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.controllers.owner import with_owner
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.meta import OwnerReference
-from ocm_async.controllers.addon.hub.owner import with_owner
 from ocm_async.runtime.intents import Terminal
 
 OURS = OwnerReference(

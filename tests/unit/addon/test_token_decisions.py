@@ -1,10 +1,10 @@
 import pytest
 
+from ocm_async.addons.controllers.token import READY, is_transient, vouches_for, wants_tokens
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.base import codec
 from ocm_async.apis.core import ServiceAccount
 from ocm_async.apis.meta import Condition
-from ocm_async.controllers.addon.hub.token import READY, is_transient, vouches_for, wants_tokens
 from ocm_async.kube.errors import Conflict, Forbidden, Unavailable
 
 HUB_CLIENT = {"signerName": "kubernetes.io/kube-apiserver-client"}

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ocm_async.controllers.catalog import choose
+from ocm_async.cli.catalog import choose
 from ocm_async.kube.errors import ConfigError
 
 

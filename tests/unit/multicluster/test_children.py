@@ -11,9 +11,9 @@ from ocm_async.apis.multicluster import (
     Placed,
     SecretTemplate,
 )
-from ocm_async.controllers.multicluster.agent.copies import amend_copy, copy_of, is_collectable
-from ocm_async.controllers.multicluster.children import Claim, amend_child, claim_on, desired_child
 from ocm_async.kube.errors import Invalid
+from ocm_async.multicluster.agent.copies import amend_copy, copy_of, is_collectable
+from ocm_async.multicluster.children import Claim, amend_child, claim_on, desired_child
 from ocm_async.runtime.intents import Occupied
 
 MANAGED, COPY = {"verrazzano-managed": "true"}, {"ocm-async.io/copy": "true"}

@@ -5,10 +5,10 @@ import pytest
 from pydantic import ValidationError
 
 from ocm_async.apis.core import Namespace, Secret, to_base64
-from ocm_async.controllers.multicluster.agent.route import route_to_admin
-from ocm_async.controllers.multicluster.identity import cluster_name
-from ocm_async.controllers.multicluster.settings import Settings
 from ocm_async.kube.errors import ConfigError
+from ocm_async.multicluster.agent.route import route_to_admin
+from ocm_async.multicluster.identity import cluster_name
+from ocm_async.multicluster.settings import Settings
 from ocm_async.runtime.cache.store import Store
 from ocm_async.sandbox.crds import read_definitions
 

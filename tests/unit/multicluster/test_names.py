@@ -9,8 +9,8 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.delivery import delivery_name
 from ocm_async.apis.multicluster import MultiClusterConfigMap, MultiClusterSecret
 from ocm_async.cli.cluster import AddOptions, add
-from ocm_async.controllers.multicluster.members import join_command, namespace_of
 from ocm_async.kube.errors import ConfigError
+from ocm_async.multicluster.members import join_command, namespace_of
 from ocm_async.reports.wrappers import reference_in
 
 LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"

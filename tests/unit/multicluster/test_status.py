@@ -12,7 +12,7 @@ from ocm_async.apis.multicluster import (
     Report,
     State,
 )
-from ocm_async.controllers.multicluster.status import Reporter, summed_up, with_report
+from ocm_async.multicluster.status import Reporter, summed_up, with_report
 
 THEN, NOW = "2023-01-01T00:00:00Z", "2024-01-01T00:00:00Z"
 OK, BAD, WAIT = State.SUCCEEDED, State.FAILED, State.PENDING

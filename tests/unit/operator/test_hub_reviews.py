@@ -1,7 +1,7 @@
 import pytest
 
 from ocm_async.apis.operator import FeatureGate, Klusterlet
-from ocm_async.controllers.operator.klusterlet import hub_rights
+from ocm_async.operator.klusterlet import hub_rights
 
 
 def test_the_reviews_and_their_order_are_upstreams():

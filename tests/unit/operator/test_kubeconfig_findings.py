@@ -7,9 +7,9 @@ import pytest
 
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret, to_base64
-from ocm_async.controllers.operator.conditions import Diagnosis
-from ocm_async.controllers.operator.klusterlet import kubeconfigs
-from ocm_async.controllers.operator.klusterlet.kubeconfigs import Obstacle, Untestable
+from ocm_async.operator.conditions import Diagnosis
+from ocm_async.operator.klusterlet import kubeconfigs
+from ocm_async.operator.klusterlet.kubeconfigs import Obstacle, Untestable
 from ocm_async.sandbox.pki import Authority
 
 KEY = Key("ns", "s")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocm_async.apis.core import Secret, to_base64
-from ocm_async.controllers.operator.klusterlet import kubeconfigs
+from ocm_async.operator.klusterlet import kubeconfigs
 
 CASES = {
     "empty": (b"", "it sets no current-context"),

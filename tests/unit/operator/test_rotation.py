@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from ocm_async.controllers.operator.clustermanager import rotation
-from ocm_async.controllers.operator.clustermanager.rotation import Pair
+from ocm_async.operator.clustermanager import rotation
+from ocm_async.operator.clustermanager.rotation import Pair
 from ocm_async.pki import pem
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -7,8 +7,8 @@ import pytest
 from ocm_async.apis.base.record import Key, Object, Unreadable
 from ocm_async.apis.meta import Condition
 from ocm_async.apis.operator import ClusterManager, Klusterlet
-from ocm_async.controllers.operator import routing
-from ocm_async.controllers.operator.sources import KLUSTERLETS
+from ocm_async.operator import routing
+from ocm_async.operator.sources import KLUSTERLETS
 from ocm_async.runtime.cache.store import Store
 
 AGENT, HUB = "open-cluster-management-agent", "open-cluster-management-hub"

@@ -7,10 +7,10 @@ from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.apis.meta import Condition
 from ocm_async.apis.operator import ClusterManager, Klusterlet
-from ocm_async.controllers.operator.clustermanager import status as clustermanager_status
-from ocm_async.controllers.operator.conditions import Diagnosis
-from ocm_async.controllers.operator.klusterlet import status as klusterlet_status
-from ocm_async.controllers.operator.sources import KLUSTERLETS
+from ocm_async.operator.clustermanager import status as clustermanager_status
+from ocm_async.operator.conditions import Diagnosis
+from ocm_async.operator.klusterlet import status as klusterlet_status
+from ocm_async.operator.sources import KLUSTERLETS
 from ocm_async.runtime import set_conditions
 from ocm_async.runtime.cache.store import Store
 

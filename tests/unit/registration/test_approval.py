@@ -4,11 +4,11 @@ import pytest
 from cryptography import x509
 from cryptography.x509.oid import NameOID
 
+from ocm_async.addons.registration.approval import GRPC_SERVER, objection
+from ocm_async.addons.registration.identity import Agent
 from ocm_async.apis.addon_template import TemplateSigner, TemplateSubject
 from ocm_async.apis.base import codec
 from ocm_async.apis.certificates import SigningRequest
-from ocm_async.controllers.addon.hub.registration.approval import GRPC_SERVER, objection
-from ocm_async.controllers.addon.hub.registration.identity import Agent
 from ocm_async.pki.requests import read_request
 from tests.unit.registration.keys import request_text
 

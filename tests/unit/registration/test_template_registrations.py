@@ -1,14 +1,14 @@
 import pytest
 
-from ocm_async.apis.addon_template import AddOnTemplate
-from ocm_async.apis.base import codec
-from ocm_async.controllers.addon.hub.registration.templates import (
+from ocm_async.addons.registration.templates import (
     DEFAULT_AGENT_NAMESPACE,
     BadTemplate,
     agent_namespace,
     permissions_of,
     signers_of,
 )
+from ocm_async.apis.addon_template import AddOnTemplate
+from ocm_async.apis.base import codec
 
 
 def template(*manifests, registration=()):

@@ -5,6 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import count
 
+from ocm_async.addons.controllers import rollout
+from ocm_async.addons.hub import configs, works
+from ocm_async.addons.hub.placements import DECISIONS, PLACEMENTS
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config, PlacementRef
 from ocm_async.apis.addon_template import AddOnDeploymentConfig
@@ -18,9 +22,6 @@ from ocm_async.apis.cluster import (
 )
 from ocm_async.apis.meta import Condition, find_condition, with_condition
 from ocm_async.apis.work import ADDON_NAME_LABEL, CONFIG_HASHES, ManifestWork
-from ocm_async.controllers.addon.hub import configs, rollout, works
-from ocm_async.controllers.addon.hub.placements import DECISIONS, PLACEMENTS
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.runtime import Edit, Outcome, Result, Store
 
 CMA = Key("", "logs")

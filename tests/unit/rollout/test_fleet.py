@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.controllers.cluster import admission as instance
+from ocm_async.addons.controllers.fleet import status as progression
+from ocm_async.addons.hub import works
+from ocm_async.addons.hub.fleet import HASH_WAIT, Fleet
+from ocm_async.addons.hub.sources import CMAS
 from ocm_async.apis.addon_configs import RolloutOptions, RolloutStrategy
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import find_condition
-from ocm_async.controllers.addon.hub import works
-from ocm_async.controllers.addon.hub.rollout import instance, progression
-from ocm_async.controllers.addon.hub.rollout.fleet import HASH_WAIT, Fleet
-from ocm_async.controllers.addon.hub.sources import CMAS
 from tests.unit.rollout.simulation import CMA, Simulation
 
 

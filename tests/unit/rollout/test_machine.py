@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ocm_async.controllers.addon.hub.rollout.machine import BUSY, Member, Phase, Rollout
-from ocm_async.controllers.addon.hub.rollout.strategy import Size, Strategy, Type
+from ocm_async.addons.model.rollout import BUSY, Member, Phase, Rollout
+from ocm_async.addons.model.strategy import Size, Strategy, Type
 
 UNFINISHED = (Phase.ABSENT, Phase.WAITING, Phase.REFUSED, *BUSY)
 CLUSTERS = st.sampled_from("abcdefgh")

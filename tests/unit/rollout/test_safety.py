@@ -9,6 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ocm_async.addons.controllers.cluster import admission as instance
+from ocm_async.addons.controllers.fleet import status as progression
+from ocm_async.addons.hub import works
+from ocm_async.addons.hub.sources import CLUSTER_STATES, CMAS
+from ocm_async.addons.model import outcome as member
+from ocm_async.addons.model.record import ON_FAILURE, ROLLED_BACK
+from ocm_async.addons.model.strategy import Strategy
 from ocm_async.apis.addon import GATE, GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
     ConfigReference,
@@ -19,11 +26,6 @@ from ocm_async.apis.addon_configs import (
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.meta import find_condition, timestamp
-from ocm_async.controllers.addon.hub import works
-from ocm_async.controllers.addon.hub.rollout import instance, member, progression
-from ocm_async.controllers.addon.hub.rollout.rollback import ON_FAILURE, ROLLED_BACK
-from ocm_async.controllers.addon.hub.rollout.strategy import Strategy
-from ocm_async.controllers.addon.hub.sources import CLUSTER_STATES, CMAS
 from tests.unit.rollout.simulation import CMA, Simulation
 
 GROUPS = [["c0", "c1"], ["c2", "c3"], ["c4", "c5"]]

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from ocm_async.addons.model.rollout import Member, Phase, Rollout
+from ocm_async.addons.model.strategy import BadOption, parse
 from ocm_async.apis.addon_configs import RolloutOptions, RolloutStrategy
-from ocm_async.controllers.addon.hub.rollout.machine import Member, Phase, Rollout
-from ocm_async.controllers.addon.hub.rollout.strategy import BadOption, parse
 
 
 def progressive(per_group=0, gated=False, **options):

@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.hub import configs, works
+from ocm_async.addons.hub.fleet import GAUGES, Fleet
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.apis.addon import GATE, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
     Config,
@@ -16,9 +19,6 @@ from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.meta import find_condition
-from ocm_async.controllers.addon.hub import configs, works
-from ocm_async.controllers.addon.hub.rollout.fleet import GAUGES, Fleet
-from ocm_async.controllers.addon.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from tests.unit.rollout.simulation import CMA, GROUP
 from tests.unit.rollout.test_safety import SAFE, finish, settled_fleet
 

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocm_async.apis.core import ConfigMap
-from ocm_async.runtime import RemovalSettings, Terminal
-from ocm_async.runtime.brake.decision import Removals, decide, objection
-from ocm_async.runtime.brake.ledger import BATCHES, LEDGER, Ledger, stored_ledger
+from ocm_async.brake import RemovalSettings
+from ocm_async.brake.decision import Removals, decide, objection
+from ocm_async.brake.ledger import BATCHES, LEDGER, Ledger, stored_ledger
+from ocm_async.runtime import Terminal
 
 DEFAULT = RemovalSettings()
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC).timestamp()

@@ -1,7 +1,7 @@
 import pytest
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.loop.state import States
+from ocm_async.runtime.state import States
 
 KEY = Key("ns", "a")
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.write.window import SMALLEST, Window, WindowSize
+from ocm_async.runtime.window import SMALLEST, Window, WindowSize
 from ocm_async.sandbox.waiting import eventually
 
 LARGEST = 64

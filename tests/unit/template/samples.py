@@ -1,10 +1,10 @@
 """Manifests, templates and the reports of a work agent, as plain JSON."""
 
+from ocm_async.addons.render.manifests import Recipe, render
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.base.codec import decode
 from ocm_async.apis.work import ManifestWork
 from ocm_async.apis.work_spec import manifest_id
-from ocm_async.controllers.addon.hub.template.render import Recipe, render
 
 GROUP = "addon.open-cluster-management.io"
 PRE_DELETE = f"{GROUP}/addon-pre-delete"

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.model.health import unfinished_rollout
+from ocm_async.addons.render import conditions
 from ocm_async.apis.addon import HOSTING_CLUSTER, ManagedClusterAddOn
 from ocm_async.apis.work import REVISION
-from ocm_async.controllers.addon.hub.template import conditions
-from ocm_async.controllers.addon.hub.workload_health import unfinished_rollout
 from tests.unit.template.samples import config_map, rendering, work, work_status, workload
 
 ADDON = ManagedClusterAddOn(namespace="east", name="hello")

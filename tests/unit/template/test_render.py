@@ -2,9 +2,9 @@ import base64
 
 import pytest
 
-from ocm_async.controllers.addon.hub.template.limits import RenderError
-from ocm_async.controllers.addon.hub.template.quantity import canonical_quantity
-from ocm_async.controllers.addon.hub.template.typed import _DECLARED, _shape, typed
+from ocm_async.addons.render.limits import RenderError
+from ocm_async.addons.render.quantity import canonical_quantity
+from ocm_async.addons.render.typed import _DECLARED, _shape, typed
 from tests.unit.template.samples import (
     GROUP,
     PRE_DELETE,

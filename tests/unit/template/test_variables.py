@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocm_async.controllers.addon.hub.template.limits import RenderError
-from ocm_async.controllers.addon.hub.template.variables import Substitution
+from ocm_async.addons.render.limits import RenderError
+from ocm_async.addons.render.variables import Substitution
 from tests.unit.template.samples import config_map, manifest, rendering, variables, workload
 
 PIECES = ["{", "}", "{{", "}}", "{{A}}", "{{B}}", "A", " ", '"', "\\", "\\n", "\n", '","x":"', "é"]

@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ocm_async.addons.render.changes import changes_for
+from ocm_async.addons.render.limits import LARGEST_WORK
+from ocm_async.addons.render.manifests import Manifest, Rendering
+from ocm_async.addons.render.split import FULL, split
+from ocm_async.addons.render.works import hook_work
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.codec import decode
 from ocm_async.apis.meta import Condition, OwnerReference
 from ocm_async.apis.work import ManifestWork, WholeManifestWork
 from ocm_async.apis.work_spec import ManifestId, orphaning_in
-from ocm_async.controllers.addon.hub.template.changes import changes_for
-from ocm_async.controllers.addon.hub.template.limits import LARGEST_WORK
-from ocm_async.controllers.addon.hub.template.render import Manifest, Rendering
-from ocm_async.controllers.addon.hub.template.split import FULL, split
-from ocm_async.controllers.addon.hub.template.wanted import hook_work
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.runtime.intents import change_from
 from tests.unit.template.samples import (

@@ -1,0 +1,1 @@
+"""The reconciler of one add-on on one cluster."""

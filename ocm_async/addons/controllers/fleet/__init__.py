@@ -1,0 +1,1 @@
+"""What takes all of an add-on's clusters to decide."""

@@ -1,0 +1,1 @@
+"""Read an add-on's objects from caches, for the controllers and the reports. Nothing is written."""

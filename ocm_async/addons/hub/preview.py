@@ -1,0 +1,51 @@
+"""What the template controller would make of one add-on, for reports that only read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ocm_async.addons.hub.configs import inputs_of
+from ocm_async.addons.hub.works import works_of
+from ocm_async.addons.render.changes import changes_for, protection_for
+from ocm_async.addons.render.manifests import render
+from ocm_async.addons.render.parsed import parsed
+from ocm_async.addons.render.works import (
+    BAD_INPUT,
+    NOT_ADMITTED,
+    has_objects,
+    recipe_of,
+    why_not_yet,
+)
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.runtime import Caches
+
+
+class Preview(NamedTuple):
+    refusal: str = ""  # why it cannot be rendered; its works then stay as they are
+    waiting: str = ""  # why its works are not written now
+    differing: Sequence[str] = ()  # the works that would be created, changed or deleted
+    protected: Sequence[str] = ()  # those that would get orphaning rules
+    awaited: str = ""  # what its cluster must do first
+    empties: bool = False  # its template has no manifests any more
+    warnings: Sequence[str] = ()
+
+
+def preview(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
+    """None if it has no template. It needs the caches of the controller's sources."""
+    try:
+        if (inputs := inputs_of(addon, caches)) is None:
+            return None
+        rendering = render(recipe_of(addon, inputs, caches), addon.namespace)
+        works = works_of(addon, caches)
+        changes = changes_for(addon, rendering, works, owner=None)
+    except BAD_INPUT as error:
+        return Preview(refusal=str(error))
+    waiting = why_not_yet(addon) or ("" if inputs.admitted else NOT_ADMITTED)
+    protect = protection_for(addon, rendering, works) if waiting else changes.protect
+    return Preview(
+        waiting=waiting,
+        differing=changes.differing,
+        protected=[work.name for work, _ in protect],
+        awaited=changes.awaited,
+        empties=parsed(inputs.template).is_empty and has_objects(addon, works),
+        warnings=rendering.warnings,
+    )

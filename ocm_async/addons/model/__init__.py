@@ -1,0 +1,1 @@
+"""How a change of configs goes through a fleet. It is pure: time is always an argument."""

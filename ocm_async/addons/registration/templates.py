@@ -1,0 +1,131 @@
+"""Which template an MCA is registered from, and what that template asks for."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from ocm_async.addons.hub.configs import (
+    TEMPLATE,
+    TEMPLATES,
+    MissingConfig,
+    check_meant,
+    first_reference,
+)
+from ocm_async.addons.render.decorators import is_decorated
+from ocm_async.addons.render.limits import RenderError
+from ocm_async.addons.render.parsed import RawManifest, parsed
+from ocm_async.addons.render.typed import WrongType, typed
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon_configs import ConfigId
+from ocm_async.apis.addon_template import AddOnTemplate, HubPermission, TemplateSigner
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.certificates import is_built_in_signer
+from ocm_async.apis.rbac import RBAC, RoleRef
+from ocm_async.runtime import Caches, Terminal
+
+DEFAULT_AGENT_NAMESPACE = "open-cluster-management-agent-addon"
+
+
+class BadTemplate(Terminal):
+    """Its watch wakes the key when it is mended."""
+
+
+class Grant(NamedTuple):
+    """A role in a namespace."""
+
+    namespace: str
+    role: RoleRef
+
+
+class Permissions(NamedTuple):
+    """Each once, in the template's order."""
+
+    own: tuple[RoleRef, ...]  # in each cluster's own namespace
+    shared: tuple[Grant, ...]
+
+
+def desired_configs(addon: ManagedClusterAddOn) -> list[tuple[ConfigId, str]]:
+    return [(it.id, it.hash) for it in addon.config_references]
+
+
+def template_name(addon: ManagedClusterAddOn) -> str | None:
+    """None until it has been given a template and a hash."""
+    first = first_reference(addon, TEMPLATE)
+    return first.id.key.name if first and first.hash else None
+
+
+def template_of(addon: ManagedClusterAddOn, caches: Caches) -> AddOnTemplate | None:
+    """As it is now, whatever its hash. It raises unless the hub meant it for this add-on."""
+    if (name := template_name(addon)) is None:
+        return None
+    if (template := caches.cached(TEMPLATES).get(Key("", name))) is None:
+        raise MissingConfig(f"AddOnTemplate {name} does not exist")
+    check_meant(template, addon, caches)
+    return template
+
+
+def has_hub_client(template: AddOnTemplate) -> bool:
+    return any(entry.type == "KubeClient" for entry in template.registrations or ())
+
+
+def signers_of(template: AddOnTemplate) -> list[TemplateSigner]:
+    entries = (it for it in template.registrations or () if it.type == "CustomSigner")
+    signers = [entry.custom_signer for entry in entries if entry.custom_signer]
+    for signer in signers:
+        if is_built_in_signer(signer.signer_name):
+            raise BadTemplate(
+                f"the custom signer {signer.signer_name} belongs to Kubernetes; "
+                "give it a name of your own, or register as a KubeClient"
+            )
+    return signers
+
+
+def permissions_of(template: AddOnTemplate) -> Permissions:
+    entries = (it for it in template.registrations or () if it.type == "KubeClient")
+    listed = [permission for entry in entries for permission in entry.hub_permissions]
+    own = (_own(it) for it in listed if it.type == "CurrentCluster")
+    shared = (_shared(it) for it in listed if it.type == "SingleNamespace")
+    return Permissions(tuple(dict.fromkeys(own)), tuple(dict.fromkeys(shared)))
+
+
+def _own(permission: HubPermission) -> RoleRef:
+    if not permission.cluster_role:
+        raise BadTemplate(
+            "current cluster is required when the HubPermission type is CurrentCluster"
+        )
+    return RoleRef(api_group=RBAC, kind="ClusterRole", name=permission.cluster_role)
+
+
+def _shared(permission: HubPermission) -> Grant:
+    if not (permission.namespace and (role := permission.role_ref)):
+        raise BadTemplate(
+            "single namespace is required when the HubPermission type is SingleNamespace"
+        )
+    # The server fills in an empty group, which would then read as a changed role.
+    role = RoleRef(api_group=role.api_group or RBAC, kind=role.kind, name=role.name)
+    return Grant(permission.namespace, role)
+
+
+@lru_cache(maxsize=256)
+def agent_namespace(template: AddOnTemplate) -> str | None:
+    """That of the first Deployment, or else of a DaemonSet before it, without substitution.
+
+    None is for a template that cannot be rendered, which `addon-template` reports.
+    """
+    found = ""
+    try:
+        manifests = parsed(template).manifests
+    except RenderError:
+        return None
+    for manifest in filter(_is_workload, manifests):
+        if manifest.id.kind == "Deployment":
+            return manifest.id.namespace or found or DEFAULT_AGENT_NAMESPACE
+        found = found or manifest.id.namespace
+    return found or DEFAULT_AGENT_NAMESPACE
+
+
+def _is_workload(manifest: RawManifest) -> bool:
+    """OCM passes over one with a field of the wrong type, such as a variable for a quantity."""
+    with suppress(WrongType):
+        return is_decorated(manifest.id) and bool(typed(manifest.body, manifest.id.kind, []))
+    return False

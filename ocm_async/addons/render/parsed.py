@@ -1,0 +1,157 @@
+"""An AddOnTemplate, parsed and checked once for all the clusters and configs that use it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
+
+import orjson
+from pydantic import TypeAdapter
+
+from ocm_async.addons.render import limits
+from ocm_async.addons.render.config import parse
+from ocm_async.addons.render.limits import RenderError, at_most
+from ocm_async.addons.render.orphans import Plurals, plurals_in
+from ocm_async.apis.addon import GROUP
+from ocm_async.apis.addon_template import AddOnTemplate
+from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, at, record
+from ocm_async.apis.work_spec import ManifestId, Orphaning, manifest_id, resource_id, secrets_in
+from ocm_async.kube.resource import Json
+
+PRE_DELETE = f"{GROUP}/addon-pre-delete"  # marks a hook, and is the finalizer that waits for it
+
+
+class RawManifest(NamedTuple):
+    """Its body is shared, so it is never changed."""
+
+    id: ManifestId
+    body: Json
+    has_tags: bool
+    names_cluster: bool
+    holds_secret: bool
+
+
+class Parsed(NamedTuple):
+    manifests: Sequence[RawManifest]
+    manifest_configs: Sequence[Json]
+    accounts: frozenset[str]  # the names of its ServiceAccounts
+    orphaning: Orphaning  # from its deleteOption
+    has_ttl: bool
+    plurals: Plurals
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it deploys nothing. A hook runs only when the add-on is deleted."""
+        return all(is_hook(raw.id, raw.body) for raw in self.manifests)
+
+
+@record
+class _Path(Part):
+    name: str
+
+
+@record
+class _Rule(Part):
+    type: str
+    json_paths: list[_Path] | None = None
+
+
+@record
+class _Strategy(Part):
+    server_side_apply: Json | None = None
+
+
+@record
+class _ManifestConfig(Part):
+    resource_identifier: dict[str, str]
+    feedback_rules: list[_Rule] | None = None
+    condition_rules: list[Json] | None = None
+    update_strategy: _Strategy | None = None
+
+
+@record
+class _DeleteOption(Part):
+    propagation_policy: str = ""
+    ttl_seconds_after_finished: int | None = None
+    rules: Annotated[list[dict[str, str]], NULL_IS_EMPTY] = at(
+        "selectivelyOrphans", "orphaningRules", default=()
+    )
+
+
+@record
+class _Spec(Part):
+    """The shape that rendering relies on. It is only checked: the JSON is used as it is."""
+
+    manifests: Annotated[list[Json], NULL_IS_EMPTY] = at(
+        "agentSpec", "workload", "manifests", default=()
+    )
+    configs: list[_ManifestConfig] | None = at("agentSpec", "manifestConfigs", default=None)
+    delete_option: _DeleteOption | None = at("agentSpec", "deleteOption", default=None)
+
+
+_SPEC = TypeAdapter(_Spec)
+
+
+@lru_cache(maxsize=64)
+def parsed(template: AddOnTemplate) -> Parsed:
+    at_most(limits.LARGEST_TEMPLATE, len(template.spec), "the AddOnTemplate has {} bytes")
+    at_most(limits.MOST_RULES, len(template.registrations or ()), "there are {} registrations")
+    spec = parse(_SPEC, template.spec, f"AddOnTemplate {template.name}")
+    at_most(limits.MOST_MANIFESTS, len(spec.manifests), "the AddOnTemplate has {} manifests")
+    at_most(limits.MOST_MANIFESTS, len(spec.configs or ()), "there are {} manifestConfigs")
+    manifests = [_raw(number, body) for number, body in enumerate(spec.manifests, 1)]
+    configs = orjson.loads(template.spec)["agentSpec"]["manifestConfigs"] if spec.configs else []
+    accounts = [it.id.name for it in manifests if it.id.kind == "ServiceAccount"]
+    option = spec.delete_option or _DeleteOption()
+    at_most(limits.MOST_MANIFESTS, len(option.rules), "there are {} orphaningRules")
+    return Parsed(
+        manifests,
+        list(map(_filled_in, configs)),
+        frozenset(["default", *accounts]),
+        Orphaning().plus(map(resource_id, option.rules), option.propagation_policy == "Orphan"),
+        option.ttl_seconds_after_finished is not None,
+        plurals_in(spec.manifests),
+    )
+
+
+def is_hook(manifest: ManifestId, body: Json) -> bool:
+    marks = (body["metadata"].get(field) or () for field in ("annotations", "labels"))
+    return manifest.kind in ("Job", "Pod") and any(PRE_DELETE in each for each in marks)
+
+
+def _filled_in(config: Json) -> Json:
+    """With the empty fields that OCM's manager writes, or a hand-back would change the work."""
+    config["resourceIdentifier"] = resource_id(config["resourceIdentifier"])._asdict()
+    for rule in config.get("conditionRules") or ():
+        rule.update(dict.fromkeys({"condition", "message", "messageExpression"} - rule.keys(), ""))
+    if (options := (config.get("updateStrategy") or {}).get("serverSideApply")) is not None:
+        options.setdefault("force", False)
+    return config
+
+
+def identify(body: Json) -> ManifestId:
+    if isinstance(metadata := body.get("metadata"), dict):
+        maps = (metadata.get(name) or {} for name in ("labels", "annotations"))
+        found = manifest_id(body)
+        if found.api_version and found.kind and all(isinstance(it, dict) for it in maps):
+            return found
+    raise RenderError("it needs an apiVersion, a kind and well-formed metadata")
+
+
+def _raw(number: int, body: Json) -> RawManifest:
+    try:
+        at_most(limits.DEEPEST_MANIFEST, _depth(body), "it nests {} levels deep")
+        found = identify(body)
+    except RenderError as error:
+        raise RenderError(f"manifest {number}: {error}") from None
+    text = orjson.dumps(body)
+    has_tags = b"{{" in text
+    secret = has_tags and any(secrets_in(body))
+    return RawManifest(found, body, has_tags, b"{{CLUSTER_NAME}}" in text, secret)
+
+
+def _depth(body: Json) -> int:
+    depth, level = 0, list[Any]([body])
+    while level:
+        below = (it for each in level for it in (each.values() if type(each) is dict else each))
+        depth, level = depth + 1, [it for it in below if isinstance(it, dict | list)]
+    return depth

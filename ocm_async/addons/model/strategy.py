@@ -2,17 +2,17 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+import durationpy
 
 from ocm_async.apis.addon_configs import MandatoryGroup, RolloutOptions, RolloutStrategy
 
 GATED_DEADLINE = 600.0  # seconds, where a gate has none: it would otherwise never give a verdict
 
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
-_TERM = re.compile(rf"([0-9]{{1,19}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})")
-_DURATION = re.compile(rf"(?:{_TERM.pattern})+")
 _PERCENTAGE = re.compile(r"([0-9]{1,3})%")
 _LONGEST_SHOWN = 40
 
@@ -88,12 +88,15 @@ def parse(
 
 
 def duration(text: str) -> float | None:
-    """The seconds of a Go duration such as 1h30m, or None if it is not one."""
-    if text == "0":
-        return 0.0
-    if not _DURATION.fullmatch(text):
-        return None
-    return sum(float(number) * _UNITS[unit] for number, unit in _TERM.findall(text))
+    """Return the seconds of a Go duration such as 1h30m, or None if it is not one.
+
+    durationpy also knows days, weeks, months and years. With one of those, OCM's own controllers
+    could no longer read the object.
+    """
+    with suppress(durationpy.DurationError):
+        if len(text) <= _LONGEST_SHOWN and not re.search("[-dwy]|mm", text):
+            return durationpy.from_str(text).total_seconds()
+    return None
 
 
 def _seconds(value: int | str, field: str) -> float:

@@ -10,8 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ocm_async.addons.model.health import rolls_out
-from ocm_async.addons.render import decorators, orphans
-from ocm_async.addons.render import lint
+from ocm_async.addons.render import decorators, lint, orphans
 from ocm_async.addons.render.config import read_config
 from ocm_async.addons.render.limits import LARGEST_RENDERING, LARGEST_WORK, RenderError, at_most
 from ocm_async.addons.render.options import deploy_options, is_never_updated
@@ -194,9 +193,7 @@ class _Renderer:
                 decorators.decorate(body, recipe.addon, registrations, environment, config)
                 warnings += lint.of_fields(raw.id, dropped)
         if config.namespace:
-            warnings += lint.of_subjects(
-                raw.id, body, self._template.accounts, config.namespace
-            )
+            warnings += lint.of_subjects(raw.id, body, self._template.accounts, config.namespace)
             body = decorators.moved(body, config.namespace)
             found = identify(body)
         if recipe.gated and rolls_out(found) and not is_never_updated(found, self._configured):

@@ -46,7 +46,7 @@ REQUESTS = "Requests"
 STATUS_WRITES = "Of those, writes of the source's status"
 BYTES = "Through the API server, MB"
 
-_CRDS = Path(__file__).parents[1] / "deploy/multicluster-crds"
+_CRDS = Path(__file__).parents[1] / "deploy/chart/files/multicluster-crds"
 _KIND = MultiClusterConfigMap.resource.kind
 _KEY = Key("shop", "settings")
 _DELIVERY = delivery_name(MultiClusterConfigMap, _KEY)

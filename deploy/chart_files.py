@@ -37,14 +37,6 @@ SWITCHES: dict[str, dict[str, str | None]] = {
     "cluster-name": {"cluster-name": "any"},
     "admin-kubeconfig": {"admin-kubeconfig": "any", "admin-kubeconfig-secret": None},
 }
-# A chart can read only its own folder.
-_COPIED = (
-    "monitoring/base/alerts.yaml",
-    "monitoring/dashboard.json",
-    "multicluster-crds/deliveries.yaml",
-    "multicluster-crds/multiclusterconfigmaps.yaml",
-    "multicluster-crds/multiclustersecrets.yaml",
-)
 _HEADER = "# Written by `make roles` from the overlays and the controllers' declared rights.\n"
 
 
@@ -67,7 +59,6 @@ def files() -> dict[Path, str]:
         CHART / "Chart.yaml": _yaml(about | {"version": __version__, "appVersion": __version__}),
         CHART / "values.schema.json": json.dumps(schema, indent=2) + "\n",
         CHART / "generated/rights.yaml": _HEADER + _yaml(tables),
-        **{CHART / "generated" / name: (DEPLOY / name).read_text() for name in _COPIED},
     }
 
 

@@ -5,10 +5,4 @@ kind: Kustomization
 namespace: monitoring
 resources:
   - base
-configMapGenerator:
-  - name: ocm-async-dashboard
-    files: [ocm-async.json=dashboard.json]
-    options:
-      disableNameSuffixHash: true
-      labels:
-        grafana_dashboard: "1"
+  - ../chart/files/dashboard

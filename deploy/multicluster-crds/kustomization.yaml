@@ -2,6 +2,4 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - multiclusterconfigmaps.yaml
-  - multiclustersecrets.yaml
-  - deliveries.yaml
+  - ../chart/files/multicluster-crds

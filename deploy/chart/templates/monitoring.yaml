@@ -17,7 +17,7 @@ spec:
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 {{- $own := printf "namespace=%q" .Release.Namespace }}
-{{- $alerts := .Files.Get "generated/monitoring/base/alerts.yaml" | replace `namespace=~".*"` $own }}
+{{- $alerts := .Files.Get "files/alerts/alerts.yaml" | replace `namespace=~".*"` $own }}
 ---
 {{ set (fromYaml $alerts) "metadata" $metadata | toYaml }}
 {{- end }}
@@ -30,5 +30,5 @@ metadata:
   {{- set $metadata "name" (printf "%s-dashboard" $metadata.name) | toYaml | nindent 2 }}
 data:
   ocm-async.json: |
-    {{- .Files.Get "generated/monitoring/dashboard.json" | nindent 4 }}
+    {{- .Files.Get "files/dashboard/dashboard.json" | nindent 4 }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- if eq .Values.role "multicluster" }}
 {{- /* Not in crds/, which no value can turn off and no upgrade brings up to date. */}}
 {{- $marks := dict "labels" (include "ocm-async.labels" . | fromYaml) "annotations" (dict "helm.sh/resource-policy" "keep") }}
-{{- range $path, $_ := .Files.Glob "generated/multicluster-crds/*.yaml" }}
+{{- range $path, $_ := .Files.Glob "files/multicluster-crds/*s.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $wanted := or $.Values.multicluster.crds (eq $crd.spec.group "ocm-async.io") }}
 {{- /* Helm refuses to install an object that another release, or nobody, owns. */}}

@@ -150,7 +150,7 @@ async def test_values_reach_the_pod_and_the_monitoring(helm):
     [alerts] = by_kind["PrometheusRule"]["spec"]["groups"]
     assert all(f'namespace="{NAMESPACE}"' in rule["expr"] for rule in alerts["rules"])
     assert by_kind["PrometheusRule"]["metadata"]["labels"]["release"] == "prometheus"
-    dashboard = (DEPLOY / "monitoring/dashboard.json").read_text()
+    dashboard = (DEPLOY / "chart/files/dashboard/dashboard.json").read_text()
     assert by_kind["ConfigMap"]["data"]["ocm-async.json"].strip() == dashboard.strip()
 
 

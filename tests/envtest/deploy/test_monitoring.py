@@ -11,9 +11,9 @@ from ocm_async.sandbox.binaries import find_binary
 from tests.envtest.harness.command import run
 
 ROOT = Path(__file__).parents[3]
-RULES = yaml.safe_load((ROOT / "deploy/monitoring/base/alerts.yaml").read_text())["spec"]
+RULES = yaml.safe_load((ROOT / "deploy/chart/files/alerts/alerts.yaml").read_text())["spec"]
 ALERTS = {rule["alert"]: rule for group in RULES["groups"] for rule in group["rules"]}
-DASHBOARD = orjson.loads((ROOT / "deploy/monitoring/dashboard.json").read_bytes())
+DASHBOARD = orjson.loads((ROOT / "deploy/chart/files/dashboard/dashboard.json").read_bytes())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 
 

@@ -27,7 +27,7 @@ from tests.envtest.multicluster.wrappers import (
 )
 
 OK = "Succeeded"
-CRDS = DEPLOY / "multicluster-crds"
+CRDS = DEPLOY / "chart/files/multicluster-crds"
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ocm_async.addons.controllers.cluster.registration import Registrar
 from ocm_async.addons.hub.sources import ADDONS
-from ocm_async.addons.registration import Registrar
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_configs import ConfigReference, ConfigVersion
 from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER as HUB_CLIENT

@@ -152,7 +152,7 @@ def test_our_crds_accept_what_verrazzanos_do():
             if spec["group"] == "clusters.verrazzano.io"
         }
 
-    ours = contracts(Path(__file__).parents[3] / "deploy/multicluster-crds")
+    ours = contracts(Path(__file__).parents[3] / "deploy/chart/files/multicluster-crds")
 
     assert len(ours) == 2
     assert ours == contracts(Path(os.environ["OCM_ASYNC_TEST_CRDS"]))

@@ -1,4 +1,4 @@
-# Each query selects on the namespace first: ../scope narrows that to one overlay's.
+# Each query selects on the namespace first: deploy/monitoring/scope narrows that to one overlay's.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -8,31 +8,11 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ocm_async.kube.errors import ConfigError
+from ocm_async.kube.yaml_loader import Loader, TooComplex, check_size
 
 MAX_BYTES = 2 * 1024 * 1024  # twice what a Secret can hold
 MAX_DEPTH = 32
 MAX_NODES = 100_000
-MAX_ALIASES = 16
-
-
-class _Loader(yaml.CSafeLoader):
-    """For kubectl, `2024-01-01`, `12:30` and `=` are text."""
-
-    def text(self, node: yaml.ScalarNode) -> str:
-        return str(node.value)
-
-    def number(self, node: yaml.ScalarNode) -> Any:
-        return (
-            node.value
-            if ":" in node.value
-            else yaml.CSafeLoader.yaml_constructors[node.tag](self, node)
-        )
-
-
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
-for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.number)
 
 
 def _decode(value: Any) -> bytes:
@@ -153,28 +133,14 @@ def parse(content: bytes, max_nodes: int = MAX_NODES) -> Kubeconfig:
 
 def _load(content: bytes, max_nodes: int) -> Any:
     try:
-        _check_shape(content, max_nodes)
+        check_size(content, MAX_DEPTH, max_nodes)
         # As kubectl does, read the first document and ignore a trailing `---`.
-        return next(iter(yaml.load_all(content, _Loader)), None)
+        return next(iter(yaml.load_all(content, Loader)), None)
     except yaml.reader.ReaderError:
         raise ConfigError("it is not UTF-8 or UTF-16 text") from None
-    # PyYAML raises the last three for a value that does not fit its tag, such as `!!bool x`.
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+    except TooComplex as error:
+        raise ConfigError(str(error.problem)) from None
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise ConfigError(f"it is not valid YAML{where}") from None
-
-
-def _check_shape(content: bytes, max_nodes: int) -> None:
-    """Refuse what would take long to build, before building it."""
-    depth = aliases = 0
-    for count, event in enumerate(yaml.parse(content, yaml.CSafeLoader)):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        aliases += isinstance(event, yaml.AliasEvent)
-        if depth > MAX_DEPTH:
-            raise ConfigError(f"it nests deeper than {MAX_DEPTH} levels")
-        if aliases > MAX_ALIASES:
-            raise ConfigError(f"it has more than {MAX_ALIASES} YAML aliases")
-        if count > max_nodes:
-            raise ConfigError(f"it has more than {max_nodes} YAML nodes")

@@ -1,8 +1,8 @@
 """The two classes of kubernetes_asyncio that we use, without the rest of it.
 
-Its packages import every generated API and model, which takes half of our start-up time and a third
-of our memory. So their `__init__` files are passed over, and nothing of that is left in
-`sys.modules` for another importer to find.
+Its packages import every generated API and model, which takes the imports of each command from 1.2
+to 2.1 s of CPU, and from 72 to 110 MiB. So their `__init__` files are passed over, and nothing of
+that is left in `sys.modules` for another importer to find.
 """
 
 import sys

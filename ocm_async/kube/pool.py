@@ -64,9 +64,10 @@ class Pool:
 def _open_for(
     loop: asyncio.AbstractEventLoop, connection: Connection, tls: Tls
 ) -> RESTClientObject:
-    """Runs in a thread, since a TLS context with a large CA bundle takes long to build.
+    """Runs in a thread, since a TLS context with the system's CAs takes 35 ms to build.
 
     RESTClientObject builds it together with a session, which only notes the running loop for later.
+    It accepts no context and gives none back, so two private names are needed here.
     """
     asyncio._set_running_loop(loop)
     try:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlencode
+from weakref import WeakValueDictionary
 
 import aiohttp
 from yarl import URL
@@ -16,7 +17,6 @@ from ocm_async.kube import errors
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.credentials import Credentials, Identity
 from ocm_async.kube.pool import Lane, Pool
-from ocm_async.kube.semaphore import KeyedSemaphore
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class Transport:
         longest = max(limits.request_timeout, limits.watch_timeout + limits.watch_grace)
         self._pool = Pool(connection, longest)
         self._capacity = asyncio.Semaphore(limits.connections)
-        self._per_namespace = KeyedSemaphore(max(1, limits.connections // _NAMESPACE_SHARE))
+        self._per_namespace = WeakValueDictionary[str, asyncio.Semaphore]()
         self._next_turn = 0.0
         self._server = str(URL(connection.server)).rstrip("/")
         self._headers = [
@@ -146,7 +146,8 @@ class Transport:
         seconds = request.timeout or self._limits.request_timeout
         capacity = self._capacity if shared else contextlib.nullcontext()
         namespace = request.path.partition("/namespaces/")[2].partition("/")[0] if shared else ""
-        share = self._per_namespace.holding(namespace) if namespace else contextlib.nullcontext()
+        quota = asyncio.Semaphore(max(1, self._limits.connections // _NAMESPACE_SHARE))
+        share = self._per_namespace.setdefault(namespace, quota) if namespace else quota
         session = await self._pool.session(request.lane, identity.tls)
         code = "<error>"
         try:

@@ -1,6 +1,5 @@
 """Read the objects in files, folders and standard input, as kubectl reads them."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,12 +10,12 @@ import yaml
 
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
+from ocm_async.kube.yaml_loader import TAG, Loader, check_size
 
 MOST_BYTES = 32 * 1024 * 1024  # of one file
 _MOST_NODES = 2_000_000  # of one file, with its aliases written out
 _DEEPEST = 100
 _SUFFIXES = (".yaml", ".yml", ".json")
-_TAG = "tag:yaml.org,2002:"
 
 
 class Document(NamedTuple):
@@ -30,29 +29,13 @@ class Document(NamedTuple):
         return f"{self.body['kind']} {ref}"
 
 
-class _Loader(yaml.CSafeLoader):
-    """Where PyYAML and Kubernetes read a plain value differently, Kubernetes is followed."""
-
-    bool_values = yaml.CSafeLoader.bool_values | {"y": True, "n": False}
+class _Strict(Loader):
+    """`kubectl apply` refuses a repeated key."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        kind = node.tag.removeprefix(_TAG)
-        if kind in ("timestamp", "value") or (kind in ("int", "float") and ":" in node.value):
-            return node.value
         if isinstance(node, yaml.MappingNode):
             _refuse_repeated_keys(node)
-        try:
-            return super().construct_object(node, deep)
-        except (ValueError, LookupError, AttributeError):  # such as `!!bool x`
-            raise _fault("the value does not fit its tag", node.start_mark) from None
-
-
-for _kind, _pattern, _first in (
-    ("bool", "[yYnN]", "yYnN"),
-    ("int", "0o[0-7]+", "0"),
-    ("float", r"[-+]?[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+", "-+0123456789"),
-):
-    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"{_pattern}$"), list(_first))
+        return super().construct_object(node, deep)
 
 
 def read_documents(paths: Sequence[str]) -> tuple[list[Document], list[str]]:
@@ -82,9 +65,9 @@ def parse(name: str, content: bytes) -> Iterator[Document]:
     """No error quotes the file, which may hold secrets."""
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{name} is larger than {MOST_BYTES >> 20} MiB")
-    loader = _Loader(content)
+    loader = _Strict(content)
     try:
-        _check_size(content)
+        check_size(content, _DEEPEST, _MOST_NODES)
         while loader.check_node():
             node: Any = loader.get_node()
             where = f"{name}:{node.start_mark.line + 1}"
@@ -99,33 +82,10 @@ def parse(name: str, content: bytes) -> Iterator[Document]:
         raise ConfigError(f"{name}:{line}: {error.problem}{context}") from None
 
 
-def _check_size(content: bytes) -> None:
-    """Refuse what would take long to build, or never end, before building it."""
-    nodes, sizes, unclosed = 0, dict[str | None, int](), list[tuple[str | None, int]]()
-    for event in yaml.parse(content, yaml.CSafeLoader):
-        if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in unclosed):
-                raise _fault("an alias refers to the value that holds it", event.start_mark)
-            nodes += sizes.get(event.anchor, 0)
-        elif isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = 1 + len(event.value) // 64
-            nodes += sizes[event.anchor]
-        elif isinstance(event, yaml.CollectionStartEvent):
-            unclosed.append((event.anchor, nodes))
-            nodes += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = unclosed.pop()
-            sizes[anchor] = nodes - before
-        if len(unclosed) > _DEEPEST:
-            raise _fault(f"it nests deeper than {_DEEPEST} levels", event.start_mark)
-        if nodes > _MOST_NODES:
-            raise _fault(f"it has more than {_MOST_NODES:,} values", event.start_mark)
-
-
 def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
     seen = set()
     for key, _ in mapping.value:
-        if isinstance(key, yaml.ScalarNode) and key.tag != f"{_TAG}merge":
+        if isinstance(key, yaml.ScalarNode) and key.tag != f"{TAG}merge":
             if key.value in seen:
                 raise _fault(f"the key {key.value[:60]!r} is repeated", key.start_mark)
             seen.add(key.value)

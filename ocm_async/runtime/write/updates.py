@@ -5,15 +5,16 @@ all but one would get a 409. So they queue up here, and whoever has the turn app
 that is waiting to the object's newest version, and sends them as one request.
 """
 
+import asyncio
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic
+from weakref import WeakValueDictionary
 
 import anyio
 
 from ocm_async.apis.base.record import R
 from ocm_async.kube.errors import Conflict, Failure, Refused
-from ocm_async.kube.semaphore import KeyedSemaphore
 from ocm_async.runtime.intents import Action, Change
 from ocm_async.runtime.write.writer import Writer
 
@@ -37,7 +38,7 @@ class PendingEdit(Generic[R]):
 
 class ObjectLocks:
     def __init__(self) -> None:
-        self._turns = KeyedSemaphore(1)
+        self._turns = WeakValueDictionary[Hashable, asyncio.Lock]()
         self._waiting: dict[Hashable, list[PendingEdit[Any]]] = {}
 
     async def send(self, writer: Writer[R], change: Change[R], seen_live: bool) -> R | None:
@@ -46,7 +47,7 @@ class ObjectLocks:
         Unless that version came straight from the server, another in the cache is a newer one.
         """
         before, lock = change.before, writer.identity(change.target)
-        async with self._turns.holding(lock):
+        async with self._turns.setdefault(lock, asyncio.Lock()):
             if before and not seen_live and writer.newest(before).version != before.version:
                 raise Conflict(409, f"{before.resource.kind} {before.key} has changed")
             return await writer.send(change)
@@ -60,7 +61,7 @@ class ObjectLocks:
         waiting = self._waiting.setdefault(lock, [])
         waiting.append(edit)
         try:
-            async with self._turns.holding(lock):
+            async with self._turns.setdefault(lock, asyncio.Lock()):
                 await anyio.lowlevel.checkpoint()  # for the other controllers that one event woke
                 while not edit.done:
                     await _send_together(writer, known, edit, waiting)

@@ -116,7 +116,7 @@ BROKEN = {
     "user name and password": text(user={"username": "me", "password": SECRET}),
     "larger than 2 MiB": "#" * 3_000_000,
     "nests deeper": "a: " + "[" * 200,
-    "YAML aliases": "a: &a [x]\nb: [" + "*a," * 100 + "]",
+    "an alias refers": "a: &a [*a]",
     "YAML nodes": "a: [" + "x," * 200_000 + "]",
 }
 

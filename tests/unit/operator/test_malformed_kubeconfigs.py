@@ -19,7 +19,7 @@ CASES = {
     "int tag": (b'a: !!int ""', "it is not valid YAML"),
     "long number": (b"current-context: 0x" + b"f" * 9000, "too long"),
     "deep": (b"a: " + b"[" * 100 + b"]" * 100, "it nests deeper than"),
-    "aliases": (b"a: &a x\nb: [" + b"*a," * 100 + b"]", "YAML aliases"),
+    "aliases": (b"a: &a [" + b"x," * 300 + b"]\nb: [" + b"*a," * 100 + b"]", "YAML nodes"),
     "wide YAML": (b"users: [" + b"{}," * 49_000 + b"]", "it has more than 25000 YAML nodes"),
     "wide JSON": (b'{"users":[' + b"{}," * 300_000 + b"{}]}", "it has more than 25000 YAML nodes"),
 }

@@ -53,7 +53,7 @@ def test_documents_and_lists_are_taken_apart():
         (f"{HEAD}data: \0", "a.yaml:4: it is not YAML text"),
         (f"{HEAD}data: &a [*a]", "a.yaml:4: an alias refers to the value that holds it"),
         (f"{HEAD}data: {'[' * 101}{']' * 101}", "a.yaml:4: it nests deeper than 100"),
-        (f"l0: &l0 a\n{LAUGHS}", "a.yaml:8: it has more than 2,000,000 values"),
+        (f"l0: &l0 a\n{LAUGHS}", "a.yaml:8: it has more than 2000000 YAML nodes"),
     ],
     ids=range(8),
 )

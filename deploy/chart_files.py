@@ -14,6 +14,8 @@ import yaml
 
 from deploy import roles
 from ocm_async import __version__
+from ocm_async.apis.rollout import AddOnRollout
+from ocm_async.apis.snapshot import AddOnSnapshot
 from ocm_async.cli import app
 from ocm_async.cli.run import RunOptions
 from ocm_async.kube.resource import Json
@@ -59,7 +61,18 @@ def files() -> dict[Path, str]:
         CHART / "Chart.yaml": _yaml(about | {"version": __version__, "appVersion": __version__}),
         CHART / "values.schema.json": json.dumps(schema, indent=2) + "\n",
         CHART / "generated/rights.yaml": _HEADER + _yaml(tables),
+        **_addon_crds(),
     }
+
+
+def _addon_crds() -> dict[Path, str]:
+    """The overlay takes them from the chart's folder too."""
+    folder = CHART / "generated/addon-crds"
+    crds = {f"{it.resource.plural}.yaml": it.definition() for it in (AddOnRollout, AddOnSnapshot)}
+    listing = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+    documents = crds | {"kustomization.yaml": listing | {"resources": list(crds)}}
+    header = "# Written by `make roles` from the records in ocm_async/apis.\n"
+    return {folder / name: header + _yaml(it) for name, it in documents.items()}
 
 
 def options_for(flags: Mapping[str, object]) -> RunOptions:

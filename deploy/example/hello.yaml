@@ -51,7 +51,6 @@ kind: ClusterManagementAddOn
 metadata:
   name: hello
   annotations:
-    ocm-async.io/rollout-gate: healthy
     ocm-async.io/on-rollout-failure: rollback
 spec:
   supportedConfigs:

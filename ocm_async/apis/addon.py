@@ -27,12 +27,19 @@ from ocm_async.apis.base.record import (
     record,
 )
 from ocm_async.apis.base.sharing import SHARED
-from ocm_async.apis.meta import HasConditions, Owners
-from ocm_async.kube.resource import Resource
+from ocm_async.apis.meta import HasConditions, LastChange, Owners, last_change
+from ocm_async.kube.resource import Json, Resource
 
 LIFECYCLE = f"{GROUP}/lifecycle"
 HOSTING_CLUSTER = f"{GROUP}/hosting-cluster-name"
 GATE = f"{OUR_PREFIX}rollout-gate"
+ON_FAILURE = f"{OUR_PREFIX}on-rollout-failure"
+MAX_INCONCLUSIVE = f"{OUR_PREFIX}max-inconclusive"
+RETRY = f"{OUR_PREFIX}retry-rollout"
+BIND_FLEET_GROUP = f"{OUR_PREFIX}bind-fleet-group"
+LAST_SYNC = f"{OUR_PREFIX}synced-annotations"  # on an MCA: the keys that came from its cluster
+# The UID that a CMA had when its AddOnRollout was stored. A restore gives it another.
+RECORDED_FOR = f"{OUR_PREFIX}recorded-for"
 
 
 def _keep_relevant(annotations: Any) -> Any:
@@ -86,6 +93,7 @@ class ManagedClusterAddOn(HasConditions):
     conversions: ClassVar = {V1ALPHA1: MANAGED_CLUSTER_ADDON}
 
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
+    created: Word = at("metadata", "creationTimestamp", default="", write=False, compare=False)
     owners: Owners = at("metadata", "ownerReferences", default=())
     finalizers: Annotated[Words, SHARED] = at("metadata", "finalizers", default=())
     configs: Configs = at("spec", "configs", default=(), write=False)
@@ -132,6 +140,9 @@ class ClusterManagementAddOn(Object):
     conversions: ClassVar = {V1ALPHA1: CLUSTER_MANAGEMENT_ADDON}
 
     annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY)
+    created: Word = at("metadata", "creationTimestamp", default="", write=False, compare=False)
+    generation: int = at("metadata", "generation", default=0, write=False)
+    changed: LastChange = at("changed", default=LastChange(), write=False, compare=False)
     # One for each kind that the add-on supports. A kind without a default has no usable name.
     default_configs: Configs = at("spec", "defaultConfigs", default=(), write=False)
     strategy: Word = at("spec", "installStrategy", "type", default="", write=False)
@@ -143,6 +154,10 @@ class ClusterManagementAddOn(Object):
         "status", "installProgressions", default=()
     )
 
+    @classmethod
+    def prepared(cls, body: Json) -> Json:
+        return body | {"changed": last_change(body)}
+
     @property
     def managed(self) -> bool:
         """Whether its life cycle is left to an add-on manager, and is not at its end."""
@@ -152,7 +167,15 @@ class ClusterManagementAddOn(Object):
     @property
     def gated(self) -> bool:
         """Whether a cluster is done only when the new version is healthy there."""
-        return self.annotations.get(GATE) == "healthy"
+        return self.annotations.get(GATE) != "applied"
+
+    @property
+    def rolls_back(self) -> bool:
+        return self.annotations.get(ON_FAILURE) == "rollback"
+
+    @property
+    def was_restored(self) -> bool:
+        return self.annotations.get(RECORDED_FOR, self.uid) != self.uid
 
     @property
     def by_placement(self) -> bool:

@@ -21,6 +21,10 @@ class Kind(NamedTuple):
     resource: str
 
 
+TEMPLATE = Kind("addon.open-cluster-management.io", "addontemplates")
+DEPLOYMENT_CONFIG = Kind(TEMPLATE.group, "addondeploymentconfigs")
+
+
 class ConfigId(NamedTuple):
     """Which object a reference names, whatever its hash."""
 

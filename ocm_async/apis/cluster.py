@@ -6,13 +6,14 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator
 
 from ocm_async.apis.addon import AddOnAnnotations
-from ocm_async.apis.base.record import EMPTY, Object, Word, Words, at, record
+from ocm_async.apis.base.record import EMPTY, Object, Part, Word, Words, at, record
 from ocm_async.kube.resource import Json, Resource
 
 GROUP = "cluster.open-cluster-management.io"
 PLACEMENT_LABEL = f"{GROUP}/placement"
 GROUP_INDEX_LABEL = f"{GROUP}/decision-group-index"
 GROUP_NAME_LABEL = f"{GROUP}/decision-group-name"
+CLUSTER_LEASE = "managed-cluster-lease"  # in each cluster's namespace
 IMAGE_REGISTRIES = "open-cluster-management.io/image-registries"
 
 _AVAILABLE = "ManagedClusterConditionAvailable"
@@ -50,6 +51,7 @@ class ManagedClusterState(Object):
 
     resource: ClassVar = ManagedCluster.resource
 
+    annotations: AddOnAnnotations = at("metadata", "annotations", default=EMPTY, write=False)
     image_registries: Word = at(
         "metadata", "annotations", IMAGE_REGISTRIES, default="", write=False
     )
@@ -71,6 +73,13 @@ class ManagedClusterState(Object):
 
 
 @record
+class DecisionGroup(Part):
+    decision_group_index: int = 0
+    decision_group_name: Word = ""
+    cluster_count: int = 0
+
+
+@record
 class Placement(Object):
     resource: ClassVar = Resource(GROUP, "v1beta1", "placements", "Placement")
 
@@ -83,6 +92,9 @@ class Placement(Object):
         write=False,
     )
     selected: int = at("status", "numberOfSelectedClusters", default=0, write=False)
+    groups: tuple[DecisionGroup, ...] | None = at(
+        "status", "decisionGroups", default=None, write=False
+    )
     # The reason of the condition PlacementSatisfied. None until the scheduler has dealt with it.
     verdict: Word | None = at("verdict", default=None, write=False)
     # Why the scheduler could not choose. It empties the decisions then, which means nothing.

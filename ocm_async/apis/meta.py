@@ -8,6 +8,7 @@ from typing import Annotated
 from ocm_async import clock
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, at, record
 from ocm_async.apis.base.sharing import SHARED
+from ocm_async.kube.resource import Json
 
 
 @record
@@ -34,6 +35,13 @@ class Condition(Part):
     observed_generation: int | None = None
 
 
+@record
+class LastChange(Part):
+    time: str = ""
+    manager: str = ""
+    cause: str = ""
+
+
 Owners = Annotated[tuple[OwnerReference, ...], NULL_IS_EMPTY, SHARED]
 Conditions = Annotated[tuple[Condition, ...], NULL_IS_EMPTY]
 
@@ -43,12 +51,38 @@ class HasConditions(Object):
     conditions: Conditions = at("status", "conditions", default=())
 
 
+_LONGEST_CAUSE = 256
 _CONTENT = attrgetter("reason", "message", "observed_generation")
 
 
 def timestamp(moment: datetime | None = None) -> str:
     """RFC 3339 in UTC and whole seconds, as Kubernetes writes it. The default is now."""
     return (moment or clock.now()).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def time_text(seconds: float) -> str:
+    return timestamp(datetime.fromtimestamp(seconds, UTC))
+
+
+def seconds_of(text: str | None, otherwise: float) -> float:
+    """Return the seconds since 1970 of an RFC 3339 time, or `otherwise` if it is none."""
+    try:
+        return datetime.fromisoformat(text or "").timestamp()
+    except ValueError:
+        return otherwise
+
+
+def last_change(body: Json) -> Json:
+    """Return who last changed an object's spec and why, in the shape of `LastChange`."""
+    metadata = body["metadata"]
+    managers = [
+        (it.get("time") or "", it.get("manager") or "")
+        for it in metadata.get("managedFields") or ()
+        if "f:spec" in (it.get("fieldsV1") or ())
+    ]
+    time, manager = max(managers, default=("", ""))
+    cause = (metadata.get("annotations") or {}).get("kubernetes.io/change-cause", "")
+    return {"time": time, "manager": manager, "cause": cause[:_LONGEST_CAUSE]}
 
 
 def find_condition(conditions: Conditions, condition_type: str) -> Condition | None:

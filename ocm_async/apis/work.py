@@ -1,8 +1,6 @@
 """The work API of Open Cluster Management."""
 
-import base64
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -16,12 +14,14 @@ from ocm_async.apis.work_spec import (
     Orphaning,
     ResourceId,
     canonical,
+    health_rules,
+    ignores_fields,
     manifest_digest,
     manifest_id,
     manifests_in,
     orphaning_in,
     resource_id,
-    secrets_in,
+    secret_values_in,
     spec_digest,
 )
 from ocm_async.kube.resource import Json, Resource
@@ -32,6 +32,8 @@ ADDON_NAMESPACE_LABEL = "open-cluster-management.io/addon-namespace"
 CONFIG_HASHES = "open-cluster-management.io/config-spec-hash"
 # On a workload's own metadata, and the name under which it is fed back: which version it is.
 REVISION = f"{OUR_PREFIX}revision"
+# On a work: when it got its configs, and how healthy its workloads were before.
+EXPOSURE = f"{OUR_PREFIX}exposure"
 
 APPLIED, AVAILABLE = "Applied", "Available"
 
@@ -50,19 +52,23 @@ _share_workloads, _share_reports = sharing(4096), sharing(1024)
 
 
 class Workload(NamedTuple):
-    """A manifest that runs pods, what the work asks about it, and what its cluster answers."""
+    """A manifest with pods or health rules, what the work asks about it, and the answer."""
 
     id: ManifestId
     position: int  # in `manifestConfigs`, which has the template's order; -1 if it is not there
-    scaled_to_zero: bool
+    replicas: int | None  # as its manifest says
     asks_revision: bool
     revision: str
     feedback: tuple[tuple[str, int | str], ...] | None  # the values that we read; None if silent
+    ignores_fields: bool = False
+    # Each of its health rules, with the status that its cluster gives: True, False, Error or "".
+    rules: tuple[tuple[str, str], ...] = ()
 
 
 class ManifestReports(NamedTuple):
     """What a cluster says of single manifests, by their unversioned IDs. Mostly it is nothing."""
 
+    any_reported: bool = False
     # Where we guess wrongly how options must name an object: our guess, and the cluster's word.
     aliases: tuple[tuple[ResourceId, ResourceId], ...] = ()
     # These two are kept only while the work as a whole is not applied.
@@ -96,7 +102,9 @@ class ManifestWork(HasConditions):
     def prepared(cls, body: Json) -> Json:
         spec, status = body.get("spec") or {}, body.get("status") or {}
         annotations = body["metadata"].get("annotations") or {}
-        kept = {key: annotations[key] for key in (CONFIG_HASHES, PAUSED) if key in annotations}
+        kept = {
+            key: annotations[key] for key in (CONFIG_HASHES, EXPOSURE, PAUSED) if key in annotations
+        }
         manifests = manifests_in(spec)
         ids = _share_ids(tuple(map(manifest_id, manifests)))
         conditions = {condition["type"]: condition for condition in _conditions(status)}
@@ -140,12 +148,7 @@ class ManifestWork(HasConditions):
         return found.status if found and found.observed_generation == self.generation else ""
 
     def secret_values(self) -> Iterator[str]:
-        for secret in secrets_in(self.spec):
-            for payload in (secret.get("data"), secret.get("stringData")):
-                for value in payload.values() if isinstance(payload, dict) else [payload or ""]:
-                    yield str(value)
-                    with suppress(ValueError):
-                        yield base64.b64decode(str(value), validate=True).decode()
+        return secret_values_in(self.spec)
 
 
 @record
@@ -170,7 +173,8 @@ def _conditions(status: Json) -> Iterator[Json]:
 def _reports(ids: tuple[ManifestId, ...], status: Json, failing: bool) -> ManifestReports:
     aliases, applied, missing = {}, set(), set()
     manifests = _as_reported(ids)
-    for report in (status.get("resourceStatus") or {}).get("manifests") or ():
+    reports = (status.get("resourceStatus") or {}).get("manifests") or ()
+    for report in reports:
         meta = report.get("resourceMeta") or {}
         reported = resource_id(meta)
         if (found := manifests.get(reported._replace(resource=meta.get("kind") or ""))) is None:
@@ -184,7 +188,9 @@ def _reports(ids: tuple[ManifestId, ...], status: Json, failing: bool) -> Manife
                 applied.add(manifest)
             elif said.get(AVAILABLE) == "False" or not reported.resource:  # no such kind there
                 missing.add(manifest)
-    return ManifestReports(tuple(aliases.items()), frozenset(applied), frozenset(missing))
+    return ManifestReports(
+        bool(reports), tuple(aliases.items()), frozenset(applied), frozenset(missing)
+    )
 
 
 @lru_cache(maxsize=256)
@@ -204,27 +210,48 @@ def _workloads(ids: tuple[ManifestId, ...], spec: Json, status: Json) -> Iterato
         if rules := config.get("feedbackRules"):
             asked.setdefault(resource_id(config.get("resourceIdentifier") or {}), (position, rules))
     patterns = [it for it in asked if it.is_pattern]
+    configs = spec.get("manifestConfigs") or ()
+    ruled = [it for it in configs if it.get("conditionRules")]
+    updated = [it for it in configs if it.get("updateStrategy")]
     reports = {
-        resource_id(report.get("resourceMeta") or {}): values
-        for report in (status.get("resourceStatus") or {}).get("manifests") or ()
-        if (values := (report.get("statusFeedback") or {}).get("values"))
+        (
+            meta.get("group") or "",
+            meta.get("kind"),
+            meta.get("namespace") or "",
+            meta.get("name"),
+        ): it
+        for it in (status.get("resourceStatus") or {}).get("manifests") or ()
+        if (meta := it.get("resourceMeta"))
     }
     for each, manifest in zip(ids, manifests_in(spec), strict=True):
-        if each.kind not in _WORKLOADS:
+        names = health_rules(ruled, each.resource) if ruled else ()
+        if each.kind not in _WORKLOADS and not names:
             continue
-        target = each.resource
+        target, replicas = each.resource, _at(manifest, "spec", "replicas")
         covering = [asked[it] for it in (target, *filter(target.matches, patterns)) if it in asked]
-        (position, rules), values = min(covering, default=(-1, ())), reports.get(target)
+        position, rules = min(covering, default=(-1, ()))
+        report = reports.get((each.group, each.kind, each.namespace, each.name)) or {}
+        values = (report.get("statusFeedback") or {}).get("values")
         yield Workload(
             each,
             position,
-            scaled_to_zero=_at(manifest, "spec", "replicas") == 0,
+            replicas if type(replicas) is int else None,
             asks_revision=any(
                 path.get("name") == REVISION for it in rules for path in it.get("jsonPaths") or ()
             ),
             revision=str(_at(manifest, "metadata", "annotations", REVISION) or ""),
             feedback=tuple(_values(values))[:_MOST_VALUES] if values else None,
+            ignores_fields=ignores_fields(updated, target),
+            rules=tuple((name, _rule_status(report, name)) for name in names),
         )
+
+
+def _rule_status(report: Json, name: str) -> str:
+    """An expression that fails gives False too, which only the reason tells apart."""
+    found: Json = next((it for it in report.get("conditions") or () if it.get("type") == name), {})
+    if found and found.get("reason") != "ConditionRuleEvaluated":
+        return "Error"
+    return str(found["status"]) if found.get("status") in ("True", "False") else ""
 
 
 def _values(values: list[Json]) -> Iterator[tuple[str, int | str]]:

@@ -6,8 +6,10 @@ know that it is up to date, and an edit by hand shows. What a work orphans is co
 the digest, since it can be changed alone, with no effect on any pod.
 """
 
+import base64
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -164,6 +166,42 @@ def secrets_in(value: Any) -> Iterator[Json]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from secrets_in(item)
+
+
+def secret_values_in(value: Any) -> Iterator[str]:
+    """Yield the values of all Secrets in it, as written and decoded."""
+    for secret in secrets_in(value):
+        for payload in (secret.get("data"), secret.get("stringData")):
+            for text in payload.values() if isinstance(payload, dict) else [payload or ""]:
+                yield str(text)
+                with suppress(ValueError):
+                    yield base64.b64decode(str(text), validate=True).decode()
+
+
+def agent_option(configs: Iterable[Json], target: ResourceId, field: str) -> Any:
+    """Return a field of `manifestConfigs` for one object, as the work agent finds it.
+
+    The first entry that covers the object and has the field counts. This follows
+    FindManifestConfiguration in OCM's pkg/work/helper/helpers.go.
+    """
+    having = (it for it in configs if it.get(field))
+    covering = (
+        it for it in having if target.matches(resource_id(it.get("resourceIdentifier") or {}))
+    )
+    return next((it[field] for it in covering), None)
+
+
+def ignores_fields(configs: Iterable[Json], target: ResourceId) -> bool:
+    strategy = agent_option(configs, target, "updateStrategy") or {}
+    return bool((strategy.get("serverSideApply") or {}).get("ignoreFields"))
+
+
+def health_rules(configs: Iterable[Json], target: ResourceId) -> tuple[str, ...]:
+    """Return which of the conditions Ready and Degraded the object's conditionRules define."""
+    names = {
+        rule.get("condition") for rule in agent_option(configs, target, "conditionRules") or ()
+    }
+    return tuple(name for name in ("Ready", "Degraded") if name in names)
 
 
 def _pruned(value: Any, empty: tuple[object, ...]) -> Any:

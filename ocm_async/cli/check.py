@@ -96,6 +96,11 @@ def _advice(finding: Finding, pinned: bool) -> Iterator[str]:
             install = "drop --addon-api-version"
         yield f"not served: {', '.join(missing)}"
         yield f"fix: {install}, or leave it out with --controllers=-{finding.subject}"
+    if finding.missing_crds and finding.creates_crds:
+        yield f"it will create the CRDs {', '.join(finding.missing_crds)}"
+    elif finding.missing_crds:
+        yield f"not served: {', '.join(finding.missing_crds)}"
+        yield "fix: apply deploy/overlays/addon-manager or the chart, which bring those CRDs"
     if namespace := finding.missing_namespace:
         yield f"the namespace {namespace} does not exist"
         yield f"fix: kubectl create namespace {namespace}, or pass --namespace"

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from ocm_async import clock
 from ocm_async.addons.model.strategy import duration
+from ocm_async.addons.model.view import worst
 from ocm_async.cli import wrapper_status
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import flags
@@ -33,7 +34,7 @@ from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
 from ocm_async.reports.fleet_view import following
 from ocm_async.reports.snapshot import reach_hub
-from ocm_async.reports.status import COUNTS, AddOnStatus, worst
+from ocm_async.reports.status import COUNTS, AddOnStatus
 from ocm_async.reports.wrappers import WrapperStatus, WrapperView, reference_in
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.runtime.settings import ClusterSettings

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from ocm_async.addons.model.view import State
 from ocm_async.cli.output import Line, printable
-from ocm_async.reports.status import AddOnStatus, GroupStatus, PlacementStatus, State
+from ocm_async.reports.status import AddOnStatus, GroupStatus, PlacementStatus
 from ocm_async.text import abridged
 
 _COLUMNS = {

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ocm_async.addons.controllers import token
-from ocm_async.addons.hub import works
+from ocm_async.addons.model.progress import MANIFEST_APPLIED, PROGRESSING, said_by
 from ocm_async.apis.addon import ManagedClusterAddOn
-from ocm_async.apis.meta import Condition, find_condition
+from ocm_async.apis.meta import find_condition
 
 # A condition and the status in which it is a fault, in the order in which an add-on comes up.
 _FAULTS = (
     ("RegistrationApplied", "False", "not registered"),
     (token.READY, "False", "no token"),
-    (works.MANIFEST_APPLIED, "False", "not applied"),
-    (f"Hosting{works.MANIFEST_APPLIED}", "False", "not applied on its hosting cluster"),
+    (MANIFEST_APPLIED, "False", "not applied"),
+    (f"Hosting{MANIFEST_APPLIED}", "False", "not applied on its hosting cluster"),
     ("Available", "False", "unavailable"),
     ("Degraded", "True", "degraded"),
 )
@@ -30,18 +30,13 @@ class FailureGroup(NamedTuple):
     clusters: list[str]
 
 
-def said_by(condition: Condition) -> str:
-    text = condition.message or condition.reason or f"{condition.type} is {condition.status}"
-    return text.removeprefix("progressing... ")
-
-
-def cause_of(addon: ManagedClusterAddOn, timed_out: bool, offline: bool) -> str | None:
-    """The earliest fault, since the later ones follow from it."""
+def cause_of(addon: ManagedClusterAddOn, timeout: str | None, offline: bool) -> str | None:
+    """Return the earliest fault. `timeout` is why the rollout gave up on the cluster, if it did."""
     if addon.deleting:
         return f"being deleted, and waits for {', '.join(addon.finalizers) or 'its removal'}"
     if offline:  # what it last said may be long out of date
-        return "timed out: the cluster is offline" if timed_out else None
-    progress = find_condition(addon.conditions, works.PROGRESSING)
+        return "timed out: the cluster is offline" if timeout is not None else None
+    progress = find_condition(addon.conditions, PROGRESSING)
     faults = (
         f"{title}: {said_by(found)}"
         for name, status, title in _FAULTS
@@ -50,8 +45,8 @@ def cause_of(addon: ManagedClusterAddOn, timed_out: bool, offline: bool) -> str 
     fault = next(faults, None)
     if progress and progress.reason == "ConfigurationUnsupported":
         fault = said_by(progress)
-    if timed_out:
-        return f"timed out: {fault or (said_by(progress) if progress else 'it never reported')}"
+    if timeout is not None:
+        return f"timed out: {fault or timeout or 'it never reported'}"
     return fault
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from ocm_async import clock
 from ocm_async.addons.hub.sources import ADDONS, CMAS
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.rollout import AddOnRollout
 from ocm_async.kube.errors import ConfigError, Refused
 from ocm_async.reports.rollouts import SHARED_SOURCES
 from ocm_async.reports.snapshot import Snapshot, require, unknown_name, until_listed
@@ -85,7 +86,9 @@ class FleetView:
         return informer.store
 
     def _on_change(self, old: Any, new: Any) -> None:
-        if isinstance(changed := new or old, ManagedClusterAddOn | ClusterManagementAddOn):
+        if isinstance(
+            changed := new or old, ManagedClusterAddOn | ClusterManagementAddOn | AddOnRollout
+        ):
             self._changed.add(changed.name)
         else:
             self._changed.update(self._instances)

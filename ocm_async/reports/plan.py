@@ -7,19 +7,21 @@ shows what one controller does about another's changes.
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
 
-from ocm_async.addons.hub.sources import CLUSTER_STATES, CLUSTERS
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CLUSTERS
+from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, Object
+from ocm_async.apis.work import ManifestWork, WholeManifestWork
 from ocm_async.kube.errors import Failure
 from ocm_async.reports.explain import Explanation, explain
 from ocm_async.reports.snapshot import unknown_name, until_listed
 from ocm_async.runtime import Cluster, Context, Controller, Paused, Result, Source, Subject
-from ocm_async.runtime.controller import warnings_for
+from ocm_async.runtime.controller import combined, warnings_for
 from ocm_async.runtime.intents import Change
 from ocm_async.runtime.loop.retries import summarise
 from ocm_async.runtime.loop.runner import Runner
@@ -99,15 +101,9 @@ async def make_plan(
     """`assumed` objects take the place of the cluster's own."""
     plan, metrics = Plan(), Metrics()
     async with reach_cluster(settings, metrics) as cluster, anyio.create_task_group() as tasks:
-        runners = []
-        for runner in (Runner(each, cluster) for each in controllers if focus.admits(each)):
-            if await runner.find_apis():
-                runners.append(runner)
-                tasks.start_soon(runner.keep_caches, _POLL_PERIOD)
-            else:
-                name = runner.controller.name
-                notes = plan.errors if name in required else plan.skipped
-                notes.append(Note(name, None, str(runner.waiting_for())))
+        runners = await _with_apis(controllers, required, cluster, focus, plan)
+        for runner in runners:
+            tasks.start_soon(runner.keep_caches, _POLL_PERIOD)
         await until_listed(
             cluster, lambda: all(it.synced.is_set() for it in runners), progress, _ADVICE
         )
@@ -115,14 +111,9 @@ async def make_plan(
         plan.notices = await warnings_for(running, cluster)
         for runner in runners:
             if reason := runner.standing_by():
-                plan.notices.append(f"{runner.controller.name} stands by, since {reason}.")
-        term = Term(
-            cluster=cluster,
-            metrics=metrics,
-            fights=Fights(0),
-            controllers={controller.name for controller in running},
-            assumes_changes=True,
-        )
+                names = runner.controller.names
+                plan.notices += [f"{name} stands by, since {reason}." for name in names]
+        term = Term(cluster=cluster, metrics=metrics, fights=Fights(0), assumes_changes=True)
         for runner in runners:
             if background := runner.start_background(tasks, term, lambda key: None):
                 await background.settled.wait()
@@ -136,19 +127,50 @@ async def make_plan(
         # Now, while reads still show the hub as it is.
         await _explain(plan, cluster, focus.cluster, addons)
         await _FixedPoint(runners, term, focus, progress).find(plan)
+        plan.steps = [await _with_whole_work(step, cluster) for step in plan.steps]
         tasks.cancel_scope.cancel()
     return plan
+
+
+async def _with_apis(
+    controllers: Sequence[Controller],
+    required: Collection[str],
+    cluster: Cluster,
+    focus: Focus,
+    plan: Plan,
+) -> list[Runner]:
+    """Return a runner for each controller whose APIs are served, and note the others."""
+    runners = []
+    for runner in (Runner(it, cluster, True) for it in combined(controllers) if focus.admits(it)):
+        if await runner.find_apis():
+            runners.append(runner)
+            continue
+        for name in runner.controller.names:
+            notes = plan.errors if name in required else plan.skipped
+            notes.append(Note(name, None, str(runner.waiting_for())))
+    return runners
+
+
+async def _with_whole_work(step: Step, cluster: Cluster) -> Step:
+    """Read the manifests that a changed work had, which the cache does not hold."""
+    before, after = step.change.before, step.change.after
+    if not (isinstance(before, ManifestWork) and after and after.spec and not before.spec):
+        return step
+    whole = await cluster.read(WholeManifestWork, before.key)
+    before = replace(before, spec=whole.spec if whole else None)
+    after = replace(after, spec=codec.apply_patch({}, after.spec))  # without the patch's nulls
+    return replace(step, change=Change(step.change.action, before, after, after))
 
 
 class _LastRun(NamedTuple):
     """What a key's next run, if it has one, supersedes."""
 
     paused_steps: list[Step]
-    error: str
-    why_nothing: str
+    errors: Mapping[str, str]  # by controller, as the next two
+    why_nothing: Mapping[str, str]
+    warnings: Mapping[str, Sequence[str]]
     consulted: Collection[Key]
-    holds: Mapping[Key, str]
-    warnings: Sequence[str]
+    holds: Mapping[Key, tuple[str, str]]
 
 
 class _FixedPoint:
@@ -177,7 +199,7 @@ class _FixedPoint:
         for (runner, key), last in self._last.items():
             self._conclude(runner, key, last, plan)
 
-    def _enqueue(self, runner: Runner, key: Key, _: object) -> None:
+    def _enqueue(self, runner: Runner, key: Key, *_: object) -> None:
         self._queued[runner].add(key)
 
     def _to_explain(self, runner: Runner) -> Iterator[Key]:
@@ -210,21 +232,24 @@ class _FixedPoint:
     async def _run(self, runner: Runner, key: Key) -> list[Step]:
         if self._changing_runs[runner, key] == _MOST_CHANGING_RUNS:
             error = "its changes do not settle: each leads to another"
-            self._last[runner, key] = _LastRun([], error, "", (), {}, ())
+            self._last[runner, key] = _LastRun([], {runner.controller.name: error}, {}, {}, (), {})
             return []
         enqueue = partial(self._enqueue, runner)
-        context, errors = await runner.reconcile(self._term, key, 0, enqueue)
+        context = await runner.reconcile(self._term, key, 0, enqueue)
         steps = list(self._steps_of(runner.controller, context))
         planned = [step for step in steps if not step.paused]
         self._changing_runs[runner, key] += bool(planned)
-        errors = [error for error in errors if not isinstance(error, Paused)]
+        errors = {
+            name: summarise([error for error in found if not isinstance(error, Paused)])
+            for name, found in context.errors().items()
+        }
         self._last[runner, key] = _LastRun(
             [step for step in steps if step.paused],
-            summarise(errors),
-            _why_nothing(context) if self._focus.explain else "",
+            {name: error for name, error in errors.items() if error},
+            {name: _why_nothing(context, name) for name in errors if self._focus.explain},
+            {name: report.warnings for name, report in context.steps.items()},
             tuple(context.consulted),
             context.holds,
-            context.warnings,
         )
         return planned
 
@@ -237,34 +262,35 @@ class _FixedPoint:
                 version = self._term.cluster.resource(type(change.target)).api_version
                 paused = outcome.result is Result.PAUSED
                 reason = outcome.intent.reason
-                yield Step(controller.name, subject, change, version, reason, paused, earlier)
+                yield Step(outcome.controller, subject, change, version, reason, paused, earlier)
                 earlier = True
                 if not paused:
                     self._changed.add(about)
 
     def _conclude(self, runner: Runner, key: Key, last: _LastRun, plan: Plan) -> None:
-        name, subject = runner.controller.name, runner.controller.subject_of(key)
-        plan.warnings += [Note(name, subject, text) for text in last.warnings]
-        for held, text in sorted(last.holds.items()):
+        subject = runner.controller.subject_of(key)
+        for name, warnings in last.warnings.items():
+            plan.warnings += [Note(name, subject, text) for text in warnings]
+        for held, (name, text) in sorted(last.holds.items()):
             if self._focus.shows(about := runner.controller.subject_of(held)):
                 plan.held.append(Note(name, about, text))
         if not self._focus.shows(subject):
             return
         plan.steps += last.paused_steps
-        error = last.error
-        if self._focus.cluster and not error:  # the error of a key that decides for it is its own
+        errors = last.errors
+        if self._focus.cluster and not errors:  # the error of a key that decides for it is its own
             others = (self._last.get((runner, other)) for other in last.consulted)
-            error = next((other.error for other in others if other and other.error), "")
-        if error:
-            plan.errors.append(Note(name, subject, error))
-        elif last.why_nothing and not (last.paused_steps or self._changing_runs[runner, key]):
-            plan.unchanged.append(Note(name, subject, last.why_nothing))
+            errors = next((other.errors for other in others if other and other.errors), {})
+        plan.errors += [Note(name, subject, error) for name, error in errors.items()]
+        if not (errors or last.paused_steps or self._changing_runs[runner, key]):
+            plan.unchanged += [Note(name, subject, why) for name, why in last.why_nothing.items()]
 
 
-def _why_nothing(context: Context) -> str:
-    if context.notes:
-        return "; ".join(dict.fromkeys(context.notes))
-    held = dict.fromkeys(it.object.resource.kind for it in context.outcomes if it.object)
+def _why_nothing(context: Context, controller: str) -> str:
+    if notes := context.steps[controller].notes:
+        return "; ".join(dict.fromkeys(notes))
+    outcomes = (it for it in context.outcomes if it.controller == controller)
+    held = dict.fromkeys(it.object.resource.kind for it in outcomes if it.object)
     return f"already as wanted: {', '.join(held)}" if held else "nothing is asked of it"
 
 
@@ -272,14 +298,17 @@ def _check_names(focus: Focus, runners: list[Runner], cluster: Cluster) -> set[s
     """Returns the add-ons that the focus is on."""
     clusters, addons, its_own = set(), set(), set()
     for controller in (runner.controller for runner in runners):
-        for entry in cluster.cached(controller.primary.source).entries():
+        sources = {controller.primary.source} | (
+            {ADDONS} & {*controller.sources} if controller.steps else set()
+        )
+        for entry in (it for source in sources for it in cluster.cached(source).entries()):
             subject = controller.subject_of(entry.key)
             clusters.add(subject.cluster)
             addons.add(subject.addon)
             if subject.cluster in ("", focus.cluster) and focus.addon in (None, subject.addon):
                 its_own.add(subject.addon)
-    sources: list[Source[Any]] = [CLUSTERS, CLUSTER_STATES]
-    for source in sources:
+    cluster_sources: list[Source[Any]] = [CLUSTERS, CLUSTER_STATES]
+    for source in cluster_sources:
         if cluster.informer(source):
             clusters |= {entry.key.name for entry in cluster.cached(source).entries()}
     for what, name, known in (

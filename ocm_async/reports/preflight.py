@@ -8,7 +8,7 @@ from ocm_async import multicluster
 from ocm_async.apis.core import LEASES
 from ocm_async.apis.multicluster import MultiClusterSecret
 from ocm_async.apis.rbac import account_user
-from ocm_async.kube.discovery import is_built_in
+from ocm_async.kube.discovery import CRDS, is_built_in
 from ocm_async.kube.errors import AlreadyExists, Forbidden, NotFound
 from ocm_async.kube.reviews import allowed
 from ocm_async.kube.transport import impersonating
@@ -18,7 +18,7 @@ from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.controller import Controller, warnings_for
 from ocm_async.runtime.metrics import Metrics
 from ocm_async.runtime.process.supervisor import reach_cluster
-from ocm_async.runtime.rights import EVENT_RIGHTS, Right, lease_rights
+from ocm_async.runtime.rights import EVENT_RIGHTS, Right, lease_rights, may
 from ocm_async.runtime.settings import ClusterSettings, LeaseSettings
 
 
@@ -28,13 +28,16 @@ class Finding:
     required: bool = True  # if not, it may wait for a missing API
     versions: list[str] = field(default_factory=list)  # of the custom APIs, as they would be used
     missing_apis: list[str] = field(default_factory=list)
+    missing_crds: list[str] = field(default_factory=list)  # of our own kinds
+    creates_crds: bool = False
     missing_rights: list[Right] = field(default_factory=list)
     missing_namespace: str | None = None
 
     @property
     def failed(self) -> bool:
         denied = any(not right.optional for right in self.missing_rights)
-        return bool(denied or self.missing_namespace or (self.missing_apis and self.required))
+        waits = self.missing_apis or (self.missing_crds and not self.creates_crds)
+        return bool(denied or self.missing_namespace or (waits and self.required))
 
     @property
     def hinders_takeover_report(self) -> bool:
@@ -92,9 +95,13 @@ async def _controller(cluster: Cluster, controller: Controller, required: bool) 
     versions = set()
     for kind in dict.fromkeys(source.kind for source in controller.sources):
         if not await cluster.serves(kind):
-            finding.missing_apis.append(str(kind.resource))
+            (finding.missing_crds if kind.definition() else finding.missing_apis).append(
+                str(kind.resource)
+            )
         elif not is_built_in(kind.resource):
             versions.add(cluster.resource(kind).api_version)
+    if finding.missing_crds:
+        finding.creates_crds = not await _denied(cluster, may(CRDS, "create"))
     finding.versions = sorted(versions)
     if required or not finding.missing_apis:
         finding.missing_rights = await _denied(cluster, controller.rights)

@@ -4,14 +4,20 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 
-from ocm_async.addons.controllers.fleet import status as progression
-from ocm_async.addons.hub import placements, removals, works
-from ocm_async.addons.hub.desired import Hashes
-from ocm_async.addons.hub.fleet import Fleet, Lane
+from ocm_async.addons.hub import placements, removals
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
-from ocm_async.addons.model.rollout import BUSY, Phase
+from ocm_async.addons.model.outcome import (
+    BUSY,
+    DONE,
+    QUEUED,
+    TIMED_OUT,
+    UNSELECTED,
+    ClusterStatus,
+    Phase,
+)
+from ocm_async.addons.model.progress import availability
+from ocm_async.addons.model.view import PlacementView, State
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.reports.failures import FailureGroup, cause_of, grouped
@@ -19,42 +25,15 @@ from ocm_async.reports.rollouts import fleet_of, missing_configs
 from ocm_async.runtime import Caches, Terminal
 from ocm_async.text import abridged
 
-
-class State(StrEnum):
-    """From the worst to the best. An add-on has the worst state of its placements."""
-
-    HELD = "held"
-    HALTED = "halted"
-    FROZEN = "frozen"
-    ROLLING_BACK = "rolling-back"
-    ROLLED_BACK = "rolled-back"
-    FAILED = "failed"  # it has been everywhere, and some clusters timed out
-    PAUSED = "paused"
-    PROGRESSING = "progressing"
-    COMPLETE = "complete"
-    UNMANAGED = "unmanaged"  # no add-on manager rolls it out
-
-    @property
-    def done(self) -> bool:
-        return self in (State.COMPLETE, State.UNMANAGED)
-
-    @property
-    def stopped(self) -> bool:
-        """Whether it will not complete by itself."""
-        return not self.done and self not in (State.PAUSED, State.PROGRESSING)
-
-
 COUNTS = (
     *("selected", "installed", "available", "upToDate", "inProgress", "waiting", "failed"),
-    *("offline", "paused", "held", "rolledBack"),
+    *("offline", "paused", "held", "rolledBack", "inconclusive"),
 )
-_FAILED = (Phase.TIMED_OUT, Phase.EXCUSED)
-_UNFINISHED = (Phase.ABSENT, Phase.WAITING, *BUSY)
 _COUNTED_AS = {
     **dict.fromkeys(BUSY, "inProgress"),
-    **dict.fromkeys(_FAILED, "failed"),
-    **dict.fromkeys((Phase.ABSENT, Phase.WAITING), "waiting"),
-    Phase.SUCCEEDED: "upToDate",
+    **dict.fromkeys(TIMED_OUT, "failed"),
+    **dict.fromkeys(QUEUED, "waiting"),
+    **dict.fromkeys(DONE, "upToDate"),
 }
 
 
@@ -116,18 +95,16 @@ class _Tally:
     offline: set[str] = field(default_factory=set)
     causes: dict[str, str] = field(default_factory=dict)
 
-    def of(self, name: str, phase: Phase | None = None) -> Iterator[str]:
-        """The counts that a cluster adds to."""
+    def of(self, name: str, status: ClusterStatus | None = None) -> Iterator[str]:
+        """Yield the counts that a cluster adds to."""
         self.seen.add(name)
         addon, cluster = (
             self.addons.get(name),
             self.caches.cached(CLUSTER_STATES).entry(Key("", name)),
         )
         offline = getattr(cluster, "offline", False)
-        if phase:
-            yield "selected"
-        if phase in _COUNTED_AS:
-            yield _COUNTED_AS[phase]
+        yield from _counts_of(status) if status else ()
+        timeout = status.cause if status and status.phase in TIMED_OUT else None
         if offline:
             self.offline.add(name)
             yield "offline"
@@ -135,30 +112,43 @@ class _Tally:
             yield "paused"
         if addon:
             yield "installed"
-            if works.availability(addon) == "True":
+            if availability(addon) == "True":
                 yield "available"
-            if cause := cause_of(addon, phase in _FAILED, offline):
+            if cause := cause_of(addon, timeout, offline):
                 self.causes[name] = cause
+        elif timeout:
+            self.causes[name] = f"timed out: {timeout}"
         elif cluster is None:
             self.causes[name] = "selected, but no ManagedCluster has that name"
+
+
+def _counts_of(status: ClusterStatus) -> Iterator[str]:
+    if status.group != UNSELECTED:
+        yield "selected"
+    if status.phase in _COUNTED_AS:
+        yield _COUNTED_AS[status.phase]
+    if status.phase is Phase.INCONCLUSIVE:  # these are among the failed
+        yield "inconclusive"
 
 
 async def _add_rollouts(
     status: AddOnStatus, cma: ClusterManagementAddOn, tally: _Tally, caches: Caches, now: float
 ) -> None:
-    fleet, hashes = await fleet_of(cma, caches, now), Hashes(cma, caches)
-    for lane in fleet.lanes:
-        troubles = dict(progression.troubles(lane, fleet, hashes))
-        groups = _groups(lane, fleet, tally)
+    fleet = await fleet_of(cma, caches, now)
+    view = fleet.view()
+    for each in view.placements:
+        groups = _groups(each, tally)
         counts = sum((group.counts for group in groups), Counter[str]())
-        state = _state(lane, troubles, cma)
-        status.placements.append(PlacementStatus(lane.goal.placement, state, counts, groups))
+        selected = [it for it in groups if it.index != UNSELECTED]
+        status.placements.append(
+            PlacementStatus(each.rollout.plan.placement, each.state, counts, selected)
+        )
         status.counts += counts
-        status.notes += troubles.values()
-        status.notes += [f"{it} does not exist" for it in missing_configs(lane.goal.target, hashes)]
-        status.changes_at = min(status.changes_at, lane.rollout.next_timer())
-    status.notes = list(dict.fromkeys(status.notes))
-    status.state = worst(it.state for it in status.placements)
+    status.state, status.changes_at = view.state, fleet.next_timer()
+    status.notes += [notice.message for notice in view.notices()]
+    named = dict.fromkeys(it for each in fleet.rollouts for it in each.plan.desired)
+    missing = (f"{it} does not exist" for it in missing_configs(named, fleet.planner.hashes))
+    status.notes += [it for it in missing if not any(note.endswith(it) for note in status.notes)]
     _add_deferred(status, cma, tally.addons.values(), caches)
 
 
@@ -203,39 +193,16 @@ def _add_holds(
         )
 
 
-def worst(states: Iterable[State]) -> State:
-    return min(states, key=list(State).index, default=State.COMPLETE)
-
-
-def _groups(lane: Lane, fleet: Fleet, tally: _Tally) -> list[GroupStatus]:
+def _groups(view: PlacementView, tally: _Tally) -> list[GroupStatus]:
     counted: dict[int, list[str]] = defaultdict(list)
-    for cluster, member in lane.rollout.members.items():
-        if member.phase is not Phase.TAKEN:
-            counted[member.group] += tally.of(cluster, member.phase)
+    plan = view.rollout.plan
+    for cluster, status in view.rollout.stages.statuses.items():
+        if status.phase is not Phase.TAKEN:
+            counted[status.group] += tally.of(cluster, status)
     groups = [
-        GroupStatus(
-            index, fleet.group_title(lane, index), lane.rollout.is_mandatory(index), Counter(counts)
-        )
+        GroupStatus(index, view.group_title(index), index in plan.mandatory, Counter(counts))
         for index, counts in sorted(counted.items())
     ]
-    for group in groups if lane.goal.verdict else ():
+    for group in groups if plan.rolled_back else ():
         group.counts["rolledBack"] = group.counts.pop("upToDate", 0)
     return groups
-
-
-def _state(lane: Lane, troubles: dict[str, str], cma: ClusterManagementAddOn) -> State:
-    goal, rollout = lane
-    if goal.problem:
-        return State.FROZEN
-    if "RolloutHalted" in troubles or "RollbackFailed" in troubles:
-        return State.HALTED
-    if goal.verdict:
-        back = progression.progress_of(lane).status == "False"
-        return State.ROLLED_BACK if back else State.ROLLING_BACK
-    if rollout.halted:  # its verdict is yet to be stored
-        return State.HALTED
-    if rollout.count(*_FAILED) and not rollout.count(*_UNFINISHED):
-        return State.FAILED
-    if not goal.awaited and (rollout.complete or not rollout.total):
-        return State.COMPLETE
-    return State.PAUSED if cma.paused else State.PROGRESSING

@@ -12,27 +12,35 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from ocm_async.addons.controllers import csr as certificates
+from ocm_async.addons.controllers import csr
 from ocm_async.addons.hub.configs import HASHED, inputs_of
-from ocm_async.addons.hub.preview import preview
-from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS, UPSTREAM, cma_of
+from ocm_async.addons.hub.sources import (
+    ADDONS,
+    CLUSTER_STATES,
+    CMAS,
+    ROLLOUTS,
+    SNAPSHOTS,
+    UPSTREAM,
+    cma_of,
+)
 from ocm_async.addons.hub.works import WORKS
 from ocm_async.addons.registration import bindings, status, templates
 from ocm_async.addons.registration.identity import Agent, group
 from ocm_async.addons.registration.templates import Grant
-from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon import BIND_FLEET_GROUP, ManagedClusterAddOn
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret
 from ocm_async.apis.rbac import RoleBinding, RoleRef, account_user
 from ocm_async.kube.errors import AlreadyExists, BadName, NamespaceTerminating, Refused
 from ocm_async.reports.snapshot import Snapshot
+from ocm_async.reports.works import preview_of
 from ocm_async.runtime import Cluster, Failure, Source, impersonating, paced
 
 REPORTED_ON = {"addon-registration", "addon-template"}
 
 _SOURCES: tuple[Source[Any], ...] = (
-    *(ADDONS, CMAS, CLUSTER_STATES, WORKS, bindings.BINDINGS),
+    *(ADDONS, CMAS, CLUSTER_STATES, WORKS, bindings.BINDINGS, ROLLOUTS, SNAPSHOTS),
     *HASHED.values(),
 )
 _WORKERS = 16
@@ -105,7 +113,7 @@ class _Inspection:
             self._report.concerns[Concern(addon, problem, fix, blocks)].add(cluster)
 
     def _inspect(self, addon: ManagedClusterAddOn) -> None:
-        found, keys = preview(addon, self._snapshot), [addon.key]
+        found, keys = preview_of(addon, self._snapshot), [addon.key]
         plan = f"ocm-async plan --controllers=addon-manager --addon {addon.name} --cluster CLUSTER"
         try:
             self._note_needs(addon)
@@ -134,7 +142,7 @@ class _Inspection:
                 keys,
                 "each agent will hold its hub roles in its own cluster's namespace only",
                 "only if its agents must reach each other's namespaces: kubectl annotate "
-                f"clustermanagementaddon {addon.name} {bindings.BIND_FLEET_GROUP}=true",
+                f"clustermanagementaddon {addon.name} {BIND_FLEET_GROUP}=true",
                 blocks=False,
             )
 
@@ -142,9 +150,7 @@ class _Inspection:
         if template := templates.template_of(addon, self._snapshot):
             permissions = templates.permissions_of(template)
             for signer in templates.signers_of(template):
-                self._authorities[certificates.authority_key(signer, self._account)].append(
-                    addon.key
-                )
+                self._authorities[csr.authority_key(signer, self._account)].append(addon.key)
             for role in permissions.own:
                 self._own_roles[role].append(addon.key)
             for grant in permissions.shared:
@@ -203,8 +209,8 @@ class _Inspection:
 
     async def _try_authority(self, secret: Key, keys: list[Key]) -> None:
         try:
-            await certificates.authority_in(await self._hub.read(Secret, secret), secret)
-        except (certificates.UnusableAuthority, BadName) as error:
+            await csr.authority_in(await self._hub.read(Secret, secret), secret)
+        except (csr.UnusableAuthority, BadName) as error:
             self._add(keys, str(error), "put a valid certificate and its key in that Secret")
         except Refused:
             problem = f"the signing CA, Secret {secret}, cannot be read"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ocm_async import clock
+from ocm_async.addons.model.view import State, worst
 from ocm_async.apis import multicluster
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.delivery import Delivery, delivery_name
@@ -26,7 +27,6 @@ from ocm_async.multicluster.payloads import all_deliveries, local_wrappers
 from ocm_async.multicluster.status import NO_TARGETS
 from ocm_async.reports.members import members_in
 from ocm_async.reports.snapshot import Snapshot, unknown_name
-from ocm_async.reports.status import State, worst
 from ocm_async.runtime import Cluster, Source
 
 _KINDS: dict[str, type[Wrapper]] = {

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ocm_async.apis.meta import Condition, HasConditions, find_condition, with_condition
 from ocm_async.runtime.context import Context
-from ocm_async.runtime.intents import Edit, Result
+from ocm_async.runtime.intents import Edit
 from ocm_async.runtime.source import Source
 
 C = TypeVar("C", bound=HasConditions)
@@ -50,7 +50,7 @@ async def report_failure(
             return
     outcome = await ctx.converge(set_conditions(source, existing, [failure]))
     # A write that failed or was only planned leaves the change still to be told.
-    if outcome.result in (Result.APPLIED, Result.UNCHANGED):
+    if outcome.holds:
         ours[failure.type] = failure.message
 
 

@@ -1,7 +1,14 @@
 """All that a reconcile can see and do."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+)
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import anyio
@@ -11,7 +18,7 @@ from ocm_async import clock
 from ocm_async.apis.base.record import Key, Object, R
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.kube.connection import Connection
-from ocm_async.kube.transport import Limits
+from ocm_async.kube.transport import Limits, impersonating
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.intents import Intent, Outcome
@@ -24,7 +31,7 @@ from ocm_async.runtime.write.term import Term
 log = structlog.get_logger()
 
 S = TypeVar("S")
-Enqueue = Callable[[Key, float], None]  # a key, and seconds to wait
+Enqueue = Callable[[Key, float, bool], None]  # a key, seconds to wait, and whether to end a backoff
 
 _WATCH_LAG = 5.0  # seconds
 _AT_A_TIME = 32  # the write window may admit fewer
@@ -32,6 +39,19 @@ _AT_A_TIME = 32  # the write window may admit fewer
 
 class _Warned(set[str]):
     """A key's state: the warnings of its last reconcile, which the log has had."""
+
+
+class _Debounced(dict[str, float]):
+    """A key's state: when each write that its last reconcile put off is due."""
+
+
+@dataclass(slots=True)
+class StepReport:
+    """What one step of a reconcile had to say. Most controllers have only one step."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    raised: list[Exception] = field(default_factory=list)
 
 
 class Context:
@@ -55,29 +75,52 @@ class Context:
         self.failures = failures  # of this key, in a row, before this reconcile
         # What the runner collects afterwards.
         self.converger = converger
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        self.holds: dict[Key, str] = {}
+        self.steps: dict[str, StepReport] = defaultdict(StepReport)  # by controller name
+        self.holds: dict[Key, tuple[str, str]] = {}  # the controller's name, and why
         self.due: float | None = None
         self.consulted: set[Key] = set()
         self._term = term
         self._states = states
         self._enqueue = enqueue
         self._warned = states.find(key, _Warned) or ()
+        self._debounced = states.find(key, _Debounced) or _Debounced()
         states.forget(key, _Warned)
+        states.forget(key, _Debounced)
 
     @property
     def dry_run(self) -> bool:
-        """Whether writes are only planned, because of a dry run or because this key is paused."""
+        """Whether writes are only planned, because of a dry run or because this key is paused.
+
+        It is for the brake, which stores state of its own. No controller needs to ask.
+        """
         return self._term.fence is None or self.converger.paused
 
     @property
     def outcomes(self) -> list[Outcome[Any]]:
         return self.converger.outcomes
 
-    def runs(self, controller: str) -> bool:
-        """Whether that controller was chosen too, so that its caches and rights are there."""
-        return controller in self._term.controllers
+    def errors(self) -> dict[str, list[Exception]]:
+        """Return what went wrong in each step that ran."""
+        found: dict[str, list[Exception]] = {name: [] for name in self.steps}
+        for outcome in self.outcomes:
+            if outcome.error:
+                found[outcome.controller].append(outcome.error)
+        return {
+            name: list(dict.fromkeys([*failed, *self.steps[name].raised]))
+            for name, failed in found.items()
+        }
+
+    @contextmanager
+    def step(self, controller: str) -> Iterator[None]:
+        """Work under this name, in logs, metrics and plans. An error ends only this step."""
+        outer, self.converger.controller = self.converger.controller, controller
+        report = self.steps[controller]
+        try:
+            yield
+        except Exception as error:
+            report.raised.append(error)
+        finally:
+            self.converger.controller = outer
 
     def cached(self, source: Source[R]) -> Store[R]:
         return self._term.cluster.cached(source)
@@ -126,6 +169,14 @@ class Context:
                 tasks.start_soon(drain)
         return [outcomes[position] for position in range(len(intents))]
 
+    def impersonating(self, user: str) -> AbstractContextManager[None]:
+        """Send requests as another user. A dry run does not, and so needs no right to."""
+        return nullcontext() if self.dry_run else impersonating(user)
+
+    async def perform(self, action: Callable[[], Awaitable[S]]) -> S | None:
+        """Do what has an effect but is no write, such as signing. A dry run returns None."""
+        return None if self.dry_run else await action()
+
     def connect(
         self, connection: Connection, limits: Limits | None = None
     ) -> AbstractAsyncContextManager[Cluster]:
@@ -147,9 +198,30 @@ class Context:
         self.consulted.add(key)
         return self._states.find(key, kind)
 
-    def enqueue(self, key: Key, *, after: float = 0.0) -> None:
-        """Have another key of this controller run. One that is failing keeps its backoff."""
-        self._enqueue(key, after)
+    def enqueue(self, key: Key, *, after: float = 0.0, even_if_failing: bool = False) -> None:
+        """Have another key of this controller run. By default, one in backoff stays in it."""
+        self._enqueue(key, after, even_if_failing)
+
+    def waits(self, seconds: float) -> bool:
+        """Return whether this much time is left to wait, and if so, come back after it.
+
+        A dry run never waits, so it shows what would happen in the end.
+        """
+        if seconds <= 0 or self.dry_run:
+            return False
+        self.requeue_after(seconds)
+        return True
+
+    def debounce(self, write: str, seconds: float) -> bool:
+        """Return whether to put off a write, so that one request serves several changes.
+
+        Ask on every reconcile that wants the write. It is due `seconds` after the first did.
+        """
+        now = clock.monotonic()
+        due = self._debounced.get(write, now + seconds)
+        if put_off := self.waits(due - now):
+            self.state(_Debounced)[write] = due
+        return put_off
 
     def requeue_after(self, seconds: float) -> None:
         """Come back within this time, even if the reconcile fails."""
@@ -165,22 +237,24 @@ class Context:
         """Record an Event on the primary object."""
         self.converger.event(reason, message, warning)
 
-    def warn(self, reason: str, message: str) -> None:
+    def warn(self, reason: str, message: str, *, only_in_plan: bool = False) -> None:
         """Tell of something that a person should mend, although nothing has failed.
 
         Call it on every reconcile for as long as it is true. It is a Warning Event on the primary
         object and a line in every `plan`, and is logged when it begins.
         """
+        self.steps[self.converger.controller].warnings.append(message)
+        if only_in_plan:
+            return
         self.event(reason, message)
-        self.warnings.append(message)
         self.state(_Warned).add(message)
         if message not in self._warned:
             log.warning("needs attention", key=str(self.key), reason=reason, warning=message)
 
     def hold(self, keys: Iterable[Key], message: str) -> None:
         """Say that these keys' changes wait for a person. `plan` names them, and exits 1."""
-        self.holds |= dict.fromkeys(keys, message)
+        self.holds |= dict.fromkeys(keys, (self.converger.controller, message))
 
     def note(self, text: str) -> None:
         """Say why nothing, or nothing more, is done. `plan` shows it."""
-        self.notes.append(text)
+        self.steps[self.converger.controller].notes.append(text)

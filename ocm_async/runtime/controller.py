@@ -59,6 +59,16 @@ class Controller:
     # It can work beside that manager, with a warning.
     warns_of: OtherManager | None = None
 
+    # Controllers that share this function are steps of one reconcile, with one queue. The runtime
+    # calls it with the names of those that were chosen, and runs the controller that it returns.
+    combine: "Callable[[Sequence[str]], Controller] | None" = None
+    # Those names, in such a combined controller. Its reconcile passes each to `Context.step`.
+    steps: Sequence[str] = ()
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.steps or (self.name,)
+
     def subject_of(self, key: Key) -> Subject:
         return self.subject(key) if self.subject else Subject(Ref(self.primary.source, key))
 
@@ -78,6 +88,17 @@ class Controller:
             if (resource := source.kind.resource).other_versions:
                 rights += may(CRDS, "get", name=str(resource), optional=True)
         return sorted(set(rights))
+
+
+def combined(controllers: Sequence[Controller]) -> list[Controller]:
+    """Replace the steps of each shared reconcile by one controller."""
+    groups: dict[object, list[Controller]] = {}
+    for controller in controllers:
+        groups.setdefault(controller.combine or controller, []).append(controller)
+    return [
+        first.combine([it.name for it in (first, *rest)]) if first.combine else first
+        for first, *rest in groups.values()
+    ]
 
 
 async def warnings_for(controllers: Sequence[Controller], cluster: Cluster) -> list[str]:

@@ -135,10 +135,16 @@ class Outcome(Generic[R]):
     object: R | None = None
     change: Change[R] | None = None
     error: Failure | None = None
+    controller: str = ""  # that asked for it
 
     @property
     def action(self) -> Action | None:
         return self.change.action if self.change else None
+
+    @property
+    def holds(self) -> bool:
+        """Whether the intent is true on the server, and not only planned."""
+        return self.result in (Result.APPLIED, Result.UNCHANGED)
 
     def unwrap(self) -> R:
         """The object, for a step that cannot go on without it. Otherwise this raises."""

@@ -152,6 +152,12 @@ def _feedback(running: Json, rules: list[Json]) -> Iterator[tuple[str, Any]]:
 
 def _as_running(manifest: Json) -> Json:
     """The object as its cluster would hold it. One that crashes is stuck beside its old pods."""
+    if manifest["kind"] == "Job":
+        ended = {"type": "Failed" if ":crash" in str(manifest) else "Complete", "status": "True"}
+        return manifest | {
+            "metadata": manifest["metadata"] | {"generation": 1},
+            "status": {"conditions": [ended]},
+        }
     if manifest["kind"] not in ("Deployment", "DaemonSet", "StatefulSet"):
         return manifest
     spec = {"replicas": 1} | manifest["spec"]
@@ -170,7 +176,10 @@ def _as_running(manifest: Json) -> Json:
 
 
 def _at(value: Any, path: str) -> Any:
-    """Plain JSON paths only, in which a backslash escapes a dot."""
-    for step in re.split(r"(?<!\\)\.", path)[1:]:
-        value = value.get(step.replace("\\.", ".")) if isinstance(value, dict) else None
+    """Follow a JSON path. A backslash escapes a dot, and the only filter is a condition's type."""
+    for step in re.split(r"(?<![\\@])\.", path)[1:]:
+        name, _, wanted = step.removesuffix('")]').partition('[?(@.type=="')
+        value = value.get(name.replace("\\.", ".")) if isinstance(value, dict) else None
+        if wanted:
+            value = next((it for it in value or () if it["type"] == wanted), None)
     return value if type(value) in _TYPES else None

@@ -11,7 +11,7 @@ UNREACHABLE = f"{GROUP}/unreachable"
 _FINALIZER = f"{GROUP}/manifest-work-cleanup"
 # All in seconds.
 START, LATE_CRASH, SLOW_START = 15, 20, 240
-_NOTICED_AFTER = 300
+_LEASE_PERIOD, _NOTICED_AFTER, _PROGRESS_DEADLINE = 60, 300, 600
 
 
 def version_in(work):
@@ -42,12 +42,13 @@ class Cluster:
 
     @property
     def connected(self):
-        return not self.outages and self.nature != "cuts-off"
+        late = self.nature == "cuts-off-late" and self._world.now - self.since >= START + LATE_CRASH
+        return not (self.outages or late or self.nature == "cuts-off")
 
     @property
     def pods_are_up(self):
         age = self._world.now - self.since
-        late = self.nature == "crashes-late" and age < START + LATE_CRASH
+        late = self.nature in ("crashes-late", "cuts-off-late") and age < START + LATE_CRASH
         return age >= START and (self.nature in ("good", "fails-job") or late)
 
     def work_changed(self):
@@ -64,6 +65,16 @@ class Cluster:
         elif self._heard_at is None:
             self._heard_at = self._world.now
             self._world.later(_NOTICED_AFTER + 1, self._judge_lease)
+
+    def renew_lease(self):
+        self._world.later(_LEASE_PERIOD, self.renew_lease)
+        key, now = (self.name, "managed-cluster-lease"), timestamp(self._world.wall())
+        managed = [{"time": now, "fieldsV1": {"f:spec": {"f:renewTime": {}}}}]
+        lease = {"metadata": {"namespace": key[0], "name": key[1], "managedFields": managed}}
+        if self._store.get("Lease", key) is None:
+            self._store.create("Lease", lease)
+        elif self.connected:
+            self._store.patch("Lease", key, lease)
 
     def _judge_lease(self):
         """The hub's registration controller."""
@@ -103,7 +114,7 @@ class Cluster:
             )
             self.version, self.since = version, self._world.now
             self._world.oracle.starts(self)
-            for delay in (START, START + LATE_CRASH):
+            for delay in (START, START + LATE_CRASH, _PROGRESS_DEADLINE):
                 self._world.later(delay + 0.01, self.changed)
         self.changed()
 
@@ -119,15 +130,26 @@ class Cluster:
             | {"observedGeneration": applied["metadata"]["generation"]}
             for name in ("Applied", "Available")
         ]
-        if with_feedback:
-            self._feedback = list(manifest_statuses(applied["spec"], conditions, self._as_running))
+        found = list(manifest_statuses(applied["spec"], conditions, self._as_running))
+        stale = {it["resourceMeta"]["name"]: it["statusFeedback"] for it in self._feedback}
+        self._feedback = [
+            it
+            if with_feedback
+            else it | {"statusFeedback": stale.get(it["resourceMeta"]["name"], {})}
+            for it in found
+        ]
         status = {"conditions": conditions, "resourceStatus": {"manifests": self._feedback}}
         self._store.patch(WORK, self._key, {"status": status}, status=True)
 
     def _as_running(self, manifest):
         if manifest["kind"] == "Job":
+            ended = self._condition(
+                "Failed" if self.nature == "fails-job" else "Complete", "True", self.skew
+            )
+            status = {"conditions": [ended]} if self._world.now - self.since >= START else {}
             return manifest | {
-                "status": {"conditions": [self._condition("Failed", "True", self.skew)]}
+                "metadata": manifest["metadata"] | {"generation": 1},
+                "status": status,
             }
         if manifest["kind"] not in ("Deployment", "DaemonSet"):
             return manifest
@@ -145,6 +167,8 @@ class Cluster:
         counts |= dict.fromkeys(
             ("readyReplicas", "availableReplicas", "numberReady", "numberAvailable"), available
         )
+        if stuck and not daemons and now - self.since > _PROGRESS_DEADLINE:
+            counts["conditions"] = [{"type": "Progressing", "reason": "ProgressDeadlineExceeded"}]
         generation = self._generation + len(self.extra_replicas)
         return manifest | {
             "metadata": manifest["metadata"] | {"generation": generation},

@@ -11,6 +11,7 @@ NATURES = {
     "crashes": "never starts",
     "crashes-late": "crashes after 20 s",
     "cuts-off": "cuts its cluster off from the hub",
+    "cuts-off-late": "cuts its cluster off after it has reported that it is healthy",
     "fails-job": "has a migration Job that fails",
 }
 # Each action's weight and its sentence. `World` has a method of each name.
@@ -37,12 +38,19 @@ ACTIONS = {
     "delay": (1, "Writes of {kind}s arrive 40 s late for {seconds} s."),
     "mislead": (2, "Writes of {kind}s are stored, but answered with 500, for {seconds} s."),
 }
-_KINDS = ("ManifestWork", "ManagedClusterAddOn", "ClusterManagementAddOn")
+_LATE = ["crashes-late", "crashes-late", "cuts-off-late"]
+_KINDS = (
+    "ManifestWork",
+    "ManagedClusterAddOn",
+    "ClusterManagementAddOn",
+    "AddOnRollout",
+    "AddOnSnapshot",
+)
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The defaults are the plainest, and a story is shrunk towards them. The gate is always on."""
+    """The defaults are the plainest, and a story is shrunk towards them."""
 
     clusters: int = 4
     strategy: str = "Progressive"
@@ -54,6 +62,7 @@ class Setup:
     rollback: bool = False
     tolerations: bool = True  # for offline clusters
     workload: str = "Deployment"
+    job: bool = False  # every version has a migration Job
     replicas: int = 1  # of the operator
 
 
@@ -96,6 +105,7 @@ class Story:
             f"with a deadline of {it.deadline} s",
             *[f"a soak of {it.soak} s"] * bool(it.soak),
             *[f"maxFailures {it.max_failures}"] * bool(it.max_failures),
+            *["a migration Job"] * it.job,
             *["rollback"] * it.rollback,
             *["no tolerations"] * (not it.tolerations),
             *["a standby replica"] * (it.replicas > 1),
@@ -127,11 +137,12 @@ def invented(seed, clusters=None, hours=None):
         tolerations=dice.random() < 0.5,
         workload=dice.choice(["Deployment", "DaemonSet"]),
         replicas=dice.choice([1, 1, 2]),
+        job=dice.random() < 0.2,
     )
     # Each story draws on a few kinds of action, so that those meet often.
     others = dice.choices(list(ACTIONS), [it[0] for it in ACTIONS.values()], k=6 if hours else 3)
     natures = ["good"] * 4 + ["crashes"] * 3 + ["cuts-off", "fails-job"]
-    natures += ["crashes-late"] * 2 * bool(setup.soak)  # without a soak, nothing could notice it
+    natures += _LATE * bool(setup.soak)  # without a soak, nothing could notice these
 
     def step(action, after):
         possible = {
@@ -176,7 +187,7 @@ def _simpler(story):
         same_time = [it._replace(after=it.after + left_out.after) for it in rest[:1]]
         yield replace(story, steps=(*steps[:index], *same_time, *rest[1:]))
     named = {int(it.details["cluster"][1:]) for it in steps if "cluster" in it.details}
-    crashes_late = any(it.details.get("nature") == "crashes-late" for it in steps)
+    crashes_late = any(it.details.get("nature") in _LATE for it in steps)
     for name, value in asdict(story.setup).items():
         setup = replace(story.setup, **{name: getattr(Setup, name)})
         possible = max(named, default=0) < setup.clusters and (setup.soak or not crashes_late)

@@ -14,6 +14,7 @@ from tests.sim.store import KINDS, Refusal, Store, key_of
 
 CMA, MCA, TEMPLATE = "ClusterManagementAddOn", "ManagedClusterAddOn", "AddOnTemplate"
 TEMPLATES = {"group": "addon.open-cluster-management.io", "resource": "addontemplates"}
+_CUT_OFF = {"cuts-off", "cuts-off-late"}
 _EPOCH = 1_800_000_000
 _LONGEST_SETTLING = 3 * 3600
 
@@ -52,7 +53,7 @@ class World:
     def nature_of(self, version):
         """In the end, someone on site restores the connection. The pods then just crash."""
         nature = self.natures.get(version)
-        return "crashes" if nature == "cuts-off" and self._settling else nature
+        return "crashes" if nature in _CUT_OFF and self._settling else nature
 
     def fault_for(self, kind):
         return next(iter(+self._faults[kind]), None)
@@ -61,7 +62,7 @@ class World:
         self._context = copy_context()
         self._build()
         try:
-            await self._until_quiet(self.story.setup.soak + 30)
+            await self._until_quiet(self.story.setup.soak + 120)
             self.began = self.now
             self.oracle.installed()
             for after, action, details in self.story.steps:
@@ -201,6 +202,7 @@ class World:
                 "ManagedCluster", "", name, {"labels": labels}, spec={"hubAcceptsClient": True}
             )
             cluster.changed()
+            self.later(self._dice.uniform(0, 10), cluster.renew_lease)
         self._create("Placement", *PLACEMENT, spec={})
         self.push("good")
         self._define()
@@ -208,8 +210,7 @@ class World:
             self._start_replica()
 
     def _define(self):
-        annotations = {"ocm-async.io/rollout-gate": "healthy"}
-        annotations |= (
+        annotations = (
             {"ocm-async.io/on-rollout-failure": "rollback"} if self.story.setup.rollback else {}
         )
         self._create(CMA, "", "logs", {"annotations": annotations}, spec=self._definition())
@@ -245,7 +246,7 @@ class World:
 
         selector = {"matchLabels": {"app": "logs"}}
         manifests = [manifest("apps/v1", self.story.setup.workload, "logs", selector=selector)]
-        if self.natures[version] == "fails-job":
+        if self.natures[version] == "fails-job" or self.story.setup.job:
             manifests.append(manifest("batch/v1", "Job", f"migrate-{version}"))
         role = {"type": "CurrentCluster", "currentCluster": {"clusterRoleName": "logs"}}
         return {
@@ -336,7 +337,7 @@ class World:
 
     def _time_to_spread(self):
         """A version that cuts clusters off is given time to cut off a few, one after another."""
-        return 1200 if "cuts-off" in self.natures.values() else 30
+        return 1200 if _CUT_OFF & {*self.natures.values()} else 30
 
     async def _wait(self, seconds):
         """It ends the story as soon as an invariant is broken."""

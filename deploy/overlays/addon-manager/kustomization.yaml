@@ -5,6 +5,7 @@ nameSuffix: -addon-manager
 resources:
   - ../../base
   - roles.yaml
+  - ../../chart/generated/addon-crds
 configMapGenerator:
   - name: ocm-async-settings
     envs: [settings.env]

@@ -21,9 +21,9 @@ from ocm_async.addons.hub.sources import (
     cma_of,
     instances_of,
 )
-from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.addon import GROUP, LAST_SYNC, ManagedClusterAddOn
 from ocm_async.apis.addon_v1alpha1 import INSTALL_NAMESPACE
-from ocm_async.apis.base.record import OUR_PREFIX, Key
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedCluster
 from ocm_async.runtime import (
     Caches,
@@ -34,8 +34,6 @@ from ocm_async.runtime import (
     changes_in,
     may,
 )
-
-LAST_SYNC = f"{OUR_PREFIX}synced-annotations"
 
 
 class LastSync(NamedTuple):

@@ -13,14 +13,22 @@ import anyio.to_thread
 
 from ocm_async import clock
 from ocm_async.addons.hub.configs import TEMPLATES
-from ocm_async.addons.hub.sources import ADDONS, CLUSTERS, CMAS, UPSTREAM, addon_on_cluster
+from ocm_async.addons.hub.sources import (
+    ADDONS,
+    CLUSTERS,
+    CMAS,
+    ROLLOUTS,
+    SNAPSHOTS,
+    UPSTREAM,
+    addon_on_cluster,
+)
+from ocm_async.addons.model.revision import hashes_in
 from ocm_async.addons.registration.account import right_to_impersonate
 from ocm_async.addons.registration.approval import objection
 from ocm_async.addons.registration.identity import Agent
 from ocm_async.addons.registration.templates import (
     has_hub_client,
     signers_of,
-    template_name,
     template_of,
 )
 from ocm_async.apis.addon import ManagedClusterAddOn
@@ -51,8 +59,8 @@ from ocm_async.runtime import (
     Update,
     Watch,
     changes_in,
-    impersonating,
     may,
+    no_keys,
 )
 
 CLUSTER_LABEL = "open-cluster-management.io/cluster-name"
@@ -122,13 +130,15 @@ async def _sign(
     ctx: Context,
 ) -> None:
     key = authority_key(signer, account)
-    certificate = "<known after signing>"  # a plan must not hand out a real one
-    if not ctx.dry_run:
-        with impersonating(account_user(account)):
+
+    async def issue() -> str:
+        with ctx.impersonating(account_user(account)):
             secret = await ctx.read(Secret, key)
         authority = await authority_in(secret, key)
         leaf = await anyio.to_thread.run_sync(requests.issue, request, authority, clock.now())
-        certificate = to_base64(leaf)
+        return to_base64(leaf)
+
+    certificate = await ctx.perform(issue) or "<known after signing>"
     unsigned = IssuedCertificate(name=csr.name, uid=csr.uid, version=csr.version, paused=csr.paused)
     signed = replace(unsigned, certificate=certificate)
     await ctx.converge(Update(_CERTIFICATES, unsigned, signed, f"signed by the CA in Secret {key}"))
@@ -194,10 +204,14 @@ def _of_all(changed: Object, caches: Caches) -> Iterator[Key]:
 
 def controller(account: str) -> Controller:
     watches: list[Watch[Any]] = [
-        Watch(ADDONS, _of_addon, changes_in(lambda it: (template_name(it), it.configs))),
+        Watch(
+            ADDONS, _of_addon, changes_in(lambda it: (hashes_in(it.config_references), it.configs))
+        ),
         Watch(CLUSTERS, _of_cluster, changes_in(lambda _: None)),
         Watch(CMAS, _of_all, changes_in(lambda it: (it.default_configs, it.placements))),
         Watch(TEMPLATES, _of_all),
+        Watch(SNAPSHOTS, _of_all),
+        Watch(ROLLOUTS, no_keys),
     ]
     return Controller(
         name="addon-csr",

@@ -227,11 +227,7 @@ def _may_be_restored(addon: ManagedClusterAddOn | None, window: float, ctx: Cont
     has_driver = addon and addon.kube_client and addon.kube_client.driver
     if has_driver or (addon and find_condition(addon.conditions, READY)):
         return False
-    left = ctx.state(Unclaimed).since + window - clock.monotonic()
-    if left <= 0 or ctx.dry_run:  # a plan shows where the waiting would end
-        return False
-    ctx.requeue_after(left)
-    return True
+    return ctx.waits(ctx.state(Unclaimed).since + window - clock.monotonic())
 
 
 async def _note_ends(background: Background) -> None:

@@ -1,101 +1,117 @@
-"""What each placement's members are to get, and how. It follows from the CMA and its configs."""
+"""What a CMA's spec asks of each placement's clusters, and whether that can be acted on."""
 
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from ocm_async.addons.hub import configs, placements
 from ocm_async.addons.hub.sources import ADDONS
-from ocm_async.addons.model import record as rollback
-from ocm_async.addons.model import revision as references
 from ocm_async.addons.model import strategy
-from ocm_async.addons.model.record import ON_FAILURE, Verdict
-from ocm_async.addons.model.revision import Wanted
+from ocm_async.addons.model.plan import Cause, Freeze
+from ocm_async.addons.model.revision import ConfigHashes, defaults_of, has_template, overridden
 from ocm_async.addons.model.selection import Selection
 from ocm_async.addons.model.strategy import BadOption, Strategy
-from ocm_async.apis.addon import GATE, ClusterManagementAddOn
-from ocm_async.apis.addon_configs import ConfigId, InstallProgression, PlacementRef
+from ocm_async.apis.addon import GATE, MAX_INCONCLUSIVE, ON_FAILURE, ClusterManagementAddOn
+from ocm_async.apis.addon_configs import TEMPLATE, ConfigId, InstallProgression, PlacementRef
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.cluster import Placement
+from ocm_async.apis.meta import LastChange
+from ocm_async.apis.rollout import ConfigHash, RolloutRecord
 from ocm_async.runtime import Caches
 
-_SWITCHES = {GATE: ("healthy",), ON_FAILURE: ("halt", "rollback")}
+_SWITCHES = {GATE: ("healthy", "applied"), ON_FAILURE: ("halt", "rollback")}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Goal:
+class Desired(NamedTuple):
     placement: Key | None  # None for all the MCAs of an add-on that is installed by hand
-    wanted: Wanted  # as the spec says
-    target: Wanted  # the same, unless it has been rolled back
-    strategy: Strategy = field(default_factory=Strategy)
-    mandatory: Set[int] = frozenset()
-    verdict: Verdict | None = None
-    # Why its members' configs are left as they are. It is a mistake that someone must mend...
-    problem: str = ""
-    # ...or something that will pass.
-    awaited: str = ""
-    warning: str = field(default="", compare=False)
-
-    @property
-    def frozen(self) -> str:
-        return self.problem or self.awaited
-
-    @property
-    def title(self) -> str:
-        return f"placement {self.placement}" if self.placement else "the defaults"
+    configs: ConfigHashes
+    strategy: Strategy
+    freeze: Freeze | None
 
 
 class Hashes:
-    """We hash for template add-ons only: another add-on may hash in a way of its own."""
+    """Finds each config's hash. We hash for template add-ons only: another may have its own way."""
 
-    def __init__(self, cma: ClusterManagementAddOn, caches: Caches) -> None:
+    def __init__(self, cma: ClusterManagementAddOn, record: RolloutRecord, caches: Caches) -> None:
+        self._cma = cma
         self._ours = configs.is_template_addon(cma)
-        self._stored = references.stored_hashes(cma)
         self._caches = caches
+        # A config that is deleted is no new version, so it keeps its last hash.
+        current = [it.update or it.stable for it in record.placements]
+        revisions = sorted(record.revisions, key=lambda it: it.number in current)
+        recorded = [it for each in revisions for it in (*each.configs, each.default_template)]
+        lists = [*(each.config_references for each in cma.progressions), cma.default_references]
+        stored = {it.id: it.hash for references in lists for it in references if it.hash}
+        known = {it.id: it.spec_hash for it in recorded if it and it.spec_hash}
+        self._last = {**stored, **known} if self._ours else {**known, **stored}
 
     def computed(self, config: ConfigId) -> str | None:
-        """Empty if the object is missing, and None if it is not ours to hash. It may raise."""
+        """Return "" if the object is missing, and None if it is not ours to hash. It may raise."""
         if not (self._ours and config.kind in configs.HASHED):
             return None
         found = configs.find_config(config, self._caches)
         return found.hash if found else ""
 
-    def of(self, named: list[ConfigId]) -> tuple[Wanted, str]:
-        """Also returns what could not be read. Such a config keeps its stored hash."""
-        wanted, problem = {}, ""
+    def of(self, named: list[ConfigId]) -> tuple[ConfigHashes, str]:
+        """Also returns what could not be read. Such a config keeps its last hash."""
+        found, problem = {}, ""
         for config in named:
             try:
                 computed = self.computed(config)
             except UnreadableError as error:
                 computed, problem = None, str(error)
-            wanted[config] = self._stored.get(config, "") if computed is None else computed
-        return wanted, problem
+            found[config] = computed or self._last.get(config, "")
+        return found, problem
+
+    def default_template(self) -> ConfigHash | None:
+        defaults, _ = self.of([it for it in defaults_of(self._cma) if it.kind == TEMPLATE])
+        return next((ConfigHash.of(*it) for it in defaults.items()), None)
+
+    def last_change(self, revision: ConfigHashes) -> LastChange:
+        """Return the latest change of the CMA or of these configs."""
+        hashed = (configs.comparable(it) for it in revision if it.kind in configs.HASHED)
+        found = (self._caches.cached(configs.HASHED[it.kind]).entry(it.key) for it in hashed)
+        changes = [getattr(it, "changed", LastChange()) for it in (self._cma, *found)]
+        return max(changes, key=lambda it: it.time)
+
+    def why_unavailable(self, revision: ConfigHashes, desired: ConfigHashes) -> str:
+        """Say why no cluster can be given this revision, if so.
+
+        A template is rendered from snapshots. Any other add-on reads its configs by name.
+        """
+        try:
+            for config, spec_hash in revision.items():
+                computed = self.computed(config)
+                current = desired.get(config) if computed is None else computed
+                if current is None or (current == spec_hash and computed != ""):
+                    continue
+                rendered = computed is not None and has_template(revision)
+                if not (
+                    rendered
+                    and configs.find_snapshot(self._cma.name, config, spec_hash, self._caches)
+                ):
+                    fate = "was edited in place" if current else "does not exist"
+                    return f"{configs.title_of(config)} {fate}"
+        except UnreadableError as error:
+            return str(error)
+        return ""
 
 
-def goals_of(
-    cma: ClusterManagementAddOn, selections: Mapping[Key, Selection], caches: Caches
-) -> list[Goal]:
-    hashes, defaults = Hashes(cma, caches), references.defaults_of(cma)
+def desired_of(
+    cma: ClusterManagementAddOn, selections: Mapping[Key, Selection], hashes: Hashes, caches: Caches
+) -> list[Desired]:
     if not cma.by_placement:
-        wanted, problem = hashes.of(references.overridden(defaults, ()))
-        goal = Goal(
-            placement=None,
-            wanted=wanted,
-            target=wanted,
-            strategy=strategy.parse(None, gated=cma.gated),
-            problem=_bad_switch(cma) or problem,
-        )
-        return [goal]
-    goals: list[Goal] = []
-    problem = awaited = ""  # of a placement whose clusters are unknown
+        return [_desired(cma, None, hashes, caches)]
+    found: list[Desired] = []
+    unknown: Freeze | None = None
     for ref in reversed(placement_refs(cma)):
         # It might take any cluster from the placements before it, so those are frozen with it.
-        problem = _why_unknown(ref.key, caches) or problem
-        if not problem and placements.is_undecided(ref.key, caches):
-            awaited = f"the decisions of Placement {ref.key} are not all there yet"
-        goal = _goal(cma, ref, selections[ref.key], hashes, caches)
-        goals.append(replace(goal, problem=problem or goal.problem, awaited=awaited))
-        problem = problem or _why_stranded(cma, ref, caches)
-    return goals[::-1]
+        own = _why_clusters_unknown(ref.key, selections[ref.key], caches)
+        unknown = _gravest(own, unknown)
+        desired = _desired(cma, ref, hashes, caches)
+        mislabelled = _mistake(selections[ref.key].problem)
+        found.append(desired._replace(freeze=_gravest(unknown, desired.freeze, mislabelled)))
+        unknown = _gravest(unknown, _mistake(_why_stranded(cma, ref, caches)))
+    return found[::-1]
 
 
 def placement_refs(cma: ClusterManagementAddOn) -> list[PlacementRef]:
@@ -106,72 +122,51 @@ def stored_entry(cma: ClusterManagementAddOn, placement: Key | None) -> InstallP
     return next((entry for entry in cma.progressions if entry.key == placement), None)
 
 
-def obstacle_to_rollback(good: Wanted | None, wanted: Wanted, hashes: Hashes) -> str:
-    def hash_now(config: ConfigId) -> str | None:
-        computed = hashes.computed(config)
-        return wanted.get(config) if computed is None else computed
-
-    try:
-        return rollback.obstacle(None if good == wanted else good, hash_now)
-    except UnreadableError as error:
-        return str(error)
-
-
-def _goal(
-    cma: ClusterManagementAddOn,
-    ref: PlacementRef,
-    selection: Selection,
-    hashes: Hashes,
-    caches: Caches,
-) -> Goal:
-    wanted, unreadable = hashes.of(references.overridden(references.defaults_of(cma), ref.configs))
-    problem = _bad_switch(cma) or selection.problem or unreadable
-    goal = Goal(placement=ref.key, wanted=wanted, target=wanted, problem=problem)
-    placement = caches.cached(placements.PLACEMENTS).entry(ref.key)
+def _desired(
+    cma: ClusterManagementAddOn, ref: PlacementRef | None, hashes: Hashes, caches: Caches
+) -> Desired:
+    found, problem = hashes.of(overridden(defaults_of(cma), ref.configs if ref else ()))
+    placement = ref and caches.cached(placements.PLACEMENTS).entry(ref.key)
     try:
         parsed = strategy.parse(
-            ref.rollout_strategy,
+            ref.rollout_strategy if ref else None,
             getattr(placement, "clusters_per_group", 0),
             gated=cma.gated,
-            rolls_back=rollback.rolls_back(cma),
+            max_inconclusive=cma.annotations.get(MAX_INCONCLUSIVE, "0"),
         )
     except BadOption as error:
-        parsed, goal = Strategy(), replace(goal, problem=problem or str(error))
-    stored = stored_entry(cma, ref.key)
-    if verdict := rollback.standing_verdict(cma, stored, wanted):
-        good = rollback.known_good(stored)
-        return replace(
-            goal,
-            target=good or wanted,
-            strategy=Strategy(deadline=parsed.deadline),  # all go back at once
-            verdict=verdict,
-            problem=goal.problem or obstacle_to_rollback(good, wanted, hashes),
-        )
-    matches = {group: selection.matching(group) for group in parsed.mandatory}
-    unmatched = [repr(it.group_name or it.group_index) for it in matches if not matches[it]]
-    warning = f"mandatoryDecisionGroups names {', '.join(unmatched)}, but it has no such group"
-    return replace(
-        goal,
-        strategy=parsed,
-        mandatory=frozenset().union(*matches.values()),
-        warning=warning if unmatched and selection.names else "",
-    )
+        parsed, problem = Strategy(), problem or str(error)
+    return Desired(ref.key if ref else None, found, parsed, _mistake(_bad_switch(cma) or problem))
 
 
-def _why_unknown(placement: Key, caches: Caches) -> str:
+def _mistake(message: str) -> Freeze | None:
+    return Freeze(Cause.MISTAKE, message) if message else None
+
+
+def _gravest(*freezes: Freeze | None) -> Freeze | None:
+    return min(filter(None, freezes), key=lambda it: it.cause is not Cause.MISTAKE, default=None)
+
+
+def _why_clusters_unknown(key: Key, selection: Selection, caches: Caches) -> Freeze | None:
     try:
-        if (found := caches.cached(placements.PLACEMENTS).get(placement)) is None:
-            return f"installStrategy.placements names Placement {placement}, which does not exist"
-        if found.error:
-            return placements.why_undecided(placement, found.error)
-        placements.decisions_of(placement, caches.cached(placements.DECISIONS)).complete()
+        if (placement := caches.cached(placements.PLACEMENTS).get(key)) is None:
+            return _mistake(
+                f"installStrategy.placements names Placement {key}, which does not exist"
+            )
+        if placement.error:
+            return _mistake(placements.why_undecided(key, placement.error))
+        if placements.is_undecided(key, caches):
+            return Freeze(
+                Cause.TRANSIENT, f"the decisions of Placement {key} are not all there yet"
+            )
     except UnreadableError as error:
-        return str(error)
-    return ""
+        return _mistake(str(error))
+    why = selection.why_unsettled(placement.groups)
+    return Freeze(Cause.TRANSIENT, f"Placement {key} is being scheduled: {why}") if why else None
 
 
 def _why_stranded(cma: ClusterManagementAddOn, ref: PlacementRef, caches: Caches) -> str:
-    """Whether it has lost its cluster sets while clusters still have configs that only it gives."""
+    """Say so if it has lost its cluster sets while clusters have configs that only it gives."""
     placement = caches.cached(placements.PLACEMENTS).entry(ref.key)
     if not (isinstance(placement, Placement) and placement.verdict in placements.UNBOUND):
         return ""

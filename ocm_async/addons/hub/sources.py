@@ -1,12 +1,16 @@
 """The sources that the hub's add-on controllers share, and the ways from one to another."""
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
-from ocm_async.apis.base.record import Key
+from ocm_async.apis.base.record import Key, Object
 from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
+from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
+from ocm_async.apis.snapshot import AddOnSnapshot
 from ocm_async.runtime import Caches, OtherManager, Ref, Source, Subject, Watch, no_keys
 
 ADDONS = Source(ManagedClusterAddOn)
 CMAS = Source(ClusterManagementAddOn)
+ROLLOUTS = Source(AddOnRollout)
+SNAPSHOTS = Source(AddOnSnapshot)
 CLUSTERS = Source(ManagedCluster)
 CLUSTER_STATES = Source(ManagedClusterState)
 
@@ -37,5 +41,11 @@ def cma_of(addon: ManagedClusterAddOn, caches: Caches) -> ClusterManagementAddOn
     return found if isinstance(found, ClusterManagementAddOn) else None
 
 
-def instances_of(cma: ClusterManagementAddOn, caches: Caches) -> list[Key]:
+def instances_of(cma: Object, caches: Caches) -> list[Key]:
     return [addon.key for addon in caches.cached(ADDONS).named(cma.name).readable]
+
+
+def record_of(addon: str, caches: Caches) -> RolloutRecord:
+    """Return the add-on's record, which is empty if there is none. Raises if it is unreadable."""
+    found = caches.cached(ROLLOUTS).get(Key("", addon))
+    return found.spec if found else RolloutRecord()

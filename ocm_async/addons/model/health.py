@@ -1,62 +1,100 @@
-"""Whether an add-on's workloads have finished rolling out, as `kubectl rollout status` judges it.
+"""Whether an update has reached an add-on's pods, and left them no worse than before.
 
 A work can say that it is applied and available beside the previous version's healthy numbers,
 since its agent reads the status apart from applying. So each workload carries a digest of itself in
 an annotation, and its numbers count only if they come back together with that digest.
+
+The numbers are compared with a baseline. A DaemonSet with 19 of 20 pods available before an update
+is healthy with 19 updated and available. A Deployment that had 2 of 2 is healthy with 2, also while
+an autoscaler adds a third. Without a baseline, every pod is needed, as in `kubectl rollout status`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
+from pydantic import BaseModel, ValidationError
+
 from ocm_async.apis.base.record import OUR_PREFIX
-from ocm_async.apis.work import REVISION, ManifestWork, Workload
+from ocm_async.apis.work import EXPOSURE, REVISION, ManifestWork, Workload
 from ocm_async.apis.work_spec import ManifestId
 from ocm_async.kube.resource import Json
 
 
+class Lack(NamedTuple):
+    """Why a cluster is not healthy."""
+
+    text: str
+    silent: bool = False  # it has not reported on this version, so this is no evidence
+    final: bool = False  # waiting will not help
+
+
+class Pods(NamedTuple):
+    wanted: int
+    available: int
+
+
+class Exposure(BaseModel, frozen=True):
+    """The annotation that a work gets together with new configs."""
+
+    at: str = ""
+    baseline: Mapping[str, Pods] = {}  # by workload
+
+
 class _Feedback(dict[str, int | str]):
-    def count(self, name: str) -> int:
-        """Kubernetes leaves out a count of zero."""
-        value = self.get(name)
-        return value if isinstance(value, int) else 0
+    def count(self, *names: str) -> int:
+        """Return the first of these values. Kubernetes leaves out a count of zero."""
+        return next((it for it in map(self.get, names) if isinstance(it, int)), 0)
 
 
-def _deployment(seen: _Feedback) -> str | None:
+def _deployment(seen: _Feedback, needed: int) -> Lack | None:
     wanted, updated = seen.count("wanted"), seen.count("updated")
-    late = ", past its progress deadline" * (seen.get("progress") == "ProgressDeadlineExceeded")
-    if updated < wanted:
-        return f"has {updated} of {wanted} replicas updated{late}"
-    if (old := seen.count("replicas") - updated) > 0:
-        return f"still runs {old} old {'replica' if old == 1 else 'replicas'}{late}"
-    if (available := seen.count("available")) < updated:
-        return f"has {available} of {updated} updated replicas available{late}"
-    return "is past its progress deadline" if late else None
-
-
-def _daemon_set(seen: _Feedback) -> str | None:
-    wanted = seen.count("wanted")
-    if seen.get("strategy") != "OnDelete" and (updated := seen.count("updated")) < wanted:
-        return f"has {updated} of {wanted} pods updated"
-    if (available := seen.count("available")) < wanted:
-        return f"has {available} of {wanted} pods available"
-    return None
-
-
-def _stateful_set(seen: _Feedback) -> str | None:
-    wanted, updated = seen.count("wanted"), seen.count("updated")
-    if (ready := seen.count("ready")) < wanted:
-        return f"has {ready} of {wanted} pods ready"
-    if seen.get("strategy") == "OnDelete":
+    if updated < needed:
+        text = f"has {updated} of {wanted} replicas updated"
+    elif (old := seen.count("replicas") - updated) > 0:
+        text = f"still runs {old} old {'replica' if old == 1 else 'replicas'}"
+    elif (available := seen.count("available")) < needed:
+        text = f"has {available} of {updated} updated replicas available"
+    else:
         return None
-    if "partition" in seen:
-        due = wanted - seen.count("partition")
-        return f"has {updated} of {due} pods updated" if updated < due else None
-    finished = seen.get("current") == seen.get("update")
-    return None if finished else f"has {updated} of {wanted} pods updated"
+    late = seen.get("progress") == "ProgressDeadlineExceeded"
+    return Lack(text + ", past its progress deadline" * late, final=late)
+
+
+def _daemon_set(seen: _Feedback, needed: int) -> Lack | None:
+    wanted, available = seen.count("wanted"), seen.count("available")
+    updated = wanted if seen.get("strategy") == "OnDelete" else seen.count("updated")
+    if updated < needed:
+        return Lack(f"has {updated} of {wanted} pods updated")
+    if available < needed:
+        return Lack(f"has {available} of {wanted} pods available")
+    return _only_old_pods(wanted, updated, available)
+
+
+def _stateful_set(seen: _Feedback, needed: int) -> Lack | None:
+    wanted, updated, ready = seen.count("wanted"), seen.count("updated"), seen.count("ready")
+    if ready < needed:
+        return Lack(f"has {ready} of {wanted} pods ready")
+    if seen.get("strategy") == "OnDelete" or seen.get("current") == seen.get("update"):
+        return None
+    if updated < (due := needed - seen.count("partition")):
+        return Lack(f"has {updated} of {due} pods updated")
+    return _only_old_pods(wanted, updated, ready) if due > 0 else None
+
+
+def _only_old_pods(wanted: int, updated: int, available: int) -> Lack | None:
+    doubtful = available <= wanted - updated
+    return Lack("may have only old pods available", silent=True) if doubtful else None
+
+
+def _job(seen: _Feedback, needed: int) -> Lack | None:
+    if seen.get("failed") == "True":
+        return Lack("has failed", final=True)
+    return None if seen.get("complete") == "True" else Lack("has not completed")
 
 
 class _Judge(NamedTuple):
-    lack: Callable[[_Feedback], str | None]
+    lack: Callable[[_Feedback, int], Lack | None]
     paths: dict[str, str]
 
 
@@ -66,7 +104,7 @@ _EVERY_KIND = {
     "observed": ".status.observedGeneration",
 }
 _JUDGES = {
-    "Deployment": _Judge(
+    ("apps", "Deployment"): _Judge(
         _deployment,
         {
             "wanted": ".spec.replicas",
@@ -76,7 +114,7 @@ _JUDGES = {
             "progress": '.status.conditions[?(@.type=="Progressing")].reason',
         },
     ),
-    "DaemonSet": _Judge(
+    ("apps", "DaemonSet"): _Judge(
         _daemon_set,
         {
             "strategy": ".spec.updateStrategy.type",
@@ -85,7 +123,7 @@ _JUDGES = {
             "available": ".status.numberAvailable",
         },
     ),
-    "StatefulSet": _Judge(
+    ("apps", "StatefulSet"): _Judge(
         _stateful_set,
         {
             "strategy": ".spec.updateStrategy.type",
@@ -97,58 +135,128 @@ _JUDGES = {
             "update": ".status.updateRevision",
         },
     ),
+    ("batch", "Job"): _Judge(
+        _job,
+        {
+            "complete": '.status.conditions[?(@.type=="Complete")].status',
+            "failed": '.status.conditions[?(@.type=="Failed")].status',
+        },
+    ),
 }
 
 
 def rolls_out(manifest: ManifestId) -> bool:
-    return manifest.group == "apps" and manifest.kind in _JUDGES
+    return manifest.group == "apps" and ("apps", manifest.kind) in _JUDGES
 
 
-def rollout_feedback_rule(kind: str) -> Json:
-    """What a work must ask about a workload of this kind, for `unfinished_rollout` to judge it."""
-    paths = _EVERY_KIND | _JUDGES[kind].paths
+def is_job(manifest: ManifestId) -> bool:
+    return (manifest.group, manifest.kind) == ("batch", "Job")
+
+
+def feedback_rule(manifest: ManifestId) -> Json:
+    """Return what a work must ask about this object for `lack_in` to judge it."""
+    judge = _JUDGES.get((manifest.group, manifest.kind))
+    paths = _EVERY_KIND | (judge.paths if judge else {})
     named = [{"name": OUR_PREFIX + name, "path": path} for name, path in paths.items()]
     return {"type": "JSONPaths", "jsonPaths": named}
 
 
-def unfinished_rollout(works: Sequence[ManifestWork]) -> str | None:
-    """The first workload that does not yet run what its work holds, and what it lacks.
-
-    Whether the works hold the wanted version, and are applied, is for the caller to know.
-    """
-    for workload in _rolling(works):
-        if lack := _silence(workload) or _lack(workload):
-            return f"{workload.id} {lack}"
-    return None
+def is_marked(work: ManifestWork) -> bool:
+    return EXPOSURE in work.annotations or any(it.asks_revision for it in work.workloads)
 
 
-def shows_failure(works: Sequence[ManifestWork]) -> bool:
-    """Whether a workload has said that it lacks something. Silence is no evidence."""
-    return any(_lack(it) for it in _rolling(works) if not _silence(it))
+def exposure_of(works: Iterable[ManifestWork]) -> Exposure:
+    return _parsed(max((it.annotations.get(EXPOSURE, "") for it in works), default=""))
 
 
-def _rolling(works: Sequence[ManifestWork]) -> list[Workload]:
+@lru_cache(maxsize=256)
+def _parsed(annotation: str) -> Exposure:
+    try:
+        return Exposure.model_validate_json(annotation or "{}")
+    except ValidationError:
+        return Exposure()
+
+
+def pods_in(works: Iterable[ManifestWork]) -> dict[str, Pods]:
+    """Return what each workload last reported. Unmarked works have OCM's well-known values."""
+    found = {}
+    for workload in (it for it in _workloads(works) if it.feedback):
+        seen = _feedback(workload)
+        if rolls_out(workload.id):
+            found[str(workload.id)] = Pods(
+                seen.count("wanted", "DesiredNumberScheduled", "Replicas"),
+                seen.count("available", "ready", "NumberReady", "ReadyReplicas"),
+            )
+        elif seen.get("failed") == "True":
+            found[str(workload.id)] = Pods(1, 0)
+    return found
+
+
+def is_down(pods: Mapping[str, Pods]) -> bool:
+    """Return whether pods are wanted, and none is available."""
+    return any(it.wanted for it in pods.values()) and not any(it.available for it in pods.values())
+
+
+def lack_in(works: Iterable[ManifestWork]) -> Lack | None:
+    """Return the gravest fault of any marked workload. The works must hold the desired configs."""
+    works = list(works)
+    baseline = exposure_of(works).baseline
+    baseline = {} if is_down(baseline) else baseline  # or anything would be no worse
+    lacks = [
+        lack._replace(text=f"{workload.id} {lack.text}")
+        for workload in _workloads(works)
+        if workload.asks_revision and (lack := _lack(workload, baseline.get(str(workload.id))))
+    ]
+    return min(lacks, key=lambda it: (not it.final, it.silent), default=None)
+
+
+def _workloads(works: Iterable[ManifestWork]) -> list[Workload]:
     workloads = (it for work in works if not work.deleting for it in work.workloads)
-    return sorted((it for it in workloads if rolls_out(it.id)), key=lambda it: (it.position, it.id))
+    return sorted(workloads, key=lambda it: (it.position, it.id))
 
 
 def _feedback(workload: Workload) -> _Feedback:
     return _Feedback((name.removeprefix(OUR_PREFIX), it) for name, it in workload.feedback or ())
 
 
-def _silence(workload: Workload) -> str | None:
-    if not workload.asks_revision:
-        return "has not been asked for its health yet"
+def _lack(workload: Workload, before: Pods | None) -> Lack | None:
     seen = _feedback(workload)
-    if not seen.count("generation"):
+    if silence := _silence(workload, seen):
+        return Lack(silence, silent=True)
+    if (judge := _JUDGES.get((workload.id.group, workload.id.kind))) is not None:
+        wanted = 1 if is_job(workload.id) else seen.count("wanted")
+        if not wanted and before and before.available and workload.replicas != 0:
+            return Lack(f"wants no pods, and had {before.available}")
+        needed = _needed(wanted, workload.replicas, before)
+        if needed and (lack := judge.lack(seen, needed)):
+            return lack
+    return next(_broken_rules(workload), None)
+
+
+def _needed(wanted: int, declared: int | None, before: Pods | None) -> int:
+    """Return how many pods must be available: as many as before, plus any that it adds."""
+    if before is None or not before.wanted:
+        return min(wanted, declared or wanted)
+    return min(wanted, before.available + max(0, (declared or 0) - before.wanted))
+
+
+def _silence(workload: Workload, seen: _Feedback) -> str | None:
+    if not seen.keys() & _EVERY_KIND.keys():
         return "has not reported its health yet"
-    # One that its agent never updates has no revision, and is judged as it is.
+    # One that has no digest is judged as it is.
     if workload.revision and seen.get("revision") != workload.revision:
         return "has not reported on this version yet"
-    if seen.count("observed") < seen.count("generation"):
+    tells = rolls_out(workload.id) or "observed" in seen
+    if tells and seen.count("observed") < seen.count("generation"):
         return "has not been seen by its controller yet"
     return None
 
 
-def _lack(workload: Workload) -> str | None:
-    return _JUDGES[workload.id.kind].lack(_feedback(workload))
+def _broken_rules(workload: Workload) -> Iterator[Lack]:
+    for name, status in workload.rules:
+        if not status:
+            yield Lack(f"has not reported on its rule {name} yet", silent=True)
+        elif status == "Error":
+            yield Lack(f"has a rule {name} that cannot be evaluated")
+        elif (status == "True") != (name == "Ready"):
+            yield Lack("is not Ready" if name == "Ready" else "is Degraded")

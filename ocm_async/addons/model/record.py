@@ -1,106 +1,154 @@
-"""A placement's last good version, and the verdict that sends its members back to it.
-
-Both are conditions of the placement's entry in the CMA's status. There they outlast a restart and
-a `kubectl replace`, and no GitOps tool sees them as drift.
-"""
+"""Change an add-on's record as its revisions begin and end. Each function returns a new one."""
 
 import hashlib
-import re
-from collections.abc import Callable, Collection
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import orjson
 
-from ocm_async.addons.model.revision import Wanted
-from ocm_async.apis.addon import ClusterManagementAddOn
-from ocm_async.apis.addon_configs import KNOWN_GOOD, ConfigId, InstallProgression
-from ocm_async.apis.base.record import OUR_PREFIX
-from ocm_async.apis.meta import Condition, find_condition
-from ocm_async.text import abridged
+from ocm_async.addons.model.revision import ConfigHashes, is_on
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.meta import LastChange, time_text
+from ocm_async.apis.rollout import ConfigHash, Evidence, PlacementRecord, Revision, RolloutRecord
 
-ON_FAILURE = f"{OUR_PREFIX}on-rollout-failure"
-RETRY = f"{OUR_PREFIX}retry-rollout"
-ROLLED_BACK = "RolledBack"
-
-_VERDICT = re.compile(r"(?P<text>.*) To try again: .*=(?P<code>(?P<version>\w+)-\w+) --overwrite")
+# How a revision's rollout ended.
+COMPLETED, ROLLED_BACK, SUPERSEDED, FOUND = "Completed", "RolledBack", "Superseded", "Found"
+_KEPT_REVISIONS = 10
 
 
-class Verdict(NamedTuple):
-    text: str  # from what, to what, and because of which clusters
-    condition: Condition
+def entry_of(record: RolloutRecord, placement: str) -> PlacementRecord:
+    return record.entry(placement) or PlacementRecord(placement=placement)
 
 
-def rolls_back(cma: ClusterManagementAddOn) -> bool:
-    return cma.annotations.get(ON_FAILURE) == "rollback"
+def newest(record: RolloutRecord, placement: str) -> Revision | None:
+    """Return the revision that the placement last asked for."""
+    entry = entry_of(record, placement)
+    return record.revision(entry.update or entry.stable)
 
 
-def known_good(stored: InstallProgression | None) -> Wanted | None:
-    """The configs of the placement's last rollout that passed."""
-    if stored is None:
-        return None
-    last = {each.id: each.known_good for each in stored.config_references}
-    upstreams = {config: it.spec_hash for config, it in last.items() if it}
-    progress = find_condition(stored.conditions, "Progressing")
-    # Upstream's record is lost when a config gets a new name. Ours may be older than a handback.
-    completed = progress and progress.reason == "Completed"
-    if not completed and (ours := stored.recorded_as_good) is not None:
-        return ours
-    return upstreams if upstreams and len(upstreams) == len(last) else None
+def revision_of(
+    record: RolloutRecord, held: ConfigHashes, addon: ManagedClusterAddOn
+) -> Revision | None:
+    """Return the latest revision that gives a cluster these configs."""
+    return next((it for it in reversed(record.revisions) if is_on(it.hashes, held, addon)), None)
 
 
-def known_good_condition(good: Wanted) -> Condition:
-    return Condition(type=KNOWN_GOOD, status="True", reason="Completed", message=_encoded(good))
+def with_entry(record: RolloutRecord, placement: str, **changes: Any) -> RolloutRecord:
+    entries = {it.placement: it for it in record.placements}
+    entries[placement] = replace(entry_of(record, placement), **changes)
+    return replace(record, placements=tuple(entries.values()))
 
 
-def obstacle(good: Wanted | None, hash_now: Callable[[ConfigId], str | None]) -> str:
-    """Why there is no way back, if so. `hash_now` gives "" for what is gone, None if unknown."""
-    if not good:
-        return "no other version is recorded as good"
-    for config, spec_hash in good.items():
-        if (current := hash_now(config)) not in (None, spec_hash):
-            return f"the last good {config} {'was edited in place' if current else 'is gone'}"
-    return ""
+def with_revision(record: RolloutRecord, number: int, **changes: Any) -> RolloutRecord:
+    changed = (replace(it, **changes) if it.number == number else it for it in record.revisions)
+    return replace(record, revisions=tuple(changed))
 
 
-def new_verdict(
-    cma: ClusterManagementAddOn, failed: Wanted, good: Wanted, clusters: Collection[str]
-) -> Condition:
-    """Its code is tied to this version of the CMA, so that an old retry never lifts it."""
-    code = f"{_digest(_encoded(failed))}-{_digest(f'{cma.uid} {cma.version}')[:6]}"
-    message = (
-        f"Rolled back from {_names(failed, good)} to {_names(good, failed)}, "
-        f"since {abridged(sorted(clusters))} failed. "
-        f"To try again: kubectl annotate clustermanagementaddon {cma.name} {RETRY}={code} "
-        "--overwrite"
+def with_desired(
+    record: RolloutRecord,
+    placement: str,
+    desired: ConfigHashes,
+    retry: str | None,
+    change: LastChange,
+    now: float,
+) -> RolloutRecord:
+    """Begin a revision if the placement asks for other configs, or someone asks for a retry."""
+    entry, last = entry_of(record, placement), newest(record, placement)
+    if last and not (entry.retry_code and retry == entry.retry_code):
+        if last.hashes == desired:
+            return record
+        known = {config: it or desired.get(config) for config, it in last.hashes.items()}
+        if entry.update and not last.ended and known == desired:  # a hash has been filled in
+            return with_revision(record, last.number, configs=_listed(desired))
+    record = _without_update(record, placement, SUPERSEDED, now)
+    if (stable := record.revision(entry.stable)) and stable.hashes == desired:
+        return record
+    record = with_update(record, placement, desired, now)
+    authors = {"changed_by": change.manager, "change_cause": change.cause}
+    return with_revision(record, record.revisions[-1].number, **authors)
+
+
+def with_update(
+    record: RolloutRecord, placement: str, configs: ConfigHashes, now: float
+) -> RolloutRecord:
+    number = max((it.number for it in record.revisions), default=0) + 1
+    revision = Revision(
+        number=number, placement=placement, configs=_listed(configs), began=time_text(now)
     )
-    return Condition(type=ROLLED_BACK, status="True", reason="TooManyFailures", message=message)
-
-
-def standing_verdict(
-    cma: ClusterManagementAddOn, stored: InstallProgression | None, wanted: Wanted
-) -> Verdict | None:
-    """It ends when other configs are wanted, or when the user asks for a retry.
-
-    A failed config that is deleted has no hash. That is no new version, so it ends nothing.
-    """
-    condition = find_condition(stored.conditions, ROLLED_BACK) if stored else None
-    if not (stored and condition and (parts := _VERDICT.fullmatch(condition.message or ""))):
-        return None
-    same = parts["version"] == _digest(_encoded(wanted)) or (
-        not all(wanted.values()) and wanted.keys() == {it.id for it in stored.config_references}
+    return with_entry(
+        replace(record, revisions=(*record.revisions, revision)), placement, update=number
     )
-    retried = parts["code"] == cma.annotations.get(RETRY)
-    return Verdict(parts["text"], condition) if same and not retried else None
 
 
-def _names(these: Wanted, others: Wanted) -> str:
-    differing = [str(config) for config in these if others.get(config) != these[config]]
-    return abridged(differing) or "fewer configs"
+def with_found(
+    record: RolloutRecord, placement: str, configs: ConfigHashes, now: float
+) -> RolloutRecord:
+    """Take configs that clusters already run as the stable revision. Any update stays."""
+    entry = entry_of(record, placement)
+    if (update := record.revision(entry.update)) and update.hashes == configs:
+        return completed(with_revision(record, update.number, ended=""), placement, now, FOUND)
+    record = with_update(record, placement, configs, now)
+    number = record.revisions[-1].number
+    record = with_revision(record, number, ended=time_text(now), result=FOUND)
+    return with_entry(record, placement, stable=number, update=entry.update)
 
 
-def _encoded(wanted: Wanted) -> str:
-    return orjson.dumps([[*it.kind, *it.key, wanted[it]] for it in wanted]).decode()
+def completed(
+    record: RolloutRecord, placement: str, now: float, result: str = COMPLETED
+) -> RolloutRecord:
+    number = entry_of(record, placement).update
+    return with_entry(_without_update(record, placement, result, now), placement, stable=number)
 
 
-def _digest(text: str) -> str:
+def ended(record: RolloutRecord, placement: str, result: str, now: float) -> RolloutRecord:
+    """End the update, unless it has ended. One that is rolled back stays the update."""
+    entry = entry_of(record, placement)
+    if (update := record.revision(entry.update)) is None or update.ended:
+        return record
+    failures = entry.evidence.failures
+    return with_revision(
+        record, update.number, ended=time_text(now), result=result, failures=failures
+    )
+
+
+def with_retry_code(record: RolloutRecord, placement: str, salt: str) -> RolloutRecord:
+    """Give an update that clusters hold up a code. With a new `salt`, no old retry matches."""
+    entry = entry_of(record, placement)
+    update, evidence = record.revision(entry.update), entry.evidence
+    if update is None or entry.retry_code or not (evidence.failures or evidence.vanished):
+        return record
+    code = f"{digest(encoded(update.hashes))}-{digest(f'{salt} {update.number}')[:6]}"
+    return with_entry(record, placement, retry_code=code)
+
+
+def pruned(record: RolloutRecord, placements: set[str]) -> RolloutRecord:
+    """Keep the last revisions and those in use. A dropped placement lasts as long as its own do."""
+    kept = {it.number for it in record.revisions[-_KEPT_REVISIONS:]}
+    entries = [
+        it
+        for it in record.placements
+        if it.placement in placements or kept & {it.stable, it.update}
+    ]
+    kept.update(number for it in entries for number in (it.stable, it.update))
+    revisions = tuple(it for it in record.revisions if it.number in kept)
+    return RolloutRecord(placements=tuple(entries), revisions=revisions)
+
+
+def encoded(configs: ConfigHashes) -> str:
+    """Return the configs as the condition KnownGood lists them."""
+    return orjson.dumps([[*it.kind, *it.key, configs[it]] for it in configs]).decode()
+
+
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _without_update(
+    record: RolloutRecord, placement: str, result: str, now: float
+) -> RolloutRecord:
+    record = ended(record, placement, result, now)
+    return with_entry(record, placement, update=0, evidence=Evidence(), retry_code="")
+
+
+def _listed(configs: ConfigHashes) -> tuple[ConfigHash, ...]:
+    return tuple(ConfigHash.of(*it) for it in configs.items())

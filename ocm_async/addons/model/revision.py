@@ -1,19 +1,28 @@
-"""Which configs are wanted: the defaults, a placement's and an MCA's own, merged kind by kind."""
+"""Which configs a cluster gets: the defaults, a placement's and an MCA's own, merged by kind."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+
+from pydantic import TypeAdapter, ValidationError
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
     NO_DEFAULT,
+    TEMPLATE,
     Config,
     ConfigId,
     ConfigReference,
     ConfigVersion,
+    Kind,
 )
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
 
-# Each wanted config with its hash, in order. The hash is empty until it is known.
-Wanted = Mapping[ConfigId, str]
+# Configs in order, each with its hash. The hash is empty until it is known.
+ConfigHashes = Mapping[ConfigId, str]
+
+_ANNOTATION = TypeAdapter(dict[str, str])
 
 
 def defaults_of(cma: ClusterManagementAddOn) -> list[ConfigId]:
@@ -21,22 +30,16 @@ def defaults_of(cma: ClusterManagementAddOn) -> list[ConfigId]:
 
 
 def overridden(lower: Iterable[ConfigId], upper: Sequence[Config]) -> list[ConfigId]:
-    """A kind that `upper` names is replaced whole. Kinds are sorted, and repeats dropped."""
+    """Replace each kind that `upper` names. Kinds are sorted, and repeats dropped."""
     kinds = {config.kind for config in upper}
     merged = [*(it for it in lower if it.kind not in kinds), *(config.id for config in upper)]
     return sorted(dict.fromkeys(merged), key=lambda config: config.kind)
 
 
-def stored_hashes(cma: ClusterManagementAddOn) -> dict[ConfigId, str]:
-    """One object has one hash, so a list that gains a reference need not wait for its hasher."""
-    lists = [*(each.config_references for each in cma.progressions), cma.default_references]
-    return {it.id: it.hash for references in lists for it in references if it.hash}
-
-
-def wanted_by(
-    addon: ManagedClusterAddOn, shared: Wanted, own_hash: Callable[[ConfigId], str]
-) -> Wanted:
-    """Members without configs of their own share one mapping."""
+def with_own(
+    shared: ConfigHashes, addon: ManagedClusterAddOn, own_hash: Callable[[ConfigId], str]
+) -> ConfigHashes:
+    """Lay an MCA's own configs over a revision."""
     if not addon.configs:
         return shared
     own = {config.id for config in addon.configs}
@@ -44,17 +47,52 @@ def wanted_by(
     return {config: own_hash(config) if config in own else shared[config] for config in merged}
 
 
-def agree(references: Sequence[ConfigReference], wanted: Wanted) -> bool:
-    """Order is never compared."""
-    return len(references) == len(wanted) and {it.id: it.hash for it in references} == wanted
+def is_on(revision: ConfigHashes, held: ConfigHashes, addon: ManagedClusterAddOn) -> bool:
+    """Return whether a cluster holds this revision, apart from its own configs."""
+    return with_own(revision, addon, lambda config: held.get(config, "")) == held
+
+
+def has_template(configs: Iterable[ConfigId]) -> bool:
+    return any(config.kind == TEMPLATE for config in configs)
+
+
+def hashes_in(references: Sequence[ConfigReference]) -> dict[ConfigId, str]:
+    return {it.id: it.hash for it in references}
+
+
+def hashes_on(work: ManifestWork) -> ConfigHashes | None:
+    """Return the configs that a work was made from, or None if its annotation is malformed."""
+    return _parsed(work.annotations.get(CONFIG_HASHES, "{}"))
+
+
+def as_annotation(configs: ConfigHashes) -> dict[str, str]:
+    return {
+        "/".join((f"{it.kind.resource}.{it.kind.group}".rstrip("."), *it.key)): spec_hash
+        for it, spec_hash in configs.items()
+    }
+
+
+@lru_cache(maxsize=256)
+def _parsed(annotation: str) -> ConfigHashes | None:
+    found = {}
+    try:
+        for path, spec_hash in _ANNOTATION.validate_json(annotation).items():
+            kind, namespace, name = path.split("/", 2)
+            resource, _, group = kind.partition(".")
+            found[ConfigId(Kind(group, resource), Key(namespace, name))] = spec_hash
+    except (ValidationError, ValueError):
+        return None
+    return found
 
 
 def are_applied(references: Sequence[ConfigReference]) -> bool:
     return all(each.applied == each.desired for each in references)
 
 
-def as_references(wanted: Wanted, stored: Sequence[ConfigReference]) -> tuple[ConfigReference, ...]:
-    """In the wanted order, each with what others have stored about it."""
+def as_references(
+    configs: ConfigHashes, stored: Sequence[ConfigReference]
+) -> tuple[ConfigReference, ...]:
+    """List the configs for a status, each with what others have stored about it."""
     known = {each.id: each for each in stored}
     return tuple(
         replace(
@@ -63,14 +101,13 @@ def as_references(wanted: Wanted, stored: Sequence[ConfigReference]) -> tuple[Co
                 namespace=config.key.namespace, name=config.key.name, spec_hash=spec_hash
             ),
         )
-        for config, spec_hash in wanted.items()
+        for config, spec_hash in configs.items()
     )
 
 
-def admitted_references(
-    wanted: Wanted, stored: Sequence[ConfigReference]
-) -> tuple[ConfigReference, ...]:
-    """Those that an MCA has already keep their order within their kind, as upstream keeps it."""
-    order = [*(each.id for each in stored if each.id in wanted), *wanted]
-    configs = sorted(dict.fromkeys(order), key=lambda config: config.kind)
-    return as_references({config: wanted[config] for config in configs}, stored)
+def with_configs(addon: ManagedClusterAddOn, configs: ConfigHashes) -> ManagedClusterAddOn:
+    """Set an MCA's references. Those that it has keep their order within a kind, as in OCM."""
+    stored = addon.config_references
+    order = dict.fromkeys([*(each.id for each in stored if each.id in configs), *configs])
+    ordered = {config: configs[config] for config in sorted(order, key=lambda it: it.kind)}
+    return replace(addon, config_references=as_references(ordered, stored))

@@ -1,217 +1,303 @@
-"""The rollout of one placement, as a state machine. It is pure: time is always an argument.
+"""The rollout of one revision to one placement's clusters, as a state machine.
 
     ABSENT -> WAITING -> ADMITTED -> PROGRESSING -> SOAKING -> SUCCEEDED
                                           |
-                                          +-> TIMED_OUT (until it completes after all)
+                                          +-> FAILED, INCONCLUSIVE, STILL_DOWN, UNDELIVERED
 
-The machine itself makes two kinds of move: it admits, and it follows a member's timer. Every other
-move is reported to it by `put`. One report costs O(log n) in the number of clusters and groups.
+`Rollout.step` is the only way to change it. It admits clusters and follows their timers; every
+other move comes to it as an event. One event costs O(log n) in the number of clusters.
+
+Take ten clusters with maxConcurrency 2 and maxFailures 1. c0 and c1 are admitted. c0 fails, which
+is tolerated, so c2 gets its slot. c1 goes offline and keeps its slot until its deadline. Then two
+clusters have timed out and only one may, so the rollout is blocked until either succeeds.
 """
 
 import heapq
 import math
-from collections import Counter, defaultdict
-from collections.abc import Set
-from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
 
-from ocm_async.addons.model.strategy import Strategy, Type
+from ocm_async.addons.model.gates import Obstacle, Standing, obstacle_in
+from ocm_async.addons.model.outcome import (
+    BUSY,
+    DONE,
+    TIMED_OUT,
+    UNSELECTED,
+    ClusterStatus,
+    Phase,
+)
+from ocm_async.addons.model.plan import Freeze, Plan
+from ocm_async.addons.model.stages import UNFINISHED, Stages
+from ocm_async.addons.model.strategy import Type
+from ocm_async.apis.rollout import ClusterFailure, Evidence
 
-
-class Phase(StrEnum):
-    ABSENT = "absent"  # its MCA is yet to be created
-    WAITING = "waiting"  # its configs differ from the wanted ones
-    REFUSED = "refused"  # waiting too, but its admission could not be stored
-    ADMITTED = "admitted"  # it has a slot, and its patch is to come
-    PROGRESSING = "progressing"
-    SOAKING = "soaking"
-    SUCCEEDED = "succeeded"
-    TIMED_OUT = "timed-out"
-    # These hold no slot, delay no group, and are no failures.
-    PAUSED = "paused"
-    OFFLINE = "offline"
-    EXCUSED = "excused"  # it timed out, but was unhealthy before it was admitted
-    TERMINATING = "terminating"
-    TAKEN = "taken"  # by a later placement
-
-
-BUSY = (Phase.ADMITTED, Phase.PROGRESSING, Phase.SOAKING)
-_UNFINISHED = (Phase.ABSENT, Phase.WAITING, Phase.REFUSED, *BUSY)
+MOST_LISTED = 100  # clusters in each list of the record
+_LONGEST_CAUSE = 300
+_LEASE_WAIT = 300.0  # seconds; the hub takes as long to call a cluster offline
+_NO_LEASE = "the cluster has not renewed its Lease since it reported that it is healthy"
+_UNDER_WAY = (Phase.PROGRESSING, Phase.SOAKING, Phase.INCONCLUSIVE)
+# A cluster that has left its placement still counts in these phases.
+_COUNTS_UNSELECTED = (*_UNDER_WAY, Phase.FAILED)
 
 
-class Member(NamedTuple):
-    group: int
-    phase: Phase
-    until: float = math.inf
-    then: Phase = Phase.TIMED_OUT  # its phase from `until` on
+class Seen(NamedTuple):
+    cluster: str
+    status: ClusterStatus | None  # None if the placement does not select it
+    offline: bool | None = False  # None if its ManagedCluster is gone
 
 
-@dataclass
-class _Group:
-    phases: Counter[Phase] = field(default_factory=Counter)
-    waiting: set[str] = field(default_factory=set)
-    listed: bool = False  # in the heap of unfinished groups
+class LeaseRenewed(NamedTuple):
+    """The cluster has been heard from since its soak ended."""
 
-    @property
-    def unfinished(self) -> bool:
-        return any(self.phases[phase] for phase in _UNFINISHED)
+    cluster: str
+    soaked_at: float
+
+
+class Frozen(NamedTuple):
+    freeze: Freeze | None
+
+
+class Recorded(NamedTuple):
+    """The plan's revision has been stored, with this evidence. None takes that back."""
+
+    evidence: Evidence | None
+
+
+Event = Seen | LeaseRenewed | Frozen | Recorded
+
+
+class LeaseWait(NamedTuple):
+    soaked_at: float
+    deadline: float
+
+
+class Step(NamedTuple):
+    admitted: list[str]
+    moved: list[str]  # into or out of a timeout, which their MCAs are to show
 
 
 class Rollout:
-    """`admit` never overfills the window, passes a breach, or runs ahead of an earlier group.
+    def __init__(self, plan: Plan, evidence: Evidence, needs_leases: bool = True) -> None:
+        self.plan = plan
+        self.evidence = evidence
+        self.freeze: Freeze | None = None
+        self.stages = Stages(plan.strategy, () if plan.settled else plan.mandatory)
+        # Clusters that have soaked. Each succeeds once its Lease is newer than that.
+        self.unconfirmed: dict[str, LeaseWait] = {}
+        self._needs_leases = needs_leases and plan.gated and not plan.settled
+        self._confirmed: dict[str, float] = {}  # the soak that a Lease has confirmed
+        self._recorded: Evidence | None = None
+        self._seen: dict[str, ClusterStatus] = {}  # as reported, before time and evidence apply
+        self._failures = {it.cluster: it for it in evidence.failures}
+        self._vanished = dict.fromkeys(evidence.vanished)
+        self._due: dict[str, float] = {}
+        self._timers: list[tuple[float, str]] = []  # a heap of those, with outdated entries
+        self._moved: dict[str, None] = {}
 
-    Members in the mandatory groups go first, a group at a time, and tolerate no failure.
-    """
-
-    def __init__(self, strategy: Strategy, mandatory: Set[int] = frozenset()) -> None:
-        self.strategy = strategy
-        self.members: dict[str, Member] = {}
-        self.clusters: dict[Phase, set[str]] = {phase: set() for phase in Phase}
-        self._mandatory = mandatory
-        self._canaries = Counter[Phase]()  # the members of the mandatory groups
-        self._groups: dict[int, _Group] = defaultdict(_Group)
-        self._breached: set[int] = set()
-        # Heaps, whose outdated entries are dropped when they come to the top.
-        self._unfinished: list[tuple[bool, int]] = []
-        self._by_name: list[str] = []
-        self._timers: list[tuple[float, str]] = []
-
-    def put(self, cluster: str, member: Member | None, now: float) -> None:
-        """Report a selected cluster's state. One that has a slot and is still waiting keeps it."""
-        old = self.members.get(cluster)
-        if member and member.until <= now:
-            member = Member(member.group, member.then)
-        reserved = old is not None and old.phase is Phase.ADMITTED
-        if member and member.phase is Phase.WAITING and reserved:
-            member = member._replace(phase=Phase.ADMITTED)
-        if member != old:
-            self._move(cluster, member)
-
-    def admit(self, now: float) -> list[str]:
-        """Follow the timers that have run out, and give out every free slot."""
+    def step(self, events: Iterable[Event], now: float) -> Step:
+        """Take in the events and the time, and give out every slot that is free."""
+        proven = self.evidence.proven
+        for event in events:
+            self._apply(event, now)
         while self.next_timer() <= now:
-            cluster = heapq.heappop(self._timers)[1]
-            self.put(cluster, self.members[cluster], now)
-        admitted = self._next()
-        for cluster in admitted:
-            self._move(cluster, self.members[cluster]._replace(phase=Phase.ADMITTED))
-        return admitted
+            self._update(heapq.heappop(self._timers)[1], now)
+        for cluster in list(self.unconfirmed) if self.evidence.proven != proven else ():
+            self._update(cluster, now)
+        self._note_passed_groups()
+        admitted, moved, self._moved = self._admit(), list(self._moved), {}
+        return Step(admitted, moved)
 
-    def withdraw(self, cluster: str) -> None:
-        """Take back a slot that has not been used."""
-        self._move(cluster, self.members[cluster]._replace(phase=Phase.WAITING))
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.plan, self.stages, self.evidence)
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        return obstacle_in(self.standing)
+
+    @property
+    def is_recorded(self) -> bool:
+        return self._recorded == self.evidence
+
+    @property
+    def is_active(self) -> bool:
+        """Whether its clusters may be given configs. Nothing is done before it is recorded."""
+        return self.freeze is None and self.is_recorded
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its clusters may be given the target. All holds nobody back."""
+        return self.is_active and (self.plan.strategy.type is Type.ALL or self.obstacle is None)
+
+    @property
+    def offers_stable(self) -> bool:
+        """Whether a new cluster that gets no slot is given the stable revision meanwhile."""
+        plan = self.plan
+        return not plan.no_way_back and (not plan.settled or self.obstacle is not None)
+
+    @property
+    def is_complete(self) -> bool:
+        return 0 < self.stages.total == self.stages.count(*DONE) and not self.stages.unselected
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether the update is to become the stable revision. A large fleet is seldom complete."""
+        count = self.stages.count
+        if self.plan.settled or self.freeze or count(Phase.WAITING, Phase.REFUSED, *BUSY):
+            return False
+        most = count(Phase.SUCCEEDED) * 2 > self.stages.total - count(Phase.PINNED)
+        return most and (self.is_complete or self.obstacle is None)
+
+    @property
+    def must_roll_back(self) -> bool:
+        plan = self.plan
+        able = plan.rolls_back and not (plan.settled or plan.no_way_back or self.freeze)
+        return able and self.obstacle is Obstacle.FAILURES
 
     def next_timer(self) -> float:
         while self._timers:
             until, cluster = self._timers[0]
-            if cluster in self.members and self.members[cluster].until == until:
+            if self._due.get(cluster) == until:
                 return until
             heapq.heappop(self._timers)
         return math.inf
 
-    def count(self, *phases: Phase) -> int:
-        return sum(len(self.clusters[phase]) for phase in phases)
+    def _apply(self, event: Event, now: float) -> None:
+        match event:
+            case Seen(cluster, status, offline):
+                self._note_vanished(cluster, status, offline)
+                self._seen.pop(cluster, None)
+                self._seen |= {cluster: status} if status else {}
+                self._update(cluster, now)
+            case LeaseRenewed(cluster, soaked_at):
+                self._confirmed[cluster] = soaked_at
+                self._update(cluster, now)
+            case Frozen(freeze):
+                self.freeze = freeze
+            case Recorded(evidence):
+                self._recorded = evidence
 
-    @property
-    def total(self) -> int:
-        return len(self.members) - self.count(Phase.TAKEN)
+    def _update(self, cluster: str, now: float) -> None:
+        """Work out a cluster's status from its last report, the time and the evidence."""
+        old, status = self.stages.statuses.get(cluster), self._as_of(cluster, now)
+        if not self.plan.settled:
+            status = self._with_evidence(cluster, status)
+        if status and status.group == UNSELECTED and status.phase not in _COUNTS_UNSELECTED:
+            status = None
+        has_slot = old and status and (old.phase, old.group) == (Phase.ADMITTED, status.group)
+        if status == old or (
+            status and status.phase is Phase.WAITING and has_slot and self.is_open
+        ):
+            return
+        before, after = (it.phase if it and it.phase in TIMED_OUT else None for it in (old, status))
+        if before is not after:
+            self._moved[cluster] = None
+        if failure := self._failures.get(cluster):  # regrouping must not spread failures thin
+            self.stages.put(cluster, status, self.stages.id_of(failure.group, False))
+        else:
+            self.stages.put(cluster, status, self.stages.id_of(status.group if status else 0))
 
-    @property
-    def complete(self) -> bool:
-        return 0 < self.total == self.count(Phase.SUCCEEDED)
+    def _as_of(self, cluster: str, now: float) -> ClusterStatus | None:
+        """Follow the cluster's timer if it has run out, and else set it."""
+        status, wait = self._seen.get(cluster), self.unconfirmed.pop(cluster, None)
+        if status and status.until <= now and self._needs_lease(cluster, status):
+            if wait is None or wait.soaked_at != status.until:
+                wait = LeaseWait(status.until, now + _LEASE_WAIT)
+            self.unconfirmed[cluster] = wait
+            status = status._replace(until=wait.deadline, then=Phase.INCONCLUSIVE, cause=_NO_LEASE)
+        due = self._due.pop(cluster, None)
+        if status and status.until <= now:
+            return ClusterStatus(status.group, status.then, cause=status.cause)
+        if status and status.until < math.inf:
+            self._due[cluster] = status.until
+            if due != status.until:
+                heapq.heappush(self._timers, (status.until, cluster))
+        return status
 
-    @property
-    def passed(self) -> bool:
-        """It is over, and most members succeeded. A large fleet is seldom complete."""
-        most = self.count(Phase.SUCCEEDED) * 2 > self.total
-        return most and not (self.count(*_UNFINISHED) or self.breached)
-
-    @property
-    def breached(self) -> bool:
-        """Whether more members have failed than the strategy tolerates."""
-        if self.strategy.type is Type.PER_GROUP or self._breached:
-            return bool(self._breached)
-        return self.count(Phase.TIMED_OUT) > self.strategy.max_failures.of(len(self.members))
-
-    @property
-    def halted(self) -> bool:
-        return self.strategy.type is not Type.ALL and (self.breached or self._untested)
-
-    @property
-    def window(self) -> int:
-        rest = len(self.members) - self._canaries.total()
-        return self.strategy.max_concurrency.of(rest) or rest
-
-    @property
-    def _untested(self) -> bool:
-        """Mandatory groups whose members were all passed over have tested nothing."""
-        own = self._canaries.total() - self._canaries[Phase.TAKEN]
-        if not own or self._canaries[Phase.SUCCEEDED] or not self.count(Phase.WAITING):
+    def _needs_lease(self, cluster: str, status: ClusterStatus) -> bool:
+        """The hub takes minutes to notice that a version has cut its cluster off."""
+        succeeds = status.then is Phase.SUCCEEDED and status.until > -math.inf
+        if not (self._needs_leases and succeeds) or self._confirmed.get(cluster) == status.until:
             return False
-        return not self.is_mandatory(self.current_group())
+        label = self.plan.mandatory.get(status.group)
+        return not self.evidence.proven or label not in (None, *self.evidence.passed_groups)
 
-    def current_group(self) -> int | None:
-        """The first group that others must wait for, if there is one."""
-        while self._unfinished:
-            index = self._unfinished[0][1]
-            if self._groups[index].unfinished:
-                return index
-            self._groups[index].listed = False
-            heapq.heappop(self._unfinished)
-        return None
+    def _with_evidence(self, cluster: str, status: ClusterStatus | None) -> ClusterStatus | None:
+        """Record a success or a failure. Only a cluster's recovery ends its failure."""
+        group, phase = (status.group, status.phase) if status else (UNSELECTED, None)
+        if phase is Phase.SUCCEEDED:
+            if self._failures.pop(cluster, None) or not self.evidence.proven:
+                self._update_evidence(proven=True)
+            return status
+        if status and phase is Phase.FAILED and cluster not in self._failures:
+            left_early = group == UNSELECTED and not self._has_passed_groups()
+            self._failures[cluster] = ClusterFailure(
+                cluster=cluster,
+                cause=status.cause[:_LONGEST_CAUSE],
+                group=group,
+                mandatory=group in self.plan.mandatory or left_early,
+            )
+            self._update_evidence()
+        if failure := self._failures.get(cluster):
+            return ClusterStatus(group, Phase.FAILED, cause=failure.cause)
+        if cluster in self._vanished and phase not in _UNDER_WAY:
+            return ClusterStatus(
+                group, Phase.INCONCLUSIVE, cause="it went offline, and was removed"
+            )
+        return status
 
-    def is_mandatory(self, group: int | None) -> bool:
-        return group in self._mandatory
+    def _note_vanished(
+        self, cluster: str, status: ClusterStatus | None, offline: bool | None
+    ) -> None:
+        """Remember an exposed cluster that is removed while offline, maybe by the update."""
+        old, known = self.stages.statuses.get(cluster), cluster in self._vanished
+        if known and offline is False:
+            del self._vanished[cluster]
+        elif not known and offline and not self.plan.settled:
+            removed = status is None or status.phase in (Phase.ABSENT, Phase.TERMINATING)
+            if removed and old and old.phase in _UNDER_WAY:
+                self._vanished[cluster] = None
+        if known != (cluster in self._vanished):
+            self._update_evidence()
 
-    def _next(self) -> list[str]:
-        if self.strategy.type is Type.ALL:
-            return self._first_waiting(len(self.members))
-        if self.halted:
+    def _has_passed_groups(self) -> bool:
+        labels = {*self.plan.mandatory.values(), *self.plan.missing_groups}
+        return labels <= {*self.evidence.passed_groups}
+
+    def _note_passed_groups(self) -> None:
+        if (
+            self.plan.settled
+            or self.freeze
+            or self._has_passed_groups()
+            or self.obstacle is Obstacle.FAILURES
+        ):
+            return
+        unpassed, stages = self.standing.unpassed_group(), self.stages.mandatory.items()
+        pending = {
+            self.plan.mandatory[group]
+            for group, stage in stages
+            if stage.count(*UNFINISHED) or (unpassed and stage.id >= unpassed.id)
+        }
+        if passed := {*self.plan.mandatory.values()} - pending - {*self.evidence.passed_groups}:
+            self._update_evidence(passed_groups=(*self.evidence.passed_groups, *sorted(passed)))
+
+    def _update_evidence(self, **changes: Any) -> None:
+        failures = list(islice(self._failures.values(), MOST_LISTED))
+        vanished = tuple(islice(self._vanished, MOST_LISTED))
+        unlisted = len(self._failures) + len(self._vanished) - len(failures) - len(vanished)
+        self.evidence = replace(
+            self.evidence, failures=tuple(failures), vanished=vanished, unlisted=unlisted, **changes
+        )
+
+    def _admit(self) -> list[str]:
+        if not (self.stages.count(Phase.WAITING) and self.is_open):
             return []
-        if (group := self.current_group()) is not None:
-            return sorted(self._groups[group].waiting)
-        if self.strategy.type is Type.PROGRESSIVE:
-            return self._first_waiting(self.window - self.count(*BUSY))
-        return []
-
-    def _first_waiting(self, most: int) -> list[str]:
-        found: dict[str, None] = {}
-        while self._by_name and len(found) < most:
-            if (cluster := heapq.heappop(self._by_name)) in self.clusters[Phase.WAITING]:
-                found[cluster] = None
-        return list(found)
-
-    def _move(self, cluster: str, member: Member | None) -> None:
-        if old := self.members.pop(cluster, None):
-            self.clusters[old.phase].remove(cluster)
-            self._groups[old.group].waiting.discard(cluster)
-            self._tally(old, -1)
-        if member is None:
-            return
-        self.members[cluster] = member
-        self.clusters[member.phase].add(cluster)
-        self._tally(member, 1)
-        if member.phase is Phase.WAITING:
-            self._groups[member.group].waiting.add(cluster)
-            if not self._goes_as_group(member.group):
-                heapq.heappush(self._by_name, cluster)
-        if member.until < math.inf:
-            heapq.heappush(self._timers, (member.until, cluster))
-
-    def _goes_as_group(self, index: int) -> bool:
-        return self.strategy.type is Type.PER_GROUP or index in self._mandatory
-
-    def _tally(self, member: Member, step: int) -> None:
-        index, group = member.group, self._groups[member.group]
-        if not self._goes_as_group(index):
-            return
-        mandatory = index in self._mandatory
-        group.phases[member.phase] += step
-        self._canaries[member.phase] += step if mandatory else 0
-        tolerated = 0 if mandatory else self.strategy.max_failures.of(group.phases.total())
-        breached = group.phases[Phase.TIMED_OUT] > tolerated
-        (self._breached.add if breached else self._breached.discard)(index)
-        if not group.listed and group.unfinished:
-            group.listed = True
-            heapq.heappush(self._unfinished, (not mandatory, index))
+        standing = self.standing
+        stage = standing.current_stage()
+        admitted = self.stages.take_waiting(stage, standing.free_slots(stage)) if stage else []
+        for cluster in admitted:
+            status = self.stages.statuses[cluster]._replace(phase=Phase.ADMITTED)
+            self.stages.put(cluster, status, self.stages.id_of(status.group))
+        return admitted

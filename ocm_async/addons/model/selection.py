@@ -1,22 +1,31 @@
 """The clusters that one Placement selects, by decision group."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ocm_async.apis.addon_configs import MandatoryGroup
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import (
     GROUP_INDEX_LABEL,
     GROUP_NAME_LABEL,
+    DecisionGroup,
     PlacementDecision,
 )
+from ocm_async.apis.rollout import GroupName
 
 _INDEX = re.compile(r"[0-9]{1,9}")
 
 
+class Mandatory(NamedTuple):
+    labels: dict[int, str]  # by group index: how the strategy names it, such as "canary" or "#0"
+    missing: dict[str, str]  # by label: why no group matches
+    names: list[GroupName]  # to be recorded
+
+
 class Selection:
-    """It follows the decisions, at a cost that depends on those that have changed."""
+    """Follows a Placement's decisions, at a cost that depends on those that have changed."""
 
     def __init__(self) -> None:
         self.problem = ""  # why the groups cannot be trusted; the scheduler may be rewriting them
@@ -51,10 +60,50 @@ class Selection:
         self.problem = self._read_groups()
         return touched
 
-    def matching(self, group: MandatoryGroup) -> set[int]:
-        if group.group_name:
-            return {index for index, name in self.names.items() if name == group.group_name}
-        return {group.group_index} & self.names.keys()
+    def why_unsettled(self, listed: Sequence[DecisionGroup] | None) -> str:
+        """Say so if the scheduler is still rewriting the groups. `listed` is from its Placement.
+
+        It writes a decision's clusters first, the group labels next and the Placement last. So for
+        a moment, production can bear the canary's label.
+        """
+        sizes = Counter[int]()
+        for decision in self._decisions.values():
+            sizes[_index(decision) or 0] += len(decision.clusters)
+        if sizes.total() > len(self._groups):
+            return "a cluster is in two of its decisions"
+        found = {(index, self.names.get(index, ""), size) for index, size in sizes.items() if size}
+        told = {
+            (it.decision_group_index, it.decision_group_name, it.cluster_count)
+            for it in listed or ()
+            if it.cluster_count
+        }
+        return "its decisions disagree with its status" if listed and found != told else ""
+
+    def mandatory(
+        self, groups: Sequence[MandatoryGroup], recorded: Sequence[GroupName]
+    ) -> Mandatory:
+        """Find the mandatory groups among the decisions.
+
+        The scheduler leaves out an empty group and numbers the rest again. So an index counts only
+        while it has the name that is `recorded` for it.
+        """
+        known, found = {it.index: it.name for it in recorded}, Mandatory({}, {}, [])
+        for group in groups:
+            label, index = group.group_name or f"#{group.group_index}", group.group_index
+            indexes = [at for at, name in self.names.items() if name == label]
+            why = f"no selected cluster is in its mandatory group {group.group_name or index!r}"
+            if (
+                not group.group_name
+                and (name := known.get(index, self.names.get(index))) is not None
+            ):
+                found.names.append(GroupName(index=index, name=name))
+                indexes = [index] if self.names.get(index) == name else []
+                if index in self.names:
+                    why = f"its mandatory group {index} was {name!r}, not {self.names[index]!r}"
+            found.labels.update(dict.fromkeys(indexes, label))
+            if not indexes:
+                found.missing[label] = why
+        return found
 
     def title(self, index: int) -> str:
         return f"group {self.names.get(index) or index}"

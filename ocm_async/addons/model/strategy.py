@@ -3,22 +3,24 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 import durationpy
 
+from ocm_async.apis.addon import MAX_INCONCLUSIVE
 from ocm_async.apis.addon_configs import MandatoryGroup, RolloutOptions, RolloutStrategy
 
-GATED_DEADLINE = 600.0  # seconds, where a gate has none: it would otherwise never give a verdict
+DEFAULT_DEADLINE = 600.0  # seconds; without any, the gate would never find a failure
 
 _PERCENTAGE = re.compile(r"([0-9]{1,3})%")
+_NUMBER_OR_PERCENTAGE = 'a number without quotes, or a percentage such as "25%"'
 _LONGEST_SHOWN = 40
 
 
 class BadOption(ValueError):
-    """Its text names the field."""
+    """An option that cannot be used. The message names its field."""
 
 
 class Type(StrEnum):
@@ -32,7 +34,7 @@ class Size(NamedTuple):
     percent: bool = False
 
     def of(self, total: int) -> int:
-        """Rounded up, and at most the total."""
+        """Return the number, rounded up and at most the total."""
         return min(total, -(-self.amount * total // 100) if self.percent else self.amount)
 
 
@@ -42,6 +44,7 @@ class Strategy:
     deadline: float = math.inf  # seconds
     soak: float = 0.0  # seconds
     max_failures: Size = Size()
+    max_inconclusive: Size = Size()
     max_concurrency: Size = Size()  # 0 is no limit
     mandatory: tuple[MandatoryGroup, ...] = ()
 
@@ -50,8 +53,8 @@ def parse(
     given: RolloutStrategy | None,
     clusters_per_group: int | str = 0,
     *,
-    gated: bool = False,
-    rolls_back: bool = False,
+    gated: bool = True,
+    max_inconclusive: str = "0",
 ) -> Strategy:
     given = given or RolloutStrategy()
     fields = {
@@ -63,28 +66,30 @@ def parse(
         raise _bad("rolloutStrategy.type", name, f"one of {', '.join(Type)}")
     kind = Type(name)
     path, options = f"rolloutStrategy.{fields[kind][0]}", fields[kind][1] or RolloutOptions()
-    deadline = GATED_DEADLINE if gated else math.inf
+    deadline = DEFAULT_DEADLINE if gated else math.inf
     if options.progress_deadline not in ("None", ""):
         deadline = _seconds(options.progress_deadline, f"{path}.progressDeadline")
     soak = _seconds(options.min_success_time or "0", f"{path}.minSuccessTime")
-    # `All` has nobody left to hold back, so failures matter to it only for a rollback.
-    counts_failures = kind is not Type.ALL or rolls_back
-    failures = _size(options.max_failures, f"{path}.maxFailures") if counts_failures else Size()
+    tolerated = max_inconclusive.strip()
+    common = Strategy(
+        deadline=deadline,
+        soak=soak if gated or kind is not Type.ALL else 0.0,  # OCM ignores it under All
+        max_failures=_size(options.max_failures, f"{path}.maxFailures"),
+        max_inconclusive=_size(
+            int(tolerated) if re.fullmatch("[0-9]{1,9}", tolerated) else tolerated,
+            f"the annotation {MAX_INCONCLUSIVE}",
+            'a number, or a percentage such as "25%"',
+        ),
+    )
     if kind is Type.ALL:
-        return Strategy(deadline=deadline, max_failures=failures)
+        return common
     window = Size()
     if kind is Type.PROGRESSIVE and options.max_concurrency:
         window = _size(options.max_concurrency, f"{path}.maxConcurrency")
     elif kind is Type.PROGRESSIVE:
         window = _size(clusters_per_group, "the Placement's clustersPerDecisionGroup")
-    return Strategy(
-        type=kind,
-        deadline=deadline,
-        soak=soak,
-        max_failures=failures,
-        max_concurrency=window,
-        mandatory=options.mandatory_decision_groups,
-    )
+    mandatory = options.mandatory_decision_groups
+    return replace(common, type=kind, max_concurrency=window, mandatory=mandatory)
 
 
 def duration(text: str) -> float | None:
@@ -105,12 +110,12 @@ def _seconds(value: int | str, field: str) -> float:
     return seconds
 
 
-def _size(value: int | str, field: str) -> Size:
+def _size(value: int | str, field: str, expected: str = _NUMBER_OR_PERCENTAGE) -> Size:
     if isinstance(value, int):
         return Size(max(0, value))
     if percentage := _PERCENTAGE.fullmatch(value):
         return Size(int(percentage[1]), percent=True)
-    raise _bad(field, value, 'a number without quotes, or a percentage such as "25%"')
+    raise _bad(field, value, expected)
 
 
 def _bad(field: str, value: int | str, expected: str) -> BadOption:

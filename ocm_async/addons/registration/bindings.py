@@ -4,13 +4,12 @@ A binding with an MCA as its owner is that cluster's own. One without is shared 
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
 from ocm_async.addons.registration.templates import Grant
-from ocm_async.apis.addon import GROUP, ClusterManagementAddOn
-from ocm_async.apis.base.record import OUR_PREFIX, Key
+from ocm_async.apis.addon import BIND_FLEET_GROUP, GROUP, ClusterManagementAddOn
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import OwnerReference
 from ocm_async.apis.rbac import BindingSubject, OwnedRoleBinding, account_user
 from ocm_async.apis.work import ADDON_NAME_LABEL
@@ -27,12 +26,10 @@ from ocm_async.runtime import (
     Source,
     Throttled,
     Unavailable,
-    impersonating,
     merged,
 )
 
 TEMPLATE_LABEL = "open-cluster-management.io/addon-template-name"  # always empty
-BIND_FLEET_GROUP = f"{OUR_PREFIX}bind-fleet-group"
 
 BINDINGS = Source(OwnedRoleBinding, labels={ADDON_NAME_LABEL: None, TEMPLATE_LABEL: None})
 
@@ -116,8 +113,7 @@ def amended(existing: OwnedRoleBinding, wanted: OwnedRoleBinding) -> OwnedRoleBi
 async def converge(wanted: Wanted, account: str, ctx: Context) -> dict[Grant, Failure]:
     """Returns what could not be granted. A role that moves to another name is never unbound."""
     failures: dict[Grant, Failure] = {}
-    # A dry run writes nothing, so it needs no right to impersonate.
-    with nullcontext() if ctx.dry_run else impersonating(account_user(account)):
+    with ctx.impersonating(account_user(account)):
         for binding in sorted(wanted.bindings, key=lambda it: replaced_by(it, ctx) is not None):
             if (replaced := replaced_by(binding, ctx)) in failures:
                 failures[grant_of(binding)] = failures[replaced]

@@ -6,7 +6,7 @@ the same is kept as it is.
 
 from dataclasses import replace
 
-from ocm_async.addons.hub.configs import DEPLOYMENT_CONFIG, TEMPLATE, Inputs
+from ocm_async.addons.hub.configs import Inputs
 from ocm_async.addons.registration.identity import AUTHENTICATED, Agent
 from ocm_async.addons.registration.templates import agent_namespace
 from ocm_async.apis.addon import (
@@ -16,7 +16,7 @@ from ocm_async.apis.addon import (
     ManagedClusterAddOn,
     Registration,
 )
-from ocm_async.apis.addon_configs import OfKind
+from ocm_async.apis.addon_configs import DEPLOYMENT_CONFIG, TEMPLATE, OfKind
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.meta import Condition, with_condition
 

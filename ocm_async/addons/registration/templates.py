@@ -4,21 +4,14 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from ocm_async.addons.hub.configs import (
-    TEMPLATE,
-    TEMPLATES,
-    MissingConfig,
-    check_meant,
-    first_reference,
-)
+from ocm_async.addons.hub.configs import config_of, first_reference
 from ocm_async.addons.render.decorators import is_decorated
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.parsed import RawManifest, parsed
 from ocm_async.addons.render.typed import WrongType, typed
 from ocm_async.apis.addon import ManagedClusterAddOn
-from ocm_async.apis.addon_configs import ConfigId
+from ocm_async.apis.addon_configs import TEMPLATE
 from ocm_async.apis.addon_template import AddOnTemplate, HubPermission, TemplateSigner
-from ocm_async.apis.base.record import Key
 from ocm_async.apis.certificates import is_built_in_signer
 from ocm_async.apis.rbac import RBAC, RoleRef
 from ocm_async.runtime import Caches, Terminal
@@ -44,10 +37,6 @@ class Permissions(NamedTuple):
     shared: tuple[Grant, ...]
 
 
-def desired_configs(addon: ManagedClusterAddOn) -> list[tuple[ConfigId, str]]:
-    return [(it.id, it.hash) for it in addon.config_references]
-
-
 def template_name(addon: ManagedClusterAddOn) -> str | None:
     """None until it has been given a template and a hash."""
     first = first_reference(addon, TEMPLATE)
@@ -55,13 +44,13 @@ def template_name(addon: ManagedClusterAddOn) -> str | None:
 
 
 def template_of(addon: ManagedClusterAddOn, caches: Caches) -> AddOnTemplate | None:
-    """As it is now, whatever its hash. It raises unless the hub meant it for this add-on."""
-    if (name := template_name(addon)) is None:
-        return None
-    if (template := caches.cached(TEMPLATES).get(Key("", name))) is None:
-        raise MissingConfig(f"AddOnTemplate {name} does not exist")
-    check_meant(template, addon, caches)
-    return template
+    """Return the template as the cluster was admitted to it or, without a snapshot, as it is now.
+
+    Raises unless the hub meant it for this add-on.
+    """
+    reference = first_reference(addon, TEMPLATE)
+    found = config_of(reference, addon, caches) if reference and reference.hash else None
+    return found if isinstance(found, AddOnTemplate) else None
 
 
 def has_hub_client(template: AddOnTemplate) -> bool:

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ocm_async.addons.hub.works import config_hashes
+from ocm_async.addons.model.revision import as_annotation, hashes_in
 from ocm_async.addons.render import orphans
 from ocm_async.addons.render.manifests import Rendering
 from ocm_async.addons.render.split import split
 from ocm_async.addons.render.works import amended, deploy_work_name, deploy_works, work_of
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import OwnerReference
-from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
+from ocm_async.apis.work import CONFIG_HASHES, EXPOSURE, ManifestWork
 from ocm_async.apis.work_spec import ManifestId, Orphaning, canonical, orphaning_in
 
 
@@ -50,6 +50,7 @@ def changes_for(
     rendering: Rendering,
     works: Sequence[ManifestWork],
     owner: OwnerReference | None,
+    exposure: str = "",
 ) -> Changes:
     """Without an `owner`, the stored works' owners are taken to be right.
 
@@ -58,7 +59,7 @@ def changes_for(
     """
     stored = deploy_works(addon, works)
     live = {number: work for number, work in stored.items() if not work.deleting}
-    wanted = _wanted_works(addon, rendering, stored, owner)
+    wanted = _wanted_works(addon, rendering, stored, owner, exposure)
     differing = {
         number: work
         for number, work in wanted.items()
@@ -93,10 +94,12 @@ def _wanted_works(
     rendering: Rendering,
     stored: Mapping[int, ManifestWork],
     owner: OwnerReference | None,
+    exposure: str,
 ) -> dict[int, ManifestWork | None]:
     """None is for a stored work that has no manifest left."""
     places = {number: work.manifests for number, work in stored.items() if not work.deleting}
-    annotations = {CONFIG_HASHES: canonical(config_hashes(addon.config_references)).decode()}
+    hashes = canonical(as_annotation(hashes_in(addon.config_references))).decode()
+    annotations = {CONFIG_HASHES: hashes} | ({EXPOSURE: exposure} if exposure else {})
     options = rendering.options
     if delete_option := _orphaning(rendering, stored.values()).delete_option():
         options = options | {"deleteOption": delete_option}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ocm_async.addons.hub.works import MANIFEST_APPLIED
+from ocm_async.addons.model.progress import MANIFEST_APPLIED
 from ocm_async.addons.render.decorators import is_decorated
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import (
@@ -70,7 +70,7 @@ def availability(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> C
 
 
 def _is_probed(workload: Workload) -> bool:
-    return is_decorated(workload.id) and workload.position >= 0 and not workload.scaled_to_zero
+    return is_decorated(workload.id) and workload.position >= 0 and workload.replicas != 0
 
 
 def _fault(workload: Workload) -> str | None:

@@ -18,6 +18,10 @@ class RenderError(Terminal):
     """These inputs give no works. Its text names places and variables, and never quotes a value."""
 
 
+class ClusterRenderError(RenderError):
+    """The fault is in an annotation of the ManagedCluster, and not in any config."""
+
+
 def at_most(limit: int, amount: int, what: str) -> None:
     """`what` is a sentence with a place for the number."""
     if amount > limit:

@@ -97,5 +97,15 @@ def of_manifest_configs(used: Iterable[Json], own: Iterable[Json], namespace: st
             )
 
 
+def of_condition_rules(configs: Iterable[Json]) -> Iterator[str]:
+    for config in configs:
+        if any(it.get("condition") == "Complete" for it in config.get("conditionRules") or ()):
+            target = resource_id(config["resourceIdentifier"])
+            yield (
+                f"the condition rule Complete of {target.resource} {target.name} prevents updates "
+                "and rollbacks: the agent leaves a complete work alone, even if its Job has failed"
+            )
+
+
 def _entries(value: Any) -> list[Json]:
     return [it for it in value if isinstance(it, dict)] if isinstance(value, list) else []

@@ -6,10 +6,11 @@ workloads, and manifests that name the cluster, are finished for each.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from ocm_async.addons.model.health import rolls_out
+from ocm_async.addons.model.health import is_job, rolls_out
 from ocm_async.addons.render import decorators, lint, orphans
 from ocm_async.addons.render.config import read_config
 from ocm_async.addons.render.limits import LARGEST_RENDERING, LARGEST_WORK, RenderError, at_most
@@ -20,7 +21,14 @@ from ocm_async.addons.render.variables import Substitution
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.work import REVISION
-from ocm_async.apis.work_spec import ManifestId, Orphaning, canonical, manifest_digest
+from ocm_async.apis.work_spec import (
+    ManifestId,
+    Orphaning,
+    canonical,
+    health_rules,
+    ignores_fields,
+    manifest_digest,
+)
 from ocm_async.kube.resource import Json
 
 ORPHAN = f"{GROUP}/deletion-orphan"
@@ -34,6 +42,14 @@ _RESERVED = (
 _GO_ESCAPES = [(letter.encode(), 6 - len(letter.encode())) for letter in "<>&\u2028\u2029"]
 
 
+class Marks(Enum):
+    """What a work carries for the health gate. No mark restarts a pod."""
+
+    NONE = auto()
+    WORKLOADS = auto()  # as 0.2.0 marked works: only Deployments, DaemonSets and StatefulSets
+    ALL = auto()
+
+
 class Recipe(NamedTuple):
     """All that a rendering depends on, but for the cluster's name."""
 
@@ -42,7 +58,7 @@ class Recipe(NamedTuple):
     config: AddOnDeploymentConfig | None = None
     image_registries: str = ""  # the cluster's annotation
     configs_from: AddOnTemplate | None = None  # whose `manifestConfigs` apply
-    gated: bool = False
+    marks: Marks = Marks.NONE
 
     @property
     def size(self) -> int:
@@ -111,6 +127,7 @@ class _Renderer:
         self._warnings = [
             *lint.of_config(config),
             *lint.of_template(self._template),
+            *lint.of_condition_rules(self._configured),
             *lint.of_manifest_configs(self._configured, own, config.namespace),
         ]
         self._shared = self._render(self._template.manifests, cluster=None)
@@ -131,7 +148,8 @@ class _Renderer:
         options = deploy_options(
             probed=[it.id for it in deployed if it.decorated],
             configured=self._configured,
-            gated=[it.id for it in deployed if self._recipe.gated and rolls_out(it.id)],
+            gated=[it.id for it in deployed if self._is_judged(it.id)],
+            keep_rules=self._recipe.marks is Marks.ALL,
             orphaning=orphaning,
         )
         return Rendering(
@@ -140,6 +158,19 @@ class _Renderer:
             [it for it in everything if it.is_hook],
             [*self._warnings, *(warning for it in everything for warning in it.warnings)],
         )
+
+    def _is_judged(self, manifest: ManifestId) -> bool:
+        if self._recipe.marks is not Marks.ALL:
+            return self._recipe.marks is Marks.WORKLOADS and rolls_out(manifest)
+        ruled = health_rules(self._configured, manifest.resource)
+        return bool(rolls_out(manifest) or is_job(manifest) or ruled)
+
+    def _takes_digest(self, manifest: ManifestId) -> bool:
+        """Under ignoreFields, a new annotation would have the agent overwrite those fields."""
+        ignoring = self._recipe.marks is Marks.ALL and ignores_fields(
+            self._configured, manifest.resource
+        )
+        return not (ignoring or is_job(manifest) or is_never_updated(manifest, self._configured))
 
     def _own_orphaning(self, cluster: str) -> Orphaning:
         """Its rules name objects as the manifests do, and so with the same variables."""
@@ -196,7 +227,7 @@ class _Renderer:
             warnings += lint.of_subjects(raw.id, body, self._template.accounts, config.namespace)
             body = decorators.moved(body, config.namespace)
             found = identify(body)
-        if recipe.gated and rolls_out(found) and not is_never_updated(found, self._configured):
+        if self._is_judged(found) and self._takes_digest(found):
             body = _with_revision(body)
         named_by_config = orphans.is_namespace(found) and (
             bool(config.namespace) or found.name != raw.id.name.replace("{{CLUSTER_NAME}}", cluster)
@@ -220,7 +251,7 @@ def _as_stored(body: Json) -> Json:
 
 
 def _with_revision(workload: Json) -> Json:
-    """On its own metadata: an annotation on the pod template would restart the pods."""
+    """Annotate its own metadata. An annotation on the pod template would restart the pods."""
     metadata, revision = workload["metadata"], manifest_digest(canonical(workload)).hex()[:16]
     annotations = (metadata.get("annotations") or {}) | {REVISION: revision}
     return workload | {"metadata": metadata | {"annotations": annotations}}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ocm_async.addons.model.health import rollout_feedback_rule
+from ocm_async.addons.model.health import feedback_rule
 from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.work_spec import ManifestId, Orphaning, ResourceId, resource_id
 from ocm_async.kube.resource import Json
@@ -22,8 +22,12 @@ def deploy_options(
     configured: Sequence[Json],
     gated: Sequence[ManifestId],
     orphaning: Orphaning,
+    keep_rules: bool,
 ) -> Json:
-    """`configured` is a template's `manifestConfigs`. Every work of an add-on gets the same."""
+    """`configured` is a template's `manifestConfigs`. Every work of an add-on gets the same.
+
+    OCM drops the conditionRules of a workload that it probes, unless we `keep_rules`.
+    """
     configs = [_config(each.resource, _WELL_KNOWN) for each in probed]
     positions = {each.resource: place for place, each in reversed(list(enumerate(probed)))}
     for config in configured:
@@ -32,8 +36,10 @@ def deploy_options(
             configs.append(config)
         else:
             configs[place] = _merged(configs[place], config)
+            if keep_rules and config.get("conditionRules"):
+                configs[place].setdefault("conditionRules", config["conditionRules"])
     for each in gated:
-        _ask(configs, each.resource, rollout_feedback_rule(each.kind))
+        _ask(configs, each.resource, feedback_rule(each))
     options: Json = {"manifestConfigs": configs} if configs else {}
     if delete_option := orphaning.delete_option():
         options["deleteOption"] = delete_option

@@ -49,6 +49,11 @@ def at(*path: str, default: Any = dataclasses.MISSING, write: bool = True, **opt
     return dataclasses.field(default=default, metadata=metadata, **options)
 
 
+def doc(description: str, default: Any = dataclasses.MISSING) -> Any:
+    """Declare a field of one of our own kinds, with its description for the CRD."""
+    return dataclasses.field(default=default, metadata={"description": description})
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(at,))
 def record(cls: type[T]) -> type[T]:
     return dataclasses.dataclass(frozen=True, slots=True, kw_only=True)(cls)
@@ -112,6 +117,11 @@ class Object(Part):
     def prepared(cls, body: Json) -> Json:
         """The JSON to take fields from. A kind may add what it derives from the whole object."""
         return body
+
+    @classmethod
+    def definition(cls) -> Json:
+        """Return the kind's CRD if the operator should create it where it is missing."""
+        return {}
 
     def must_be_replaced_to_become(self, wanted: Self) -> bool:
         """Whether the server would refuse this change as an update of an immutable field."""

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ocm_async import clock
 from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.multicluster import State, Wrapper
 from ocm_async.multicluster.admin import withdrawals
@@ -32,7 +31,6 @@ _DEBOUNCE_PER_CLUSTER = 0.002
 @dataclass
 class _LastPass:
     generation: int = 0
-    ended: float = 0.0
 
 
 async def reconcile(kind: type[Wrapper], settings: Settings, ctx: Context) -> None:
@@ -41,13 +39,11 @@ async def reconcile(kind: type[Wrapper], settings: Settings, ctx: Context) -> No
         ctx.note("it is passed on to no other cluster")
         return
     if source and not source.deleting:
-        last = ctx.state(_LastPass)
-        wait = last.ended + _DEBOUNCE_PER_CLUSTER * len(source.placement) - clock.monotonic()
-        if wait > 0 and last.generation == source.generation and not ctx.dry_run:
-            ctx.requeue_after(wait)
+        last, wait = ctx.state(_LastPass), _DEBOUNCE_PER_CLUSTER * len(source.placement)
+        if last.generation == source.generation and ctx.debounce("status", wait):
             return
         await _deliver(source, cluster_name(settings, ctx), ctx)
-        last.generation, last.ended = source.generation, clock.monotonic()
+        last.generation = source.generation
     await withdrawals.withdraw(kind, source, ctx)
 
 

@@ -116,9 +116,10 @@ async def withdraw(kind: type[Wrapper], source: Wrapper | None, ctx: Context) ->
             return
     reason = f"{kind.resource.kind} {ctx.key} is no longer placed there"
     tombstones = [Update(deliveries, it, tombstone_of(it, how), reason) for it in unwanted]
-    if not any(outcome.error for outcome in await ctx.converge_together(tombstones)):
+    outcomes = await ctx.converge_together(tombstones)
+    if not any(outcome.error for outcome in outcomes):
         # Or a deletion during this very pass, or one that a pause holds back, would be forgotten.
-        if not (_is_live(source) or ctx.dry_run):
+        if not _is_live(source) and all(outcome.holds for outcome in outcomes):
             removals.seen_deleted.pop(ctx.key, None)
         if ctx.key in removals.pending and not (source and source.paused):
             brake.recount(WHOLE_CLUSTER, ctx)

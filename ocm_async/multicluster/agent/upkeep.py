@@ -31,8 +31,10 @@ class _Renewal:
 
 async def reconcile(session: Session, settings: Settings, ctx: Context) -> None:
     ctx.requeue_after(HEARTBEAT_PERIOD)
-    if ctx.dry_run:
-        return
+    await ctx.perform(lambda: _renew(session, settings, ctx))
+
+
+async def _renew(session: Session, settings: Settings, ctx: Context) -> None:
     route, agent = session.route, Key(session.route.namespace, AGENT)
     try:
         await session.admin.renew_lease(agent, route.name)

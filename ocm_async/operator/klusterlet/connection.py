@@ -174,8 +174,8 @@ class HubConnection:
         ctx, text = look.ctx, f"{condition_type} is left as it is, because {cause}"
         ctx.note(text)
         # A paused Klusterlet gets no Events, so it is told again when the pause ends.
-        look.klusterlet()
-        if ctx.state(_Unchecked).get(condition_type) != (said := (text, ctx.dry_run)):
+        said = text, look.klusterlet().paused
+        if ctx.state(_Unchecked).get(condition_type) != said:
             ctx.state(_Unchecked)[condition_type] = said
             log.warning("kubeconfig not checked", controller=NAME, key=str(ctx.key), reason=text)
             ctx.event("KubeconfigNotChecked", text)

@@ -3,16 +3,18 @@
 import base64
 from collections.abc import Sequence
 
-from ocm_async.addons.controllers import template, token
+from ocm_async.addons.controllers import token
 from ocm_async.addons.controllers.csr import CLUSTER_LABEL, REQUESTS
-from ocm_async.addons.hub import removals, works
-from ocm_async.addons.model.health import rolls_out, unfinished_rollout
+from ocm_async.addons.hub import removals
+from ocm_async.addons.hub.configs import has_template
+from ocm_async.addons.model.health import is_marked, lack_in, rolls_out
+from ocm_async.addons.model.progress import MANIFEST_APPLIED, MISMATCH, progress_of, said_by
 from ocm_async.addons.registration import status as registration
 from ocm_async.addons.registration.approval import objection
 from ocm_async.addons.registration.identity import Agent
 from ocm_async.addons.registration.templates import has_hub_client, signers_of, template_of
 from ocm_async.addons.render.conditions import availability
-from ocm_async.addons.render.works import deploy_works, has_template
+from ocm_async.addons.render.works import deploy_works
 from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER
 from ocm_async.apis.certificates import SigningRequest
 from ocm_async.apis.meta import find_condition
@@ -36,7 +38,7 @@ from ocm_async.reports.explain.case import (
     warning,
 )
 from ocm_async.reports.explain.install import held_removal
-from ocm_async.reports.failures import said_by
+from ocm_async.reports.works import preview_of
 from ocm_async.runtime import ApiError, Forbidden, Source, Terminal
 from ocm_async.runtime.cache.cluster import readable
 
@@ -140,7 +142,7 @@ async def tokens(case: Case) -> Links:
 
 
 async def manifests(case: Case) -> Links:
-    addon, preview = case.addon, template.preview(case.addon, case.caches)
+    addon, preview = case.addon, preview_of(case.addon, case.caches)
     for pitfall in preview.warnings if preview else ():
         yield warning("work", "TemplatePitfall", pitfall)
     if preview and preview.refusal:
@@ -154,14 +156,14 @@ async def manifests(case: Case) -> Links:
             message = f"ManifestWork {work.key} is not applied: {await _refused(work, case)}"
             fix = "Correct the manifest, or give the cluster's work agent the right to apply it."
             yield broken("work", "WorkNotApplied", message, fix)
-    if (said := case.condition(works.MANIFEST_APPLIED)) and said.status == "False":
+    if (said := case.condition(MANIFEST_APPLIED)) and said.status == "False":
         fix = "Mend what it names, and it is tried again."
         yield broken("work", "WorkNotApplied", said_by(said), fix)
     if preview and ((why := preview.waiting or preview.awaited) or not case.works):
         message = f"its ManifestWork is not written yet: {why or 'it is due'}"
         fix = _CHECK_AGENT if preview.awaited and not preview.waiting else CHECK_MANAGER
         yield waiting("work", "WorkNotWritten", message, fix)
-    if works.progress_of(addon, case.works, gated=False) is works.MISMATCH:
+    if progress_of(addon, case.works, gated=False).condition is MISMATCH:
         yield waiting("work", "WorkNotWritten", "its ManifestWork still has the earlier configs")
     for work in case.works:
         yield _readiness(work)
@@ -204,16 +206,20 @@ async def _refused(work: ManifestWork, case: Case) -> str:
 async def health(case: Case) -> Links:
     addon, templated = case.addon, has_template(case.addon)
     deployed = [work for _, work in sorted(deploy_works(addon, case.works).items())]
-    gated = templated and case.cma is not None and case.cma.gated
+    gated = templated and case.cma is not None and case.cma.gated and any(map(is_marked, deployed))
     available = availability(addon, deployed) if templated else case.condition(AVAILABLE)
     degraded = case.condition("Degraded")
-    lack = unfinished_rollout(deployed) if gated else None
+    reported = any(work.reports.any_reported for work in deployed)
+    found = lack_in(deployed) if gated and reported else None
+    lack = found.text if found and not found.silent else None
     if not lack and available and available.status == "False":
         lack = said_by(available)
     if not lack and degraded and degraded.status == "True":
         lack = f"it is degraded: {said_by(degraded)}"
     if lack:
         yield broken("workload", "WorkloadUnhealthy", lack, _where_to_look(case, lack))
+    elif found:
+        yield waiting("workload", "HealthUnknown", found.text, _where_to_look(case, found.text))
     elif available and available.status == "True":
         yield ok("workload", "it is healthy" if gated else "it is available")
         for link in _short_of_pods(case, deployed):

@@ -7,8 +7,9 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from ocm_async.addons.hub import works
-from ocm_async.addons.hub.fleet import Fleet, Lane
+from ocm_async.addons.hub.fleet import Fleet
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CLUSTERS, CMAS
+from ocm_async.addons.model.rollout import Rollout
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
@@ -73,7 +74,7 @@ class Case:
     mca: ManagedClusterAddOn | None
     # From the step `configuration` on, if a manager rolls the add-on out.
     fleet: Fleet | None = None
-    lane: Lane | None = None
+    rollout: Rollout | None = None
     works: list[ManifestWork] = field(default_factory=list)
 
     @property

@@ -4,6 +4,7 @@ from ocm_async.addons.controllers.cluster import hooks
 from ocm_async.addons.hub import placements, removals
 from ocm_async.addons.hub.desired import placement_refs
 from ocm_async.addons.hub.sources import ADDONS
+from ocm_async.addons.model.progress import said_by
 from ocm_async.addons.render.parsed import PRE_DELETE
 from ocm_async.addons.render.works import hook_work_name
 from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn
@@ -20,7 +21,6 @@ from ocm_async.reports.explain.case import (
     waiting,
     warning,
 )
-from ocm_async.reports.failures import said_by
 from ocm_async.runtime import Source
 from ocm_async.text import abridged
 

@@ -12,23 +12,27 @@ from typing import NamedTuple
 import orjson
 
 from ocm_async import clock
-from ocm_async.addons.controllers.fleet import status as progression
 from ocm_async.addons.hub import configs
-from ocm_async.addons.hub.desired import Hashes
-from ocm_async.addons.hub.fleet import Fleet, Lane
-from ocm_async.addons.hub.sources import ADDONS, CMAS
-from ocm_async.addons.model import revision as references
-from ocm_async.addons.model.rollout import BUSY, Member, Phase
-from ocm_async.addons.render.manifests import Recipe, render
-from ocm_async.addons.render.works import BAD_INPUT, recipe_of
+from ocm_async.addons.hub.fleet import Fleet
+from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of
+from ocm_async.addons.hub.sources import ADDONS, CMAS, ROLLOUTS
+from ocm_async.addons.model.outcome import BUSY, UNSELECTED, ClusterStatus, Phase
+from ocm_async.addons.model.plan import Plan
+from ocm_async.addons.model.revision import ConfigHashes, as_references, hashes_in, with_configs
+from ocm_async.addons.model.rollout import Recorded, Rollout, Seen
+from ocm_async.addons.model.view import PlacementView
+from ocm_async.addons.render.caveats import caveats, changed_jobs
+from ocm_async.addons.render.limits import RenderError
+from ocm_async.addons.render.manifests import Marks, Recipe, render
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId, ConfigReferences
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.rollout import AddOnRollout
 from ocm_async.apis.work import ManifestWork
 from ocm_async.kube.resource import Json
 from ocm_async.reports.diff import diff_lines
 from ocm_async.reports.failures import CLUSTER, anonymous
-from ocm_async.reports.rollouts import fleet_of, title_of
+from ocm_async.reports.rollouts import fleet_of
 from ocm_async.runtime import Action, Caches
 from ocm_async.runtime.intents import Change
 
@@ -84,36 +88,43 @@ async def add_rollouts(effect: Effect, sides: Sides) -> None:
         return
     now, differ = clock.wall(), _Differ(sides, effect)
     fleet = await fleet_of(cma, sides.after, now)
-    for lane in fleet.lanes:
-        troubles = progression.troubles(lane, fleet, Hashes(cma, sides.after))
-        effect.warnings += [message for _, message in troubles]
-        touched = {it for it in lane.rollout.members if differ.compare(it, lane, fleet)}
-        _add_waves(effect, lane, fleet, touched, now)
+    # The record that the operator would store says whose manifestConfigs apply.
+    sides.after.cached(ROLLOUTS).put(
+        cma.key, AddOnRollout(name=cma.name, spec=fleet.planner.record)
+    )
+    effect.warnings += [
+        message for message, reason in fleet.view().notices() if reason not in ("", "RolloutCaveat")
+    ]
+    for rollout in fleet.rollouts:
+        touched = {it for it in rollout.stages.statuses if differ.compare(it, rollout, fleet)}
+        _add_waves(effect, fleet.view_of(rollout), touched, now)
     effect.change = sorted({it for each in differ.diffs.values() for it in each} - {*effect.gain})
     found = (Diff(sorted(clusters), lines) for lines, clusters in differ.diffs.items())
     effect.diffs = sorted(found, key=lambda it: (-len(it.clusters), it.clusters))
     effect.warnings = list(dict.fromkeys(effect.warnings))
 
 
-def _add_waves(effect: Effect, lane: Lane, fleet: Fleet, touched: set[str], now: float) -> None:
-    goal, rollout = lane
-    # What is no change of an add-on's configs, such as its gate, waits for no slot.
+def _add_waves(effect: Effect, view: PlacementView, touched: set[str], now: float) -> None:
+    rollout, stages, placement = view.rollout, view.rollout.stages, view.rollout.plan.placement
+    # A change of a cluster's own configs waits for no slot.
     staged = (Phase.WAITING, Phase.PAUSED, Phase.OFFLINE)
-    if at_once := sorted(it for it in touched if rollout.members[it].phase not in staged):
+    if at_once := sorted(it for it in touched if stages.statuses[it].phase not in staged):
         effect.waves.insert(0, Wave(None, [], at_once))
-    while not goal.frozen:
-        admitted = rollout.admit(now)
-        if clusters := sorted(admitted):
-            groups = sorted({rollout.members[it].group for it in clusters})
-            titles = [fleet.group_title(lane, it) for it in groups] if goal.placement else []
-            effect.waves.append(Wave(goal.placement, titles, clusters))
-        if not (busy := [it for phase in BUSY for it in rollout.clusters[phase]]):
+    while True:
+        if clusters := sorted(rollout.step([Recorded(rollout.evidence)], now).admitted):
+            groups = sorted({stages.statuses[it].group for it in clusters})
+            effect.waves.append(
+                Wave(placement, [view.group_title(it) for it in groups if placement], clusters)
+            )
+        if not (busy := [it for phase in BUSY for it in stages.clusters[phase]]):
             break
-        for cluster in busy:
-            rollout.put(cluster, Member(rollout.members[cluster].group, Phase.SUCCEEDED), now)
+        successes = [
+            Seen(it, ClusterStatus(stages.statuses[it].group, Phase.SUCCEEDED)) for it in busy
+        ]
+        rollout.step([*successes, Recorded(None)], now)
     for phase in staged:
-        if left := sorted(touched & rollout.clusters[phase]):
-            why = fleet.why_waiting(lane) if phase is Phase.WAITING else f"they are {phase}"
+        if left := sorted(touched & stages.clusters[phase]):
+            why = view.why_waiting() if phase is Phase.WAITING else f"they are {phase}"
             effect.not_reached.setdefault(why, []).extend(left)
 
 
@@ -124,40 +135,49 @@ class _Differ:
         self._effect = effect
         self._rendered: dict[tuple[Recipe | None, Recipe | None], list[str]] = {}
 
-    def compare(self, cluster: str, lane: Lane, fleet: Fleet) -> bool:
-        """Whether this cluster would get anything new."""
+    def compare(self, cluster: str, rollout: Rollout, fleet: Fleet) -> bool:
+        """Return whether this cluster would get anything new."""
         before, after, _ = self._sides
-        key = Key(cluster, fleet.cma.name)
+        key, status = Key(cluster, fleet.cma.name), rollout.stages.statuses[cluster]
         old, new = before.cached(ADDONS).get(key), after.cached(ADDONS).get(key)
-        if new is None or lane.rollout.members[cluster].phase in (Phase.TAKEN, Phase.TERMINATING):
+        if (
+            new is None
+            or status.phase in (Phase.TAKEN, Phase.TERMINATING)
+            or status.group == UNSELECTED
+        ):
             return False
-        wanted = fleet.situation(new, lane.goal, after).wanted or {}
-        new = replace(
-            new, config_references=references.admitted_references(wanted, new.config_references)
-        )
-        had = {it.id: it.hash for it in old.config_references} if old else {}
+        wanted = fleet.observer.observed(new, rollout.plan, after, clock.wall()).target
+        had = hashes_in(old.config_references) if old else {}
         lines = [anonymous(it, cluster) for it in self._config_lines(had, wanted)]
         try:
-            lines += self._manifest_lines(_usable_recipe(old, before), _recipe(new, after))
+            lines += self._manifest_lines(
+                _usable_recipe(old, before), _recipe(with_configs(new, wanted), after), rollout.plan
+            )
         except BAD_INPUT as error:
             self._effect.errors.setdefault(anonymous(str(error), cluster), []).append(cluster)
         if lines:
             self.diffs[tuple(lines)].append(cluster)
         return bool(lines)
 
-    def _config_lines(self, had: references.Wanted, wanted: references.Wanted) -> Iterator[str]:
-        yield from (f"- {title_of(it)}" for it in had if it not in wanted)
+    def _config_lines(self, had: ConfigHashes, wanted: ConfigHashes) -> Iterator[str]:
+        yield from (f"- {configs.title_of(it)}" for it in had if it not in wanted)
         for config, spec_hash in wanted.items():
             if config not in had:
-                yield f"+ {title_of(config)}"
+                yield f"+ {configs.title_of(config)}"
             elif had[config] != spec_hash or configs.comparable(config) in self._sides.edited:
-                yield f"~ {title_of(config)} is edited in place"
+                yield f"~ {configs.title_of(config)} is edited in place"
 
-    def _manifest_lines(self, old: Recipe | None, new: Recipe | None) -> list[str]:
+    def _manifest_lines(self, old: Recipe | None, new: Recipe | None, plan: Plan) -> list[str]:
+        """Raises for a change that cannot be rendered or applied."""
         if old == new:
             return []
         if (old, new) not in self._rendered:
             self._effect.warnings += render(new, CLUSTER).warnings if new else ()
+            if old and new:
+                renderings = render(old, CLUSTER), render(new, CLUSTER)
+                if refusal := next(changed_jobs(*renderings), None):
+                    raise RenderError(refusal)
+                self._effect.warnings += caveats(*renderings, plan.rolls_back) if plan.gated else ()
             before, after = _as_work(old), _as_work(new)
             self._rendered[old, new] = diff_lines(Change(Action.UPDATE, before, after, after))
         return self._rendered[old, new]
@@ -165,7 +185,7 @@ class _Differ:
 
 def _recipe(addon: ManagedClusterAddOn, caches: Caches) -> Recipe | None:
     inputs = configs.inputs_of(addon, caches)
-    return recipe_of(addon, inputs, caches) if inputs else None
+    return recipe_of(addon, inputs, (), caches)._replace(marks=Marks.NONE) if inputs else None
 
 
 def _usable_recipe(addon: ManagedClusterAddOn | None, caches: Caches) -> Recipe | None:
@@ -193,9 +213,7 @@ def rehashed(cma: ClusterManagementAddOn, hashes: Mapping[ConfigId, str]) -> Clu
     """As an add-on that hashes its own configs would store it, once it has seen these edits."""
 
     def renewed(stored: ConfigReferences) -> ConfigReferences:
-        return references.as_references(
-            {it.id: hashes.get(it.id, it.hash) for it in stored}, stored
-        )
+        return as_references({it.id: hashes.get(it.id, it.hash) for it in stored}, stored)
 
     entries = (
         replace(it, config_references=renewed(it.config_references)) for it in cma.progressions

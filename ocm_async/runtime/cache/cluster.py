@@ -14,8 +14,8 @@ from ocm_async.apis.base.record import EMPTY, Key, Object, R, Unreadable, Unread
 from ocm_async.apis.core import LEASES, ServiceAccount
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection
-from ocm_async.kube.discovery import discover
-from ocm_async.kube.errors import ConfigError, Conflict, Failure, NotFound
+from ocm_async.kube.discovery import CRDS, discover
+from ocm_async.kube.errors import AlreadyExists, ConfigError, Conflict, Failure, Forbidden, NotFound
 from ocm_async.kube.resource import Json, Resource
 from ocm_async.kube.transport import Limits, Observer
 from ocm_async.runtime.cache.history import History
@@ -24,6 +24,8 @@ from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.window import Window
+
+_ESTABLISH_WAITS = (0.05, 0.1, 0.25, 0.5, 1, 2)  # seconds; a new CRD is served a moment later
 
 
 class NotSynced(Failure):
@@ -49,6 +51,7 @@ class Cluster:
         self._discovering = anyio.Lock()
         self._shared: dict[Source[Any], _Shared] = {}
         self._assumed: dict[tuple[type, Key], Any] = {}
+        self._undefined: set[type] = set()  # kinds that a dry run takes to have no objects
         self._history = History(client, self._list_again)
         tasks.start_soon(self._history.run, name=f"history of {client.server}")
 
@@ -62,6 +65,20 @@ class Cluster:
                     return False
                 self._resources[declared] = found
         return True
+
+    async def define(self, kind: type[Object], dry_run: bool) -> bool:
+        """Create the CRD of one of our own kinds if we may, and return whether it can be used."""
+        if dry_run:
+            self._undefined.add(kind)
+            return True
+        with suppress(Forbidden):
+            with suppress(AlreadyExists):
+                await self.client.post(CRDS.collection(""), kind.definition())
+            for wait in _ESTABLISH_WAITS:
+                await clock.sleep(wait)
+                if await self.serves(kind):
+                    return True
+        return False
 
     async def confirm_version(self, kind: type[Object]) -> None:
         """Raises if another version has replaced ours. Records of two versions must not mix."""
@@ -92,7 +109,10 @@ class Cluster:
         if source not in self._shared:
             informer = Informer(self.client, self.resource(source.kind), source, self._history)
             self._shared[source] = _Shared(informer, anyio.CancelScope())
-            self._tasks.start_soon(_run, self._shared[source], name=f"informer of {source}")
+            if source.kind in self._undefined:
+                informer.synced.set()
+            else:
+                self._tasks.start_soon(_run, self._shared[source], name=f"informer of {source}")
         shared = self._shared[source]
         shared.users += 1
         try:

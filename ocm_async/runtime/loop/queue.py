@@ -118,7 +118,7 @@ class WorkQueue:
                 self._on_add()
 
     def add_unless_failing(self, key: Key, delay: float, priority: Priority) -> None:
-        """For a wish that may be repeated often, and must not defeat the backoff."""
+        """Enqueue the key unless it is in backoff."""
         if key in self._backoff:
             return
         if delay:

@@ -1,5 +1,7 @@
 """What follows a reconcile: retry or not, and the one place where its failures are reported."""
 
+from collections.abc import Mapping
+
 import structlog
 
 from ocm_async import clock
@@ -20,56 +22,64 @@ _CONFLICTS_WORTH_TELLING = 10  # in a row; a few are the normal price of reading
 class Retries:
     """Serves one controller for one term."""
 
-    def __init__(self, controller: str, queue: WorkQueue, metrics: ControllerMetrics) -> None:
+    def __init__(self, queue: WorkQueue, metrics: Mapping[str, ControllerMetrics]) -> None:
         self.planned: set[Key] = set()  # keys with changes that a dry run holds back
-        self._controller = controller
         self._queue = queue
         self._metrics = metrics
-        self._terminal: dict[Key, str] = {}  # what was last reported
+        self._terminal: dict[tuple[Key, str], str] = {}  # what each step last reported
 
-    def settle(self, work: Work, context: Context, errors: list[Exception]) -> None:
-        metrics = self._metrics
+    def settle(self, work: Work, context: Context) -> None:
         planned = any(outcome.result is Result.PLANNED for outcome in context.outcomes)
         (self.planned.add if planned else self.planned.discard)(work.key)
         if context.due is not None:
             self._queue.add_after(work.key, max(0.0, context.due - clock.monotonic()))
             context.converger.follows_a_timer()
-        # A terminating namespace takes its objects with it, and the end of a pause wakes the key.
-        errors = [each for each in errors if not isinstance(each, NamespaceTerminating | Paused)]
-        reported = self._terminal.pop(work.key, None)
+        retried = []
+        for step, found in context.errors().items():
+            # A terminating namespace takes its objects with it, and a pause's end wakes the key.
+            errors = [it for it in found if not isinstance(it, NamespaceTerminating | Paused)]
+            self._count(work, context, step, errors)
+            retried += [error for error in errors if not isinstance(error, Terminal)]
+        if retried:
+            conflict = all(isinstance(error, Conflict) for error in retried)
+            work.fail(max(getattr(error, "retry_after", 0.0) for error in retried), conflict)
+
+    def _count(self, work: Work, context: Context, step: str, errors: list[Exception]) -> None:
+        metrics, reported = self._metrics[step], self._terminal.pop((work.key, step), None)
         if not errors:
             metrics.results["success" if context.due is None else "requeue_after"].inc()
         elif all(isinstance(error, Terminal) for error in errors):
-            self._terminal[work.key] = summary = summarise(errors)
+            self._terminal[work.key, step] = summary = summarise(errors)
             metrics.terminal_errors.inc()
-            self._report(context, errors, quietly=summary == reported)
+            self._report(context, step, errors, quietly=summary == reported)
         else:
-            conflict = all(isinstance(error, Conflict) for error in errors)
-            work.fail(max(getattr(error, "retry_after", 0.0) for error in errors), conflict)
             metrics.retries.inc()
+            conflict = all(isinstance(error, Conflict) for error in errors)
             if conflict and work.conflicts < _CONFLICTS_WORTH_TELLING:
                 metrics.results["requeue"].inc()
             else:
-                self._report(context, errors, quietly=False)
+                self._report(context, step, errors, quietly=False)
 
-    def _report(self, context: Context, errors: list[Exception], quietly: bool) -> None:
-        self._metrics.results["error"].inc()
-        self._metrics.errors.inc()
+    def _report(self, context: Context, step: str, errors: list[Exception], quietly: bool) -> None:
+        metrics = self._metrics[step]
+        metrics.results["error"].inc()
+        metrics.errors.inc()
         if quietly:
             return
         bug = next((error for error in errors if not isinstance(error, Failure)), None)
         if bug:
-            self._metrics.panics.inc()
+            metrics.panics.inc()
         summary = summarise(errors)
         log.error(
             "reconcile failed",
-            controller=self._controller,
+            controller=step,
             key=str(context.key),
             error=summary,
             **({"exc_info": bug} if bug else {}),
         )
         fight = any(isinstance(error, WriteFight) for error in errors)
-        context.event("WriteFight" if fight else "ReconcileFailed", summary)
+        with context.step(step):
+            context.event("WriteFight" if fight else "ReconcileFailed", summary)
 
 
 def summarise(errors: list[Exception]) -> str:

@@ -36,8 +36,9 @@ log = structlog.get_logger()
 class Runner:
     """The caches outlast a term, so that a standby takes over without a list. Nothing else does."""
 
-    def __init__(self, controller: Controller, cluster: Cluster) -> None:
+    def __init__(self, controller: Controller, cluster: Cluster, dry_run: bool) -> None:
         self.controller = controller
+        self._dry_run = dry_run
         self.synced = anyio.Event()
         self.missing_apis: list[str] = []
         self.background: Background | None = None
@@ -72,9 +73,10 @@ class Runner:
 
     async def find_apis(self) -> bool:
         kinds = dict.fromkeys(source.kind for source in self.controller.sources)
-        self.missing_apis = [
-            str(kind.resource) for kind in kinds if not await self._cluster.serves(kind)
-        ]
+        missing = [kind for kind in kinds if not await self._cluster.serves(kind)]
+        if all(kind.definition() for kind in missing):  # else this is no cluster for them
+            missing = [it for it in missing if not await self._cluster.define(it, self._dry_run)]
+        self.missing_apis = [str(kind.resource) for kind in missing]
         if manager := self.controller.stands_by_for:
             self._optional_sources = await manager.sources_if_served(self._cluster)
         return not self.missing_apis
@@ -89,7 +91,8 @@ class Runner:
             for source, index in self.controller.indexes:
                 async for _ in paced(self._informers[source].store.indexing(index)):
                     pass
-            log.info("caches synced", controller=self.controller.name)
+            for name in self.controller.names:
+                log.info("caches synced", controller=name)
             async with anyio.create_task_group() as tasks:
                 if manager := self.controller.stands_by_for:
                     self.standby = Standby(self.controller.name, manager, self._cluster)
@@ -120,7 +123,7 @@ class Runner:
     async def _work(self, term: Term, settings: RunSettings) -> None:
         controller = self.controller
         period = min(settings.resync_period, controller.resync_period or float("inf"))
-        metrics = ControllerMetrics(term.metrics, controller.name)
+        metrics = {name: ControllerMetrics(term.metrics, name) for name in controller.names}
         with ExitStack() as stack:
             stack.callback(self._end_term)
             async with anyio.create_task_group() as tasks:
@@ -186,22 +189,16 @@ class Runner:
                         async for key in paced(unseen):  # one object can stand for thousands
                             yield key, priority
 
-    async def reconcile(
-        self, term: Term, key: Key, failures: int, enqueue: Enqueue
-    ) -> tuple[Context, list[Exception]]:
-        """Run the controller once for `key`, and return its context and all that went wrong."""
-        subject = self.controller.subject_of(key)
-        converger = Converger(term, self.controller.name, subject, self._informers)
+    async def reconcile(self, term: Term, key: Key, failures: int, enqueue: Enqueue) -> Context:
+        """Run the controller once for `key`. The context has all that went wrong."""
+        controller = self.controller
+        converger = Converger(term, controller.name, controller.subject_of(key), self._informers)
         context = Context(term, converger, self.states, enqueue, key, failures)
-        raised: list[Exception] = []
-        try:
-            await self.controller.reconcile(context)
-        except Exception as error:
-            raised.append(error)
-        failed = [outcome.error for outcome in context.outcomes if outcome.error]
-        if not (raised or failed or context.due):  # else the key lives on, to run again
+        with context.step(controller.name):
+            await controller.reconcile(context)
+        if not (context.due or any(context.errors().values())):  # else it is to run again
             self.states.drop_if_gone(key)
-        return context, list(dict.fromkeys([*failed, *raised]))
+        return context
 
     def _primary_uid(self, key: Key) -> str | None:
         source, primary = self.controller.subject_of(key).primary

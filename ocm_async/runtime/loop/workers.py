@@ -1,7 +1,7 @@
 """One controller's workers, for one term of leadership."""
 
 import itertools
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from anyio.abc import TaskGroup
@@ -17,7 +17,7 @@ from ocm_async.runtime.loop.pauses import Pauses
 from ocm_async.runtime.loop.queue import Priority, Work, WorkQueue
 from ocm_async.runtime.loop.retries import Retries
 
-Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, tuple[Context, list[Exception]]]]
+Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, Context]]
 
 # One namespace may hold this part of the workers, so that its trouble leaves the others theirs.
 _NAMESPACE_SHARE = 4
@@ -32,13 +32,13 @@ class Workers:
         self,
         controller: Controller,
         reconcile: Reconcile,
-        metrics: ControllerMetrics,
+        metrics: Mapping[str, ControllerMetrics],  # by the name of each step
         count: int,
         tasks: TaskGroup,
     ) -> None:
         express = 0 if controller.worker_per_key else count // _EXPRESS_SHARE
         self.queue = queue = WorkQueue(
-            on_add=metrics.adds.inc,
+            on_add=self._count_add,
             per_namespace=max(1, count // _NAMESPACE_SHARE),
             express=express > 0,
         )
@@ -47,15 +47,21 @@ class Workers:
         self._controller = controller
         self._reconcile = reconcile
         self._metrics = metrics
-        self._retries = retries = Retries(controller.name, queue, metrics)
+        self._retries = retries = Retries(queue, metrics)
         self._tasks = tasks
-        metrics.observe(queue, count, self.pauses, retries.planned)
+        for each in metrics.values():
+            each.observe(queue, count, self.pauses, retries.planned)
         for number in range(count):
             tasks.start_soon(self._work, number < express)
 
     def close(self) -> None:
         self.queue.close()
-        self._metrics.stop_observing()
+        for each in self._metrics.values():
+            each.stop_observing()
+
+    def _count_add(self) -> None:
+        for each in self._metrics.values():
+            each.adds.inc()
 
     async def _work(self, express: bool = False) -> None:
         while True:
@@ -71,16 +77,20 @@ class Workers:
         self.own_writes.started(key)
         enqueued = itertools.count()
 
-        def enqueue(other: Key, delay: float) -> None:
+        def enqueue(other: Key, delay: float, even_if_failing: bool) -> None:
             priority = work.priority if next(enqueued) < _FAN_OUT else Priority.BACKLOG
-            self.queue.add_unless_failing(other, delay, priority)
+            if even_if_failing:
+                self.queue.add(other, priority)
+            else:
+                self.queue.add_unless_failing(other, delay, priority)
 
-        context, errors = await self._reconcile(key, work.failures, enqueue)
+        context = await self._reconcile(key, work.failures, enqueue)
         self.own_writes.finished(key, context.outcomes if self._controller.single_pass else ())
-        self._metrics.reconciled(work.waited, clock.monotonic() - started)
+        for name in context.steps:
+            self._metrics[name].reconciled(work.waited, clock.monotonic() - started)
         held = any(outcome.result is Result.PAUSED for outcome in context.outcomes)
         self.pauses.hold(key, context.converger.paused_by if held else ())
-        self._retries.settle(work, context, errors)
+        self._retries.settle(work, context)
 
     def _wake(self, key: Key, delay: float) -> None:
         if delay:

@@ -14,7 +14,7 @@ from ocm_async import __version__, clock
 from ocm_async.kube.errors import ConfigError, Failure, Unauthorized
 from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster, open_cluster
-from ocm_async.runtime.controller import Controller, warnings_for
+from ocm_async.runtime.controller import Controller, combined, warnings_for
 from ocm_async.runtime.loop.runner import Runner
 from ocm_async.runtime.metrics import Metrics
 from ocm_async.runtime.process.health import Check, serving
@@ -65,7 +65,7 @@ class Supervisor:
     ) -> None:
         """A controller that is `required` makes the pod unready while it waits for its API."""
         self.metrics = Metrics()
-        self._controllers = controllers
+        self._controllers = combined(controllers)
         self._cluster_settings = cluster
         self._lease_settings = lease
         self._settings = run
@@ -80,7 +80,10 @@ class Supervisor:
     async def run(self, *, task_status: TaskStatus[str] = anyio.TASK_STATUS_IGNORED) -> None:
         """Run until cancelled. `task_status` is given the address of the HTTP endpoints."""
         async with reach_cluster(self._cluster_settings, self.metrics) as cluster:
-            self.runners = [Runner(controller, cluster) for controller in self._controllers]
+            self.runners = [
+                Runner(controller, cluster, self._settings.dry_run)
+                for controller in self._controllers
+            ]
             if self._lease_settings.leader_elect and not self._settings.dry_run:
                 self._election = Election(cluster.client, self._lease_settings, self._is_ready)
             self._publish_state()
@@ -111,7 +114,6 @@ class Supervisor:
             cluster=cluster,
             metrics=self.metrics,
             fights=Fights(self._settings.fight_threshold),
-            controllers={controller.name for controller in self._controllers},
             fence=fence,
             recorder=recorder,
             elected_at=clock.monotonic() if self._election else -math.inf,
@@ -127,28 +129,30 @@ class Supervisor:
             log.warning("running beside another manager", warning=warning)
 
     def _publish_state(self) -> None:
-        for runner in self.runners:
+        for name, runner in self._named_runners():
             if runner.controller.stands_by_for:
-                standby = self.metrics.standing_by.labels(runner.controller.name)
+                standby = self.metrics.standing_by.labels(name)
                 standby.set_function(partial(lambda it: bool(it.standing_by()), runner))
-            self.metrics.synced.labels(runner.controller.name).set_function(runner.synced.is_set)
+            self.metrics.synced.labels(name).set_function(runner.synced.is_set)
         if election := self._election:
             gauge = self.metrics.leading.labels(self._lease_settings.lease_name)
             gauge.set_function(lambda: election.leading)
 
     def _is_ready(self) -> bool:
-        return all(self._check(runner).ready for runner in self.runners)
+        return all(self._check(*it).ready for it in self._named_runners())
 
     def _checks(self) -> list[Check]:
-        checks = [self._check(runner) for runner in self.runners]
+        checks = [self._check(*it) for it in self._named_runners()]
         if election := self._election:
             # A standby is ready: a rolling update would otherwise wait for it for ever.
             standby = f"standing by; last held by {election.holder or 'nobody'}"
             checks.append(Check("lease", True, "leading" if election.leading else standby))
         return checks
 
-    def _check(self, runner: Runner) -> Check:
-        name = runner.controller.name
+    def _named_runners(self) -> list[tuple[str, Runner]]:
+        return [(name, runner) for runner in self.runners for name in runner.controller.names]
+
+    def _check(self, name: str, runner: Runner) -> Check:
         if waiting := runner.waiting_for():
             return Check(name, bool(runner.missing_apis) and name not in self._required, waiting)
         standby = [f"standing by, since {reason}"] if (reason := runner.standing_by()) else []

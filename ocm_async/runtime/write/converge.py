@@ -66,7 +66,7 @@ class Converger:
         self.paused_by: list[tuple[Cluster, Ref]] = []
         self.live_versions: set[str] = set()  # of the objects that were read from the server
         self._term = term
-        self._controller = controller
+        self.controller = controller
         self._subject = subject
         self._informers = informers
         self._paused = False
@@ -87,6 +87,7 @@ class Converger:
             outcome = await self._resolve(cluster, intent)
         except Failure as error:
             outcome = Outcome(intent, Result.FAILED, error=error)
+        outcome.controller = self.controller
         self.outcomes.append(outcome)
         if outcome.change:
             self._report(outcome, outcome.change)
@@ -99,7 +100,7 @@ class Converger:
         primary = self._informers[source].store.entry(key)
         about = primary if isinstance(primary, Object) else fallback
         if about and self._term.recorder and not self.paused:
-            self._term.recorder.record(self._controller, about, reason, message, warning)
+            self._term.recorder.record(self.controller, about, reason, message, warning)
 
     def follows_a_timer(self) -> None:
         for target in self._applied:
@@ -226,7 +227,7 @@ class Converger:
             # That an object which we create or delete is a new one goes without saying.
             if change.action is Action.UPDATE or (ref.source.kind, ref.key) != (kind, key)
         ]
-        attempt = fights.Attempt.of(self._controller, cluster, change, hash(tuple(uids)))
+        attempt = fights.Attempt.of(self.controller, cluster, change, hash(tuple(uids)))
         self._term.fights.check(attempt, self._term.news)
         return attempt
 
@@ -244,7 +245,7 @@ class Converger:
         if isinstance(error, fights.WriteFight):
             target, kind = change.target, change.target.resource.kind
             manager = FIELD_MANAGER if error.spinning else await _other_manager(cluster, target)
-            self._term.metrics.fights.labels(self._controller, kind, manager or "unknown").inc()
+            self._term.metrics.fights.labels(self.controller, kind, manager or "unknown").inc()
             rival = f"field manager {manager!r}" if manager else "another client"
             loop = f"{rival} keeps undoing our change to {kind} {target.key}"
             if error.spinning:
@@ -255,14 +256,14 @@ class Converger:
     def _report(self, outcome: Outcome[R], change: Change[R]) -> None:
         action, target, reason = change.action, change.target, outcome.intent.reason
         kind = target.resource.kind
-        self._term.metrics.changes(self._controller, kind, action, outcome.result).inc()
+        self._term.metrics.changes(self.controller, kind, action, outcome.result).inc()
         if outcome.result is Result.FAILED:
             return  # the runner reports the failures of a reconcile together
         applied = outcome.result is Result.APPLIED
         held = "paused, else would" if outcome.result is Result.PAUSED else "would"
         log.info(
             _PAST_TENSE[action] if applied else f"{held} {action}",
-            controller=self._controller,
+            controller=self.controller,
             kind=kind,
             object=str(target.key),
             reason=reason,

@@ -1,7 +1,7 @@
 """One term of leadership."""
 
 import math
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -24,7 +24,6 @@ class Term:
     cluster: Cluster
     metrics: Metrics
     fights: Fights
-    controllers: Collection[str]  # the names of those that were chosen
     locks: ObjectLocks = field(default_factory=ObjectLocks)
     # Both are None in a dry run, which therefore has no means to write.
     fence: Fence | None = None

@@ -1,7 +1,7 @@
-"""A template add-on is installed, then upgraded in stages, and a bad version undoes itself."""
+"""A template add-on is installed and upgraded in stages. Two bad versions stop at the canary."""
 
-from ocm_async.addons.model.record import ON_FAILURE
-from ocm_async.apis.addon import GATE
+from ocm_async.apis.addon import ON_FAILURE
+from ocm_async.apis.meta import timestamp
 from ocm_async.kube.resource import Json
 from ocm_async.sandbox import rollouts, work_agent
 from ocm_async.sandbox.admin import Admin, condition
@@ -12,14 +12,14 @@ from ocm_async.sandbox.waiting import eventually
 ADDON, PLACEMENT, MCA = "probe", "default/regions", "ManagedClusterAddOn"
 GROUPS = {"canary": ["lisbon"], "": ["edge-1", "edge-2", "osaka", "toronto"]}
 CLUSTERS = [cluster for group in GROUPS.values() for cluster in group]
-SAFE = {GATE: "healthy", ON_FAILURE: "rollback"}
-DEADLINE = "10s"
+UNDO = {ON_FAILURE: "rollback"}
+DEADLINE = "8s"
 
 
 async def play(stage: Stage) -> None:
     hub = stage.hub
     await rollouts.add_hub_role(hub, ADDON)
-    for name, tag in (("v1", "1.0"), ("v2", "2.0"), ("v3", "crash")):
+    for name, tag in (("v1", "1.0"), ("v2", "2.0"), ("v3", "crash"), ("firewall", "firewall")):
         spec = rollouts.template(ADDON, f"probe:{tag}", hub_role=ADDON)
         await hub.create("AddOnTemplate", f"{ADDON}-{name}", spec=spec)
     await rollouts.schedule(hub, PLACEMENT, GROUPS)
@@ -28,6 +28,7 @@ async def play(stage: Stage) -> None:
     await hub.label("ManagedCluster", GROUPS["canary"][0], {"canary": "true"})
     await _install(stage)
     await _upgrade(stage)
+    await _cut_off(stage)
     await _roll_back(stage)
 
 
@@ -74,12 +75,35 @@ async def _upgrade(stage: Stage) -> None:
     stage.say(progression(await _until_reason(hub, "Completed"))["message"])
 
 
+async def _cut_off(stage: Stage) -> None:
+    hub = stage.hub
+    stage.heading("A version that cuts its canary off goes no further")
+    with stage.timed("probe-firewall is pushed, and lisbon falls silent: the rollout is blocked"):
+        await _want(hub, _staged("firewall", progressDeadline="3s"))
+        await hub.until(
+            "ManifestWork", f"lisbon/addon-{ADDON}-deploy-0", lambda it: "firewall" in str(it)
+        )
+        await _set_available(hub, "lisbon", "Unknown")
+        await hub.until("AddOnRollout", ADDON, lambda it: it["status"]["state"] == "blocked")
+    await stage.command("status", ADDON)
+    await stage.keep(work_agent.work_agent(hub))
+    with stage.timed("the spec names probe-v2 again, and lisbon gets it once it is back"):
+        await _want(hub, _staged("v2"))
+        await _set_available(hub, "lisbon", "True")
+        await _until_reason(hub, "Completed")
+
+
+async def _set_available(hub: Admin, cluster: str, status: str) -> None:
+    available = {"type": "ManagedClusterConditionAvailable", "status": status, "reason": "Demo"}
+    available |= {"message": "", "lastTransitionTime": timestamp()}
+    await hub.patch_status("ManagedCluster", cluster, {"conditions": [available]})
+
+
 async def _roll_back(stage: Stage) -> None:
     hub = stage.hub
     stage.heading("A bad version stops at the canary, and is undone")
-    await stage.keep(work_agent.work_agent(hub))
-    with stage.timed("probe-v3 is pushed with a health gate, and its pods crash on lisbon"):
-        await _want(hub, _staged("v3", progressDeadline=DEADLINE), annotations=SAFE)
+    with stage.timed("probe-v3 is pushed, and its pods crash on lisbon"):
+        await _want(hub, _staged("v3", progressDeadline=DEADLINE), annotations=UNDO)
         await hub.until(
             "ManifestWork", f"lisbon/addon-{ADDON}-deploy-0", lambda it: ":crash" in str(it)
         )

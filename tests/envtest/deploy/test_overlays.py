@@ -34,7 +34,8 @@ async def kubectl(cluster, *arguments):
 
 async def install(cluster, overlay, folder=None):
     """Returns the pod's environment, and a token of its ServiceAccount."""
-    await kubectl(cluster, "apply", "--kustomize", folder or OVERLAYS[overlay])
+    # The sandbox has created our CRDs, of which a plain apply would warn.
+    await kubectl(cluster, "apply", "--server-side", "--kustomize", folder or OVERLAYS[overlay])
     name = f"ocm-async-{overlay}"
     pod = (await cluster.get("Deployment", f"{name}/{name}"))["spec"]["template"]["spec"]
     settings = pod["containers"][0]["envFrom"][0]["configMapRef"]["name"]
@@ -122,8 +123,11 @@ async def test_the_install_guides_kustomization_gives_two_replicas(hub, tmp_path
     assert environ["OCM_ASYNC_DRY_RUN"] == "true"
 
 
-async def test_no_overlay_holds_a_crd_and_the_monitoring_renders(hub):
+async def test_an_overlay_holds_only_crds_that_an_uninstall_keeps_and_the_monitoring_renders(hub):
     for folder in [*OVERLAYS.values(), DEPLOY / "monitoring"]:
-        kinds = {it["kind"] for it in yaml.safe_load_all(await kubectl(hub, "kustomize", folder))}
-        assert kinds & {"Deployment", "PrometheusRule"}
-        assert "CustomResourceDefinition" not in kinds
+        objects = list(yaml.safe_load_all(await kubectl(hub, "kustomize", folder)))
+        assert {it["kind"] for it in objects} & {"Deployment", "PrometheusRule"}
+        crds = [
+            it["metadata"]["labels"] for it in objects if it["kind"] == "CustomResourceDefinition"
+        ]
+        assert crds == [{"ocm-async.io/keep": "true"}] * 2 * (folder.name == "addon-manager")

@@ -23,7 +23,12 @@ async def test_the_steps_remove_all_of_ours_and_keep_every_child(own_cluster, la
         done = await anyio.run_process(["sh", "-ec", script], cwd=ROOT, env=environ, check=False)
         assert done.returncode == 0, done.stderr
 
-    for folder in ("multicluster-crds", "overlays/multicluster", "overlays/hub"):
+    for folder in (
+        "multicluster-crds",
+        "overlays/multicluster",
+        "overlays/hub",
+        "overlays/addon-manager",
+    ):
         await run(f"kubectl apply --kustomize deploy/{folder}")
     await cluster.all(MCCM), await cluster.all(MCS)
     operator = await lab.start(cluster, FAMILY)
@@ -39,4 +44,5 @@ async def test_the_steps_remove_all_of_ours_and_keep_every_child(own_cluster, la
 
     for kind in ("ConfigMap", "Secret"):
         assert "ownerReferences" not in (await cluster.get(kind, "shop/settings"))["metadata"]
-    assert await cluster.all("CustomResourceDefinition") == await cluster.all("Deployment") == []
+    kept = [it["spec"]["names"]["kind"] for it in await cluster.all("CustomResourceDefinition")]
+    assert (kept, await cluster.all("Deployment")) == (["AddOnRollout", "AddOnSnapshot"], [])

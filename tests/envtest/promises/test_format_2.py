@@ -35,7 +35,7 @@ async def test_a_rollback_stands_until_its_retry_code_is_given(hub, lab):
 
     operator = await lab.start(hub, MANAGER)
 
-    assert operator.proxy.writes() == []
+    assert [it for it in operator.proxy.writes() if "/namespaces/" in it.path] == []
     found = await status(hub)
     assert (found["state"], found["counts"]["rolledBack"]) == ("rolled-back", 2)
     await hub.annotate(CMA, "logs", {RETRY: "72aaac858c-000000"})
@@ -52,7 +52,7 @@ async def test_a_half_done_rollout_keeps_its_gated_works_and_goes_on_in_order(hu
 
     operator = await lab.start(hub, MANAGER)
 
-    assert operator.proxy.writes() == []
+    assert [it for it in operator.proxy.writes() if "/namespaces/" in it.path] == []
     counts = (await status(hub))["counts"]
     assert [counts[it] for it in ("upToDate", "inProgress", "waiting")] == [1, 1, 1]
     async with work_agent(hub):

@@ -169,6 +169,7 @@ async def test_the_json_of_plan_keeps_its_new_fields(hub):
 async def test_the_json_of_a_preview_keeps_its_fields(hub, tmp_path):
     await load(hub, "format_2/half_done.yaml")
     edited = await hub.get("AddOnTemplate", "v3") | {"metadata": {"name": "v2"}}
+    edited["apiVersion"] = "addon.open-cluster-management.io/v1alpha1"
     (file := tmp_path / "edit.yaml").write_text(yaml.safe_dump(edited))
 
     done = await ocm_async("plan", "-f", file, "-o", "json", f"--kubeconfig={hub.plane.kubeconfig}")

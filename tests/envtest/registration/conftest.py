@@ -3,7 +3,7 @@ import pytest
 from ocm_async.addons.controllers import csr as certificates
 from ocm_async.addons.controllers.fleet import bindings as shared
 from ocm_async.kube.errors import Refused
-from tests.envtest.registration.world import controllers
+from tests.envtest.registration.world import ONLY
 
 
 @pytest.fixture(autouse=True)
@@ -16,5 +16,5 @@ def _short_waits(monkeypatch):
 @pytest.fixture
 def start(lab):
     return lambda hub, *flags, **options: lab.start(
-        hub, *flags, controllers=controllers(), **options
+        hub, ONLY, "--restore-window=0.001", *flags, **options
     )

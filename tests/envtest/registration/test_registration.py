@@ -1,20 +1,12 @@
 """The status of an add-on, and the bindings in its own cluster's namespace."""
 
-from dataclasses import replace
-
-from ocm_async.addons.controllers.cluster.registration import Registrar
-from ocm_async.addons.hub.sources import ADDONS
 from ocm_async.apis.addon import GROUP
-from ocm_async.apis.addon_configs import ConfigReference, ConfigVersion
 from ocm_async.apis.addon_v1alpha1 import HUB_CLIENT_SIGNER as HUB_CLIENT
 from ocm_async.apis.rbac import RBAC
-from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.runtime import Controller, Update, Watch
-from ocm_async.sandbox import fleet
+from ocm_async.sandbox import fleet, rollouts
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.registration.world import (
-    ACCOUNT,
     BINDING,
     FLEET_GROUP,
     LABELS,
@@ -25,7 +17,6 @@ from tests.envtest.registration.world import (
     agent_may_read,
     applied,
     client,
-    controllers,
     group_of,
     install,
     let_manager_read,
@@ -299,27 +290,14 @@ async def test_a_deployment_config_moves_the_agents_namespace_unless_it_is_empty
 
 async def test_an_admission_carries_the_registration_in_its_own_write(hub, lab):
     await add_role(hub, "reader")
-    template = await add_template(hub, "v1", client(own("reader")))
-    desired = ConfigVersion(name="v1", spec_hash=spec_hash(template))
-    references = (ConfigReference(group=GROUP, resource="addontemplates", desired=desired),)
-
-    async def admit_at_once(ctx):
-        addon = ctx.cached(ADDONS).get(ctx.key)
-        if not addon.config_references:
-            admitted = replace(addon, config_references=references)
-            await ctx.converge(
-                Update(ADDONS, addon, await Registrar(ACCOUNT).prepared(admitted, ctx), "")
-            )
-
-    rollout = Controller(name="rollout", primary=Watch(ADDONS), reconcile=admit_at_once)
+    await add_template(hub, "v1", client(own("reader")))
+    await rollouts.define(hub, "logs", [rollouts.config("addontemplates", "v1")])
     await fleet.add_cluster(hub, "c1")
-    operator = await lab.start(hub, controllers=[rollout, *controllers()])
+    operator = await lab.start(hub, "--controllers=addon-rollout,addon-registration")
 
     await fleet.add_addon(hub, "c1/logs", None)
 
     await until_applied(hub, "c1")
     await operator.idle()
-    assert [it.path.rpartition("/")[2] for it in operator.proxy.writes()] == [
-        "rolebindings",
-        "status",
-    ]
+    writes = [it.path.rpartition("/")[2] for it in operator.proxy.writes() if "/c1/" in it.path]
+    assert writes == ["rolebindings", "status"]

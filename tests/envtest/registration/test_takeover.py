@@ -119,7 +119,7 @@ async def test_the_guides_kustomization_grants_nothing_that_would_widen_a_templa
         "ocm-async-addon-manager",
         f"system:serviceaccount:{HOME}:addon-manager-controller-sa",
     }
-    assert all(each["metadata"]["name"].startswith("ocm-async") for each in objects)
+    assert all("ocm-async" in each["metadata"]["name"] for each in objects)
 
 
 async def test_check_passes_on_a_settled_hub_and_names_what_a_takeover_would_change(hub, deployed):

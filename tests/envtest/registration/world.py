@@ -1,6 +1,5 @@
 """A hub with template add-ons. The tests play the rollout, and write configReferences."""
 
-from ocm_async.addons.controllers import registration
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.rbac import RBAC
 from ocm_async.apis.spec_hash import spec_hash
@@ -11,6 +10,7 @@ from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.access import allow
 
 ACCOUNT = "open-cluster-management-hub/addon-manager-controller-sa"
+ONLY = "--controllers=addon-registration,addon-csr"
 MCA = "ManagedClusterAddOn"
 BINDING = "open-cluster-management:logs:clusterrole:agent"
 FLEET_GROUP = "system:open-cluster-management:addon:logs"
@@ -59,10 +59,6 @@ def subjects(binding):
 
 def applied(addon):
     return condition(addon, "RegistrationApplied")
-
-
-def controllers():
-    return registration.controllers(registration.Registrar(ACCOUNT))
 
 
 async def add_role(hub, name, resource="configmaps"):

@@ -6,7 +6,6 @@ from ocm_async.reports.snapshot import reach_hub
 from ocm_async.runtime.settings import ClusterSettings
 from tests.envtest.harness.access import grant
 from tests.envtest.harness.command import ocm_async
-from tests.envtest.reports import deployed
 from tests.envtest.rollout.conftest import _short_waits, any_world, world  # noqa: F401
 
 
@@ -31,7 +30,7 @@ class Reader:
 
 @pytest.fixture
 async def reader_of(lab):
-    controllers = [*CommonOptions(controllers="addon-manager").chosen()[0], *deployed.controllers()]
+    controllers = CommonOptions(controllers="addon-manager").chosen().controllers
     rights = [it for each in controllers for it in each.rights]
     proxies = []
 

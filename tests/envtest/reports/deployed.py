@@ -1,13 +1,11 @@
 """The template add-on `logs`, deployed by the real controllers, which are then stopped."""
 
-from ocm_async.addons import registration
-from ocm_async.addons.controllers import rollout, template
 from ocm_async.sandbox import rollouts
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.rollouts import CMA, config, progression
 from ocm_async.sandbox.waiting import eventually
 from ocm_async.sandbox.work_agent import work_agent
-from tests.envtest.registration.world import ACCOUNT, client
+from tests.envtest.registration.world import client
 from tests.envtest.rollout.world import MCA, PLACEMENT, version
 from tests.unit.template.samples import config_map, manifest, template_spec, workload
 
@@ -49,13 +47,9 @@ async def deploy(world, groups, **metadata):
         await operator.stop()
 
 
-def controllers():
-    registering = registration.controllers(registration.Registrar(ACCOUNT))
-    return [rollout.controller(), template.controller(), *registering]
-
-
 async def start(world):
-    return await world.lab.start(world.hub, controllers=controllers())
+    steps = "addon-rollout,addon-registration,addon-template,addon-csr"
+    return await world.lab.start(world.hub, f"--controllers={steps}")
 
 
 async def define(world, name, kind="All", annotations=None, placement=PLACEMENT, **options):

@@ -148,7 +148,10 @@ async def test_a_wait_names_who_is_ahead_and_a_halt_who_failed(world, stops_at):
     await stops_at("WaitingForSlot", "group canary", "behind c1", cluster="c3")
 
     await world.age("c1")
-    await stops_at("Halted", "c1 timed out", "ocm-async explain c1 logs", cluster="c3")
+    await stops_at("Blocked", "c1 got the update", "max-inconclusive", cluster="c3")
+
+    await world.fail("c1")
+    await stops_at("Halted", "c1 failed", "ocm-async explain c1 logs", cluster="c3")
 
 
 async def test_the_gate_names_the_stuck_workload_and_then_the_rollback(world, stops_at, links):

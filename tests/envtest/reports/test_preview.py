@@ -5,7 +5,7 @@ import orjson
 import pytest
 import yaml
 
-from ocm_async.apis.addon import GROUP
+from ocm_async.apis.addon import GROUP, RECORDED_FOR
 from ocm_async.apis.base.record import PAUSED
 from ocm_async.brake import RemovalSettings
 from ocm_async.cli.options import CommonOptions
@@ -155,8 +155,11 @@ async def test_what_kubectl_applied_last_decides_what_goes(world, preview):
     made = await preview(document(CMA, "logs", {}))
 
     after = made.edits[0].after
-    assert (after.annotations, len(after.placements)) == ({PAUSED: "false"}, 1)
-    assert [(it.placement, it.clusters) for it in made.effects[0].waves] == [(None, ["c1"])]
+    assert (after.annotations, len(after.placements)) == (
+        {PAUSED: "false", RECORDED_FOR: after.uid},
+        1,
+    )
+    assert made.effects[0].waves == []
 
 
 async def test_an_addon_that_hashes_its_own_configs_is_staged_too(world, preview):

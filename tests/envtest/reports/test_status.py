@@ -48,7 +48,7 @@ async def test_counts_follow_a_rollout_with_no_operator_running(any_world, reade
 
     assert status.state == "progressing"
     assert counts(status) == {"selected": 4, "installed": 4, "available": 1} | dict.fromkeys(
-        ("upToDate", "inProgress", "waiting", "offline", "paused"), 1
+        ("upToDate", "inProgress", "offline", "paused"), 1
     )
     groups = status.placements[0].groups
     assert [(it.title, it.counts["selected"]) for it in groups] == [
@@ -72,7 +72,7 @@ async def test_a_soak_is_timed_as_the_controller_times_it(world, reader):
 async def test_a_halt_is_shown_as_plain_text_with_its_cause(world, reader):
     await world.on_v1(GROUPS)
     await world.change_to("v2", "Progressive", maxConcurrency=2, progressDeadline="1m")
-    await world.age("c1", "c2")
+    await world.fail("c1", "c2")
     for cluster in ("c1", "c2"):
         await world.set_condition(cluster, "Available", status="False", message=HOSTILE)
 
@@ -88,7 +88,7 @@ async def test_a_halt_is_shown_as_plain_text_with_its_cause(world, reader):
         ["group", "canary"],
         ["group", "rest"],
     ]
-    assert "is halted, since c1, c2 timed out" in text.out
+    assert "is halted, since c1, c2 failed" in text.out
     assert r"logs on c1, c2: timed out: unavailable: [red]boom[/] \x1b[2J\x9b2J\nforged" in text.out
     assert (text.out + data.out).replace("\n", "").isprintable()
     assert data.status == 0
@@ -101,9 +101,9 @@ async def test_a_rollback_is_shown_with_the_way_to_try_again(world, reader):
     await world.on_v1(GROUPS)
     undo = {"ocm-async.io/on-rollout-failure": "rollback"}
     await world.change_to("v2", "Progressive", undo, maxConcurrency=1, progressDeadline="1m")
-    await world.deploy("c1", ready=False)
-    await world.age("c1")
+    await world.fail("c1")
     await eventually(lambda: is_on(world, "c1", "v1"), "the rollback")
+    await world.set_condition("c1", "Available", status="True")
     await world.deploy("c1")
 
     status = await reader.status()

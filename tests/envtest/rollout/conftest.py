@@ -1,18 +1,24 @@
 import pytest
 
-from ocm_async.addons.controllers.cluster import admission as instance
-from ocm_async.addons.controllers.fleet import status as progression
-from ocm_async.addons.hub import fleet
+from ocm_async.addons.controllers.cluster import admission
+from ocm_async.addons.controllers.fleet import status
+from ocm_async.addons.hub import planner
+from tests.envtest.rollout.managed import Managed
 from tests.envtest.rollout.world import World
 
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     """A test that counts writes undoes this."""
-    monkeypatch.setattr(fleet, "HASH_WAIT", 0.0)
-    monkeypatch.setattr(instance, "STEP_WAIT", 0.0)
-    monkeypatch.setattr(instance, "_RECOUNT_DELAY", 0.0)
-    monkeypatch.setattr(progression, "COUNT_PERIOD", 0.0)
+    monkeypatch.setattr(planner, "HASH_WAIT", 0.0)
+    monkeypatch.setattr(admission, "STEP_WAIT", 0.0)
+    monkeypatch.setattr(admission, "RECOUNT_DELAY", 0.0)
+    monkeypatch.setattr(status, "COUNT_PERIOD", 0.0)
+
+
+@pytest.fixture
+def managed(hub, lab):
+    return Managed(hub, lab)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ocm_async.addons.hub import fleet
+from ocm_async.addons.hub import planner
 from ocm_async.apis.addon import LIFECYCLE
 from ocm_async.apis.spec_hash import spec_hash
 from ocm_async.sandbox import rollouts
@@ -164,7 +164,7 @@ async def test_an_own_config_is_hashed_for_a_template_addon_and_for_no_other(wor
 
 
 async def test_a_configmap_is_a_config_and_its_late_hash_costs_no_write(world, monkeypatch):
-    monkeypatch.setattr(fleet, "HASH_WAIT", 600)
+    monkeypatch.setattr(planner, "HASH_WAIT", 600)
     await world.add("c1")
     await world.hub.create("ConfigMap", "default/settings", data={"level": "info"})
     await rollouts.schedule(world.hub, PLACEMENT, {"": ["c1"]})
@@ -181,7 +181,7 @@ async def test_a_configmap_is_a_config_and_its_late_hash_costs_no_write(world, m
 
 
 async def test_a_hash_that_never_comes_holds_nothing_up_for_long(world, monkeypatch):
-    monkeypatch.setattr(fleet, "HASH_WAIT", 0.3)
+    monkeypatch.setattr(planner, "HASH_WAIT", 0.3)
     await world.add("c1")
     await rollouts.define(world.hub, "logs", [configmap("settings")])
     await world.start()

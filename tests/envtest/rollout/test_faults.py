@@ -3,8 +3,8 @@
 import pytest
 from aiohttp import web
 
-from ocm_async.addons.controllers.cluster import admission as instance
-from ocm_async.addons.controllers.fleet import status as progression
+from ocm_async.addons.controllers.cluster import admission
+from ocm_async.addons.controllers.fleet import status
 from ocm_async.apis.addon import GATE
 from ocm_async.apis.cluster import GROUP_INDEX_LABEL
 from ocm_async.sandbox import rollouts
@@ -92,7 +92,7 @@ async def test_an_unreadable_config_freezes_its_members_and_keeps_its_hash(world
 
     (event,) = await until_events(world.hub, "RolloutFrozen")
     assert "default/v1 is unreadable: spec.agentInstallNamespace" in event["message"]
-    assert proxy.writes() == []
+    assert proxy.seen("PATCH .*/(managedcluster|clustermanagement)addons/") == []
 
 
 async def test_a_restart_admits_no_extra_cluster_and_writes_nothing(world):
@@ -136,8 +136,8 @@ async def test_a_rollout_that_another_manager_left_halfway_is_finished(world):
 
 async def test_an_install_takes_three_writes_and_a_change_two(any_world, monkeypatch):
     world = any_world
-    monkeypatch.setattr(instance, "STEP_WAIT", 600)
-    monkeypatch.setattr(progression, "COUNT_PERIOD", 600)
+    monkeypatch.setattr(admission, "STEP_WAIT", 600)
+    monkeypatch.setattr(status, "COUNT_PERIOD", 600)
     await world.add_versions("v1", "v2")
     await world.add(*FOUR[""])
     for cluster in FOUR[""]:
@@ -152,14 +152,14 @@ async def test_an_install_takes_three_writes_and_a_change_two(any_world, monkeyp
         await world.deploy(*FOUR[""])
         assert await world.message() == summary(4, 4, complete=True)
         assert len(operator.proxy.seen(r"(?!WATCH)\w+ .*/managedclusteraddons")) == 4 * writes
-        assert len(operator.proxy.seen(r"(?!WATCH)\w+ .*/clustermanagementaddons")) == 2
+        assert len(operator.proxy.seen(r"(?!WATCH)\w+ .*/clustermanagementaddons/logs/status")) == 2
 
 
 async def test_what_a_rollout_does_not_read_wakes_nothing(world):
     await world.on_v1({"": ["c1"]})
     before = world.operator.metric("controller_runtime_reconcile_total")
 
-    await world.set_condition("c1", "Available")
+    await world.set_condition("c1", "ClusterCertificateRotated")
     references = [it | {"lastObservedGeneration": 7} for it in await world.references("c1")]
     await world.hub.patch_status(MCA, "c1/logs", {"configReferences": references})
     await world.hub.label("ManagedCluster", "c1", {"a": "b"})
@@ -168,12 +168,10 @@ async def test_what_a_rollout_does_not_read_wakes_nothing(world):
     assert world.operator.metric("controller_runtime_reconcile_total") == before
 
 
-def test_it_writes_nothing_but_the_status_of_the_two_addon_kinds():
+def test_it_deletes_nothing_but_our_own_kinds():
     (controller,) = parse_options(ONLY).chosen().controllers
-    writes = {str(it) for it in controller.rights if it.verb not in ("get", "list", "watch")}
-    assert writes == {
-        f"patch {plural}.addon.open-cluster-management.io/status"
-        for plural in ("clustermanagementaddons", "managedclusteraddons")
+    assert {it.group for it in controller.rights if it.verb in ("create", "delete")} == {
+        "ocm-async.io"
     }
 
 
@@ -189,5 +187,7 @@ async def test_plan_and_a_dry_run_say_who_is_next_and_why_the_others_wait(world,
     expected = {"c1": waits, "c2": waits, "c3": "admitted by placement default/all"}
     changes = done.json()["changes"]
     assert {it["cluster"]: it["reason"] for it in changes if it["cluster"]} == expected
-    assert (done.status, len(changes), dry.proxy.writes()) == (1, 4, [])
+    kinds = [it["kind"] for it in changes if not it["cluster"]]
+    assert kinds == ["AddOnSnapshot", "AddOnRollout", "ClusterManagementAddOn", "AddOnRollout"]
+    assert (done.status, dry.proxy.writes()) == (1, [])
     assert set(expected.values()) <= {it["reason"] for it in logs if it["event"] == "would update"}

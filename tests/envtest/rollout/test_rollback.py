@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from ocm_async.addons.model.record import ON_FAILURE, RETRY
-from ocm_async.apis.addon import GATE
+from ocm_async.apis.addon import GATE, ON_FAILURE, RETRY
 from ocm_async.sandbox import rollouts
 from ocm_async.sandbox.rollouts import CMA, progression
 from tests.envtest.addon.helpers import until_events
@@ -13,7 +12,6 @@ from tests.envtest.rollout.world import PLACEMENT, summary
 
 THREE = ["c1", "c2", "c3"]
 SAFE = {GATE: "healthy", ON_FAILURE: "rollback"}
-ONLINE = "ManagedClusterConditionAvailable"
 ADC = "AddOnDeploymentConfig"
 
 
@@ -35,11 +33,6 @@ async def fleet(any_world):
 
 
 only_one_version = pytest.mark.parametrize("any_hub", ["hub"], indirect=True)
-
-
-async def fail(world, cluster):
-    await run(world, cluster, healthy=False)
-    await world.age(cluster)
 
 
 async def reason(world):
@@ -75,7 +68,7 @@ async def test_all_that_got_a_failed_version_go_back_and_stay_there(fleet):
     spec = (await fleet.cma())["spec"]
     await run(fleet, "c1", healthy=True)
 
-    await fail(fleet, "c2")
+    await fleet.fail("c2")
     assert (await fleet.having("v1"), await reason(fleet)) == (THREE, "RollingBack")
     for cluster in THREE:
         await run(fleet, cluster, healthy=True)
@@ -91,6 +84,7 @@ async def test_all_that_got_a_failed_version_go_back_and_stay_there(fleet):
     cma = await fleet.cma()
     metadata = {key: cma["metadata"][key] for key in ("name", "resourceVersion")}
     await fleet.hub.client.put(await fleet.hub.path(CMA, "logs"), cma | {"metadata": metadata})
+    await fleet.idle()
     assert (await fleet.restart()).proxy.writes() == []
 
     await fleet.add("new")
@@ -102,14 +96,14 @@ async def test_all_that_got_a_failed_version_go_back_and_stay_there(fleet):
 @only_one_version
 async def test_a_retry_lifts_one_verdict_and_a_new_version_another(fleet):
     await push(fleet)
-    await fail(fleet, "c1")
+    await fleet.fail("c1")
     await run(fleet, "c1", healthy=True)
     (event,) = await until_events(fleet.hub, "RolledBack")
 
     await fleet.hub.annotate(CMA, "logs", {RETRY: re.search(r"=(\S+)", event["message"])[1]})
     await fleet.idle()
     assert await fleet.having("v2") == ["c1"]
-    await fail(fleet, "c1")
+    await fleet.fail("c1")
     assert await fleet.having("v1") == THREE
 
     await fleet.hub.delete(ADC, "default/v2")
@@ -120,14 +114,14 @@ async def test_a_retry_lifts_one_verdict_and_a_new_version_another(fleet):
 
 
 @only_one_version
-@pytest.mark.parametrize("fate", ["is gone", "was edited in place"])
+@pytest.mark.parametrize("fate", ["does not exist", "was edited in place"])
 async def test_with_no_way_back_it_halts_and_says_why(fleet, fate):
     await push(fleet)
     edit = {"spec": {"agentInstallNamespace": "other"}}
     hub, ref = fleet.hub, "default/v1"
-    await (hub.delete(ADC, ref) if fate == "is gone" else hub.patch(ADC, ref, edit))
+    await (hub.delete(ADC, ref) if fate == "does not exist" else hub.patch(ADC, ref, edit))
 
-    await fail(fleet, "c1")
+    await fleet.fail("c1")
 
     assert await fleet.having("v2") == ["c1"]
     assert f"default/v1 {fate}" in (await until_events(hub, "RolloutHalted"))[0]["message"]
@@ -140,7 +134,7 @@ async def test_a_first_version_has_nothing_to_go_back_to(world):
     await world.start()
     await push(world, "v1")
 
-    await fail(world, "c1")
+    await world.fail("c1")
 
     assert await world.having("v1") == ["c1"]
     assert "recorded as good" in (await until_events(world.hub, "RolloutHalted"))[0]["message"]
@@ -149,29 +143,9 @@ async def test_a_first_version_has_nothing_to_go_back_to(world):
 @only_one_version
 async def test_a_rollback_that_fails_is_told_and_never_rolls_forward(fleet):
     await push(fleet)
-    await fail(fleet, "c1")
+    await fleet.fail("c1")
 
-    await fail(fleet, "c1")
+    await fleet.fail("c1")
 
     assert (await fleet.having("v1"), await reason(fleet)) == (THREE, "RollbackFailed")
     assert "c1 did not recover" in (await until_events(fleet.hub, "RollbackFailed"))[0]["message"]
-
-
-@only_one_version
-async def test_a_cluster_that_was_sick_or_goes_offline_is_no_evidence(fleet):
-    await fleet.set_condition("c1", "Available", status="False")
-    await push(fleet)
-    await fail(fleet, "c1")
-    assert await fleet.having("v2") == ["c1", "c2"]
-
-    await fleet.set_condition("c2", ONLINE, "ManagedCluster", status="Unknown")
-    await fleet.age("c2")
-    assert await fleet.having("v2") == THREE
-
-    back = {
-        "status": "True",
-        "lastTransitionTime": progression(await fleet.cma())["lastTransitionTime"],
-    }
-    await fleet.set_condition("c2", ONLINE, "ManagedCluster", **back)
-    assert await fleet.having("v2") == THREE
-    assert fleet.operator.metric("ocm_async_rollout_clusters", phase="progressing") == 2

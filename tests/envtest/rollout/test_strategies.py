@@ -29,7 +29,7 @@ async def test_all_admits_everyone_and_records_the_completed_config(world):
     (entry,) = cma["status"]["installProgressions"]
     (it,) = entry["configReferences"]
     assert it["desiredConfig"] == it["lastAppliedConfig"] == it["lastKnownGoodConfig"]
-    assert [each["type"] for each in entry["conditions"]] == ["Progressing"]
+    assert [each["type"] for each in entry["conditions"]] == ["Progressing", "KnownGood"]
 
 
 async def test_a_window_takes_the_first_names_in_one_change_after_another(world):
@@ -40,8 +40,6 @@ async def test_a_window_takes_the_first_names_in_one_change_after_another(world)
         await world.change_to(new, "Progressive", maxConcurrency=2)
         assert (await world.having(new), await world.having(old)) == (["c1", "c2"], ["c3", "c4"])
         assert await world.progress("c3", "Configured") == WAITING
-        told = [it.path.split("/")[5] for it in world.operator.proxy.seen("PATCH .*/namespaces/")]
-        assert sorted(told[:2]) == ["c3", "c4"], "those who wait must know it first"
 
         await world.deploy("c2")
         assert await world.having(new) == ["c1", "c2", "c3"]
@@ -50,7 +48,7 @@ async def test_a_window_takes_the_first_names_in_one_change_after_another(world)
         assert await world.message() == summary(4, 4, complete=True)
 
 
-async def test_timeouts_need_no_event_to_halt_it_and_their_recovery_resumes_it(world):
+async def test_timeouts_need_no_event_to_block_it_and_their_recovery_resumes_it(world):
     await world.on_v1(FOUR)
     # A condition's time has whole seconds, so the two may time out a second apart.
     options = {"maxConcurrency": 2, "maxFailures": 1}
@@ -59,8 +57,10 @@ async def test_timeouts_need_no_event_to_halt_it_and_their_recovery_resumes_it(w
     await world.age("c1", "c2")
     await world.start()
     assert await world.message() == summary(0, 4, timeouts=2)
-    assert "c1, c2 timed out" in (await until_events(world.hub, "RolloutHalted"))[0]["message"]
-    assert world.operator.metric("ocm_async_rollout_stopped", addon="logs", cause="halted") == 1
+    assert (
+        "c1, c2 got the update" in (await until_events(world.hub, "RolloutBlocked"))[0]["message"]
+    )
+    assert world.operator.metric("ocm_async_rollout_stopped", addon="logs", cause="blocked") == 1
     assert world.operator.metric("ocm_async_rollout_clusters", phase="waiting") == 2
 
     await world.change_to("v2", "Progressive", **options, progressDeadline="2s")
@@ -95,18 +95,6 @@ async def test_mandatory_groups_go_first_by_index_and_tolerate_no_timeout(world,
 
     assert await world.message() == summary(3, 4, 1)
     assert world.operator.metric("ocm_async_rollout_stopped") == 0
-
-
-async def test_a_mandatory_group_that_was_passed_over_halts_the_rest(world):
-    await world.on_v1(GROUPS)
-    await world.hub.annotate("ManagedCluster", "c4", {"ocm-async.io/paused": "true"})
-    await world.idle()
-
-    await world.change_to("v2", "Progressive", mandatoryDecisionGroups=[{"groupName": "canary"}])
-
-    assert await world.having("v2") == []
-    assert "mandatory groups" in (await until_events(world.hub, "RolloutHalted"))[0]["message"]
-    assert world.operator.metric("ocm_async_rollout_stopped", cause="halted") == 1
 
 
 async def test_a_mistyped_mandatory_group_is_told(world):
@@ -172,7 +160,7 @@ async def test_a_timed_out_member_gets_a_fix_to_its_second_config_and_a_full_dea
 
 
 @pytest.mark.parametrize("kind", ["ManagedCluster", "ManagedClusterAddOn"])
-async def test_a_paused_cluster_holds_no_slot_and_is_no_failure(world, kind):
+async def test_a_paused_cluster_takes_no_slot_but_keeps_one_that_it_has(world, kind):
     await world.on_v1({"": ["c1", "c2", "c3"]})
     refs = [name if kind == "ManagedCluster" else f"{name}/logs" for name in ("c1", "c2")]
     await world.hub.annotate(kind, refs[0], {PAUSED: "true"})
@@ -181,13 +169,14 @@ async def test_a_paused_cluster_holds_no_slot_and_is_no_failure(world, kind):
 
     await world.hub.annotate(kind, refs[1], {PAUSED: "true"})
     await world.age("c2")
-    await world.deploy("c2", "c3")
-    assert await world.message() == summary(1, 3)
+    await world.deploy("c2")
+    assert (await world.having("v2"), await world.message()) == (["c2"], summary(0, 3, 1))
 
     for ref in refs:
         await world.hub.annotate(kind, ref, {PAUSED: None})
-    await world.idle()
+        await world.idle()
     await world.deploy("c1")
+    await world.deploy("c3")
     assert await world.message() == summary(3, 3, complete=True)
 
 

@@ -1,7 +1,6 @@
 """The gate and rollback of a template add-on, with every controller of the manager at work."""
 
-from ocm_async.addons.model.record import ON_FAILURE
-from ocm_async.apis.addon import GATE
+from ocm_async.apis.addon import GATE, ON_FAILURE
 from ocm_async.sandbox import fleet, rollouts, work_agent
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.rollouts import CMA, config, placed, progression

@@ -2,6 +2,7 @@
 
 import json
 
+from ocm_async.apis.work import EXPOSURE
 from ocm_async.sandbox import fleet, rollouts, work_agent
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.rollouts import CMA, config, progression
@@ -126,7 +127,20 @@ class World:
     async def age(self, *clusters, name="Progressing"):
         """Let any deadline or soak run out."""
         for cluster in clusters:
+            for work in await self.hub.all("ManifestWork", cluster):
+                if exposure := work["metadata"].get("annotations", {}).get(EXPOSURE):
+                    older = {EXPOSURE: json.dumps(json.loads(exposure) | {"at": LONG_AGO})}
+                    await self.hub.annotate(
+                        "ManifestWork", f"{cluster}/{work['metadata']['name']}", older
+                    )
             await self.set_condition(cluster, name, lastTransitionTime=LONG_AGO)
+
+    async def fail(self, *clusters):
+        """Have them report that they are unavailable, and let their deadlines run out."""
+        for cluster in clusters:
+            await self.set_condition(cluster, "Available", status="False")
+            await self.deploy(cluster)
+            await self.age(cluster)
 
     async def addon(self, cluster):
         return await self.hub.get(MCA, f"{cluster}/logs")

@@ -1,8 +1,6 @@
 """Play the parts of the rollout, the registration and the work agent around `addon-template`."""
 
-from ocm_async.addons.controllers import template
 from ocm_async.apis.spec_hash import spec_hash
-from ocm_async.brake import RemovalSettings
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.fleet import add_cluster
 from tests.unit.template.samples import GROUP, template_spec, work_status
@@ -14,10 +12,7 @@ SINCE = "2026-01-01T00:00:00Z"
 
 def start(lab, hub, *flags, **options):
     return lab.start(
-        hub,
-        *flags,
-        controllers=[template.controller(RemovalSettings(uninstall_delay=0.01))],
-        **options,
+        hub, "--controllers=addon-template", "--uninstall-delay=0.01", *flags, **options
     )
 
 

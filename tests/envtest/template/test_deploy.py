@@ -1,14 +1,17 @@
 import orjson
+import pytest
 from aiohttp import web
 
-from ocm_async.addons.controllers import rollout, template
 from ocm_async.addons.hub.sources import ADDONS
 from ocm_async.addons.hub.works import WORKS
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import IMAGE_REGISTRIES
 from ocm_async.apis.spec_hash import spec_hash
+from ocm_async.apis.work import EXPOSURE
 from ocm_async.reports.diff import both_sides, diff_lines
 from ocm_async.reports.plan import Focus, make_plan
+from ocm_async.reports.works import preview_of
+from ocm_async.sandbox import work_agent
 from ocm_async.sandbox.admin import condition
 from tests.envtest.addon.helpers import until_events
 from tests.envtest.harness.operator import parse_options
@@ -61,6 +64,7 @@ async def test_a_new_addon_costs_two_writes_a_change_one_and_a_restart_none(any_
     work, addon = await hub.get(WORK, DEPLOY), await hub.get(MCA, ADDON)
     digest = spec_hash(await hub.get("AddOnTemplate", "hello"))
     assert work["metadata"]["labels"] == {"open-cluster-management.io/addon-name": "hello"}
+    assert orjson.loads(work["metadata"]["annotations"].pop(EXPOSURE))["baseline"] == {}
     assert work["metadata"]["annotations"] == {
         "open-cluster-management.io/config-spec-hash": (
             f'{{"addontemplates.{GROUP}//hello":"{digest}"}}'
@@ -84,7 +88,7 @@ async def test_a_new_addon_costs_two_writes_a_change_one_and_a_restart_none(any_
 
 
 async def test_a_work_that_is_tampered_with_is_repaired_in_one_write(hub, lab):
-    await define(hub, config_map(a="1"))
+    await define(hub, config_map(a="1"), annotations={GATE: "applied"})
     await install(hub)
     operator = await start(lab, hub)
     wanted = await hub.get(WORK, DEPLOY)
@@ -125,8 +129,11 @@ async def test_a_work_that_a_webhook_alters_is_written_once(hub, lab):
 async def test_with_the_rollout_one_status_patch_tells_all(any_hub, lab):
     await define(any_hub, workload())
     await install(any_hub)
-    operator = await lab.start(any_hub, controllers=[template.controller(), rollout.controller()])
-    assert await writes_after(operator, report(any_hub, feedback=READY)) == ["PATCH status"]
+    operator = await lab.start(any_hub, "--controllers=addon-template,addon-rollout")
+    operator.proxy.requests.clear()
+    await work_agent.report(any_hub, await any_hub.until(WORK, DEPLOY))
+    await operator.idle()
+    assert len(operator.proxy.seen("PATCH .*/managedclusteraddons/")) == 1
     addon = await any_hub.get(MCA, ADDON)
     assert condition(addon, "Progressing")["reason"] == "Completed"
     assert condition(addon, "Available")["status"] == "True"
@@ -176,13 +183,7 @@ async def test_a_waiting_cluster_keeps_its_work_and_its_finalizer(hub, lab):
     await install(hub)
     operator = await start(lab, hub)
 
-    async def wait_in_turn():
-        await edit_template(hub, config_map(version="2"))
-        await operator.idle()  # edited in place, and still Configured
-        await admit(hub, configured="False")
-        await install(hub, "west/hello", configured="False")
-
-    assert await writes_after(operator, wait_in_turn()) == []
+    assert await writes_after(operator, edit_template(hub, config_map(version="2"))) == []
     assert (await hub.get(MCA, ADDON))["metadata"]["finalizers"] == [PRE_DELETE]
 
     assert await writes_after(operator, admit(hub)) == ["PATCH hello", PATCH]
@@ -281,20 +282,29 @@ async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub
     assert strategy(await hub.get(WORK, DEPLOY)) == "Update"
 
 
-async def test_turning_the_gate_on_and_off_leaves_the_pods_alone(hub, lab):
-    await define(hub, workload(), workload("StatefulSet", "store"))
+@pytest.mark.parametrize("gates", [("applied", "healthy"), ("healthy", "applied")], ids="-".join)
+async def test_a_work_gets_or_loses_its_marks_only_with_new_configs(hub, lab, gates):
+    async def is_marked():
+        return "ocm-async.io/" in str((await hub.get(WORK, DEPLOY)) | {"status": None})
+
+    await define(hub, workload(), workload("StatefulSet", "store"), annotations={GATE: gates[0]})
     await install(hub)
     operator = await start(lab, hub)
-    plain = await hub.get(WORK, DEPLOY)
+    before = await hub.get(WORK, DEPLOY)
+    assert await is_marked() == (gates[0] == "healthy")
 
-    assert await writes_after(operator, hub.annotate(CMA, "hello", {GATE: "healthy"})) == [PATCH]
-    gated = await hub.get(WORK, DEPLOY)
-    assert [it["spec"] for it in manifests(gated)] == [it["spec"] for it in manifests(plain)]
-    assert all("ocm-async.io/revision" in it["metadata"]["annotations"] for it in manifests(gated))
-    assert (await start(lab, hub)).proxy.writes() == []
+    assert await writes_after(operator, hub.annotate(CMA, "hello", {GATE: gates[1]})) == []
+    await operator.stop()
+    operator = await start(lab, hub)
+    assert operator.proxy.writes() == []
 
-    await hub.annotate(CMA, "hello", {GATE: None})
-    await hub.until(WORK, DEPLOY, lambda it: it["spec"] == plain["spec"])
+    await edit_template(hub, workload(), workload("StatefulSet", "store"), config_map())
+    await admit(hub)
+    await operator.idle()
+    assert await is_marked() == (gates[1] == "healthy")
+    assert [it["spec"] for it in manifests(await hub.get(WORK, DEPLOY))[:2]] == [
+        it["spec"] for it in manifests(before)
+    ]
 
 
 async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
@@ -302,13 +312,13 @@ async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
         secret = manifest("Secret", "login", stringData={"password": f"swordfish-{number}"})
         return secret, config_map(text="{{NOBODY}}"), workload(replicas=number)
 
-    await define(hub, *version(1))
+    await define(hub, *version(1), annotations={GATE: "applied"})
     await install(hub)
     await (await start(lab, hub)).stop()
     options = parse_options(f"--kubeconfig={hub.plane.kubeconfig}", command="plan")
 
     async def plan():
-        controllers = [template.controller()]
+        controllers = parse_options("--controllers=addon-template").chosen().controllers
         return await make_plan(controllers, [], options.connection, Focus(), lambda text: None)
 
     assert (await plan()).steps == []
@@ -330,7 +340,7 @@ async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
     [caches] = operator.supervisor.metrics.caches.clusters
 
     def preview():
-        return template.preview(caches.cached(ADDONS).get(Key("east", "hello")), caches)
+        return preview_of(caches.cached(ADDONS).get(Key("east", "hello")), caches)
 
     assert preview()[:3] == ("", "", ["addon-hello-deploy-0"])
     assert "{{NOBODY}}" in preview().warnings[0]

@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 0
 setup: {strategy: ProgressivePerGroup, max_failures: 1}
 steps:

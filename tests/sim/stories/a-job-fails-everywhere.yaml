@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 21
 setup: {}
 steps:

@@ -1,4 +1,3 @@
-breaks: loss
 seed: 51
 setup: {canaries: 1}
 steps:

@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 91
 setup: {clusters: 5}
 steps:

@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 115
 setup: {}
 steps:

@@ -1,4 +1,3 @@
-breaks: window
 seed: 80
 setup: {}
 steps:

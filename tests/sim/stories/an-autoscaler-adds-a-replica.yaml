@@ -1,4 +1,3 @@
-breaks: blame
 seed: 85
 setup: {rollback: true}
 steps:

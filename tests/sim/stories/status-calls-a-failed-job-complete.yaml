@@ -1,4 +1,3 @@
-breaks: status
 seed: 201
 setup: {strategy: All}
 steps:

@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 3
 setup: {canaries: 1}
 steps:

@@ -1,4 +1,3 @@
-breaks: window
 seed: 60
 setup: {canaries: 1}
 steps:

@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 62
 setup: {}
 steps:

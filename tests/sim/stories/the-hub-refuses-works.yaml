@@ -1,4 +1,3 @@
-breaks: blame
 seed: 69
 setup: {rollback: true}
 steps:

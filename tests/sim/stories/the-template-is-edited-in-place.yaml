@@ -1,4 +1,3 @@
-breaks: way-back
 seed: 44
 setup: {rollback: true}
 steps:

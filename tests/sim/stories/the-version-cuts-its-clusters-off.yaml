@@ -1,4 +1,3 @@
-breaks: exposure
 seed: 23
 setup: {}
 steps:

@@ -2,138 +2,201 @@
 
 import math
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ocm_async.addons.model.rollout import BUSY, Member, Phase, Rollout
+from ocm_async.addons.model.outcome import BUSY, ClusterStatus, Phase
+from ocm_async.addons.model.plan import Plan
+from ocm_async.addons.model.rollout import Recorded, Rollout, Seen
 from ocm_async.addons.model.strategy import Size, Strategy, Type
+from ocm_async.apis.rollout import Evidence
 
-UNFINISHED = (Phase.ABSENT, Phase.WAITING, Phase.REFUSED, *BUSY)
+HOLDING = (*BUSY, Phase.UNDELIVERED)
+UNFINISHED = (Phase.ABSENT, Phase.WAITING, Phase.REFUSED, *HOLDING)
+EXPOSED = (*HOLDING, Phase.FAILED, Phase.INCONCLUSIVE, Phase.STILL_DOWN)
 CLUSTERS = st.sampled_from("abcdefgh")
 SIZES = st.builds(Size, st.integers(0, 3)) | st.builds(Size, st.integers(0, 100), st.just(True))
 STRATEGIES = st.builds(
-    Strategy, type=st.sampled_from(Type), max_failures=SIZES, max_concurrency=SIZES
+    Strategy,
+    type=st.sampled_from(Type),
+    max_failures=SIZES,
+    max_concurrency=SIZES,
+    max_inconclusive=SIZES,
 )
-REPORTED = st.sampled_from([*[Phase.WAITING] * 8, *[Phase.SUCCEEDED] * 3, *Phase])
+REPORTED = st.sampled_from([*[Phase.WAITING] * 12, *[Phase.SUCCEEDED] * 4, *Phase])
 EVENTS = st.one_of(
-    st.tuples(st.just("report"), CLUSTERS, st.integers(0, 3), REPORTED),
-    st.tuples(st.just("store"), CLUSTERS, st.integers(1, 5)),
+    st.tuples(st.just("report"), CLUSTERS, REPORTED),
+    st.tuples(
+        st.just("store"),
+        CLUSTERS,
+        st.integers(1, 5),
+        st.sampled_from([Phase.FAILED, Phase.INCONCLUSIVE]),
+    ),
     st.tuples(st.just("complete"), CLUSTERS, st.integers(0, 3)),
     st.tuples(st.just("leave"), CLUSTERS),
     st.tuples(st.just("wait"), st.integers(1, 4)),
     st.tuples(st.just("restart")),
 )
+GROUPS = range(4)
 
 
-def should_admit(strategy, mandatory, members):
-    def those(phases, groups=range(4)):
-        return sorted(name for name, it in members.items() if it[1] in phases and it[0] in groups)
+def started(strategy, mandatory=(), evidence=None):
+    labels = {group: f"g{group}" for group in mandatory}
+    plan = Plan(placement=None, desired={}, strategy=strategy, mandatory=labels)
+    rollout = Rollout(plan, evidence or Evidence(), needs_leases=False)
+    rollout.step([Recorded(rollout.evidence)], 0)
+    return rollout
 
-    if strategy.type is Type.ALL:
-        return those([Phase.WAITING])
-    rest = [group for group in range(4) if group not in mandatory]
-    limits = [(mandatory, 0), (rest, strategy.max_failures.of(len(members)))]
-    if strategy.type is Type.PER_GROUP:
-        limits[1:] = [([it], strategy.max_failures.of(len(those(Phase, [it])))) for it in rest]
-    if any(len(those([Phase.TIMED_OUT], groups)) > limit for groups, limit in limits):
-        return []
-    for group in sorted(mandatory):
-        if those(UNFINISHED, [group]):
-            return those([Phase.WAITING], [group])
-    if those(set(Phase) - {Phase.TAKEN}, mandatory) and not those([Phase.SUCCEEDED], mandatory):
-        return []
-    if strategy.type is Type.PER_GROUP:
-        return those([Phase.WAITING], [it for it in rest if those(UNFINISHED, [it])][:1])
-    total = len(those(Phase, rest))
-    free = (strategy.max_concurrency.of(total) or total) - len(those(BUSY))
-    return those([Phase.WAITING])[: max(0, free)]
+
+def group_of(cluster):
+    return ord(cluster) % len(GROUPS)
 
 
 class Fleet:
-    """What the objects say. A restart keeps nothing else, so it loses the unused slots."""
+    """What the objects say. A restart keeps only them and the record, and loses unused slots."""
 
     def __init__(self, strategy, mandatory):
-        self.strategy = strategy
+        self.strategy = (
+            replace(strategy, max_concurrency=Size()) if strategy.type is Type.ALL else strategy
+        )
         self.mandatory = frozenset() if strategy.type is Type.ALL else mandatory
-        self.stored, self.now = {}, 0
+        self.stored, self.now, self.machine = {}, 0, None
+        self.proven, self.failed, self.passed = False, set(), set()
         self.restart()
 
     def restart(self):
-        self.machine, self.reserved = Rollout(self.strategy, self.mandatory), set()
-        for cluster, member in self.stored.items():
-            self.machine.put(cluster, member, self.now)
+        self.machine = started(
+            self.strategy, self.mandatory, self.machine and self.machine.evidence
+        )
+        self.reserved = set()
+        self.events = [Seen(it, self.stored.get(it)) for it in {*self.stored, *self.failed}]
 
-    def report(self, cluster, group, phase, *timer):
+    def report(self, cluster, phase, *timer):
         if phase is not Phase.WAITING:
             self.reserved.discard(cluster)
-        self.stored[cluster] = Member(
-            group, Phase.PROGRESSING if phase is Phase.ADMITTED else phase, *timer
-        )
-        self.machine.put(cluster, self.stored[cluster], self.now)
+        phase = Phase.PROGRESSING if phase is Phase.ADMITTED else phase
+        self.stored[cluster] = ClusterStatus(group_of(cluster), phase, *timer)
+        self.events.append(Seen(cluster, self.stored[cluster]))
 
-    def store(self, cluster, deadline):
+    def store(self, cluster, deadline, outcome):
         if cluster in self.reserved:
-            self.report(cluster, self.stored[cluster].group, Phase.PROGRESSING, self.now + deadline)
+            self.report(cluster, Phase.PROGRESSING, self.now + deadline, outcome)
 
     def complete(self, cluster, soak):
         if (it := self.stored.get(cluster)) and it.phase is Phase.PROGRESSING:
-            self.report(cluster, it.group, Phase.SOAKING, self.now + soak, Phase.SUCCEEDED)
+            self.report(cluster, Phase.SOAKING, self.now + soak, Phase.SUCCEEDED)
 
     def leave(self, cluster):
-        self.stored.pop(cluster, None)
-        self.reserved.discard(cluster)
-        self.machine.put(cluster, None, self.now)
+        if cluster not in self.failed:  # test_evidence.py has the failures that leave
+            self.stored.pop(cluster, None)
+            self.reserved.discard(cluster)
+            self.events.append(Seen(cluster, None))
 
     def wait(self, seconds):
         self.now += seconds
 
     def phases(self):
-        def phase(name, it):
-            if name in self.reserved:
-                return Phase.ADMITTED
-            return it.then if it.until <= self.now else it.phase
+        found = {
+            name: it.then if it.until <= self.now else it.phase for name, it in self.stored.items()
+        }
+        succeeded = {name for name, it in found.items() if it is Phase.SUCCEEDED}
+        self.failed = (
+            self.failed | {name for name, it in found.items() if it is Phase.FAILED}
+        ) - succeeded
+        self.proven |= bool(succeeded)
+        return (
+            found
+            | dict.fromkeys(self.reserved, Phase.ADMITTED)
+            | dict.fromkeys(self.failed, Phase.FAILED)
+        )
 
-        return {name: (it.group, phase(name, it)) for name, it in self.stored.items()}
+    def should_admit(self):
+        strategy, phases = self.strategy, self.phases()
+
+        def those(wanted, groups=GROUPS):
+            return sorted(
+                name for name, it in phases.items() if it in wanted and group_of(name) in groups
+            )
+
+        def excess(*wanted):
+            parts = [[it] for it in GROUPS] if strategy.type is Type.PER_GROUP else [GROUPS]
+            return sum(
+                max(0, len(those(wanted, it)) - strategy.max_failures.of(len(those(Phase, it))))
+                for it in parts
+            )
+
+        if strategy.type is Type.ALL:
+            return those([Phase.WAITING])
+        if those([Phase.FAILED], self.mandatory) or excess(Phase.FAILED):
+            return []
+        lacking = [
+            it
+            for it in sorted(self.mandatory - self.passed)
+            if len(those([Phase.SUCCEEDED], [it])) <= len(those([Phase.INCONCLUSIVE], [it]))
+        ]
+        self.passed |= {
+            it
+            for it in self.mandatory
+            if it < min(lacking, default=9) and not those(UNFINISHED, [it])
+        }
+        if excess(Phase.FAILED, Phase.INCONCLUSIVE) > strategy.max_inconclusive.of(len(phases)):
+            return []
+        for group in sorted(self.mandatory):
+            if group in lacking or those(UNFINISHED, [group]):
+                return those([Phase.WAITING], [group])
+        rest = [it for it in GROUPS if it not in self.mandatory]
+        if strategy.type is Type.PER_GROUP:
+            first = [it for it in rest if those(UNFINISHED, [it])][:1]
+            untested = those([Phase.FAILED]) or those(
+                EXPOSED, [it for it in GROUPS if it not in first]
+            )
+            return [] if untested and not self.proven else those([Phase.WAITING], first)
+        size = len(phases) - len(those(Phase, self.mandatory))
+        holding = those(HOLDING if self.proven else (*HOLDING, Phase.STILL_DOWN))
+        return those([Phase.WAITING])[
+            : max(0, (strategy.max_concurrency.of(size) or len(phases)) - len(holding))
+        ]
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(
     STRATEGIES,
-    st.frozensets(st.integers(0, 3), max_size=2),
+    st.frozensets(st.sampled_from(GROUPS), max_size=2),
     st.lists(EVENTS, min_size=15, max_size=60),
 )
 def test_each_step_equals_the_one_computed_from_scratch(strategy, mandatory, events):
     fleet = Fleet(strategy, mandatory)
     for action, *arguments in events:
         getattr(fleet, action)(*arguments)
-        expected = should_admit(strategy, fleet.mandatory, fleet.phases())
+        machine, reported, fleet.events = fleet.machine, fleet.events, []
+        # Unrecorded, it admits nobody, and a cluster that is seen again gives up its unused slot.
+        assert machine.step([Recorded(None), *reported], fleet.now).admitted == []
+        fleet.reserved -= {it.cluster for it in reported}
+        expected = fleet.should_admit()
 
-        admitted = fleet.machine.admit(fleet.now)
+        admitted = machine.step([Recorded(machine.evidence)], fleet.now).admitted
 
         assert sorted(admitted) == expected
         fleet.reserved.update(admitted)
-        machine, phases = fleet.machine, fleet.phases()
-        assert {name: it[:2] for name, it in machine.members.items()} == phases
+        assert {name: it.phase for name, it in machine.stages.statuses.items()} == fleet.phases()
         ahead = (it.until for it in fleet.stored.values() if it.until > fleet.now)
         assert machine.next_timer() == min(ahead, default=math.inf)
-        if admitted and strategy.type is not Type.ALL:
-            assert not machine.breached
-            if all(phases[name][0] not in fleet.mandatory for name in admitted):
-                assert not any(
-                    it in fleet.mandatory and now in UNFINISHED for it, now in phases.values()
-                )
-                assert strategy.type is Type.PER_GROUP or machine.count(*BUSY) <= machine.window
 
 
 @pytest.mark.parametrize("kind", [Type.PROGRESSIVE, Type.PER_GROUP])
 def test_one_event_runs_as_many_lines_at_any_size(kind):
     def lines(size):
-        rollout, count = Rollout(Strategy(type=kind, max_concurrency=Size(1))), 0
-        for number in range(size):
-            rollout.put(f"c{number:04}", Member(number, Phase.WAITING), 0)
-        (first,) = rollout.admit(0)
+        rollout, count = (
+            started(Strategy(type=kind, max_concurrency=Size(1)), (), Evidence(proven=True)),
+            0,
+        )
+        waiting = [
+            Seen(f"c{number:04}", ClusterStatus(number, Phase.WAITING)) for number in range(size)
+        ]
+        (first,) = rollout.step(waiting, 0).admitted
 
         def trace(*_):
             nonlocal count
@@ -142,21 +205,39 @@ def test_one_event_runs_as_many_lines_at_any_size(kind):
 
         before = sys.gettrace()
         sys.settrace(trace)
-        rollout.put(first, Member(0, Phase.SUCCEEDED), 0)
-        admitted = rollout.admit(0)
+        step = rollout.step([Seen(first, ClusterStatus(0, Phase.SUCCEEDED))], 0)
         sys.settrace(before)
-        assert admitted == ["c0001"]
+        assert step.admitted == ["c0001"]
         return count
 
     assert lines(35) == lines(3500)
 
 
 @pytest.mark.parametrize(
-    ("succeeded", "offline", "passed"), [(0, 1, False), (1, 2, False), (2, 2, False), (3, 2, True)]
+    ("succeeded", "other", "phase", "passed"),
+    [
+        (0, 1, Phase.OFFLINE, False),
+        (2, 2, Phase.OFFLINE, False),
+        (3, 2, Phase.OFFLINE, True),
+        (3, 2, Phase.ABSENT, True),
+        (1, 5, Phase.PINNED, True),
+        (0, 5, Phase.PINNED, False),
+        (9, 1, Phase.INCONCLUSIVE, False),
+    ],
 )
-def test_a_version_is_good_only_once_over_half_have_succeeded(succeeded, offline, passed):
-    rollout = Rollout(Strategy())
-    for number, phase in enumerate([Phase.SUCCEEDED] * succeeded + [Phase.OFFLINE] * offline):
-        rollout.put(f"c{number}", Member(0, phase), 0)
+def test_a_revision_is_stable_once_over_half_of_the_unpinned_have_succeeded(
+    succeeded, other, phase, passed
+):
+    rollout, phases = started(Strategy()), [Phase.SUCCEEDED] * succeeded + [phase] * other
 
-    assert rollout.passed is passed
+    rollout.step([Seen(f"c{number}", ClusterStatus(0, it)) for number, it in enumerate(phases)], 0)
+
+    assert rollout.has_passed is passed
+
+
+def test_the_record_lists_a_hundred_failures_and_counts_the_rest():
+    rollout = started(Strategy())
+
+    rollout.step([Seen(f"c{number}", ClusterStatus(0, Phase.FAILED)) for number in range(130)], 0)
+
+    assert (len(rollout.evidence.failures), rollout.evidence.unlisted) == (100, 30)

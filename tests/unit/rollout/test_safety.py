@@ -2,21 +2,17 @@
 
 import re
 from contextlib import asynccontextmanager
-from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ocm_async.addons.controllers.cluster import admission as instance
-from ocm_async.addons.controllers.fleet import status as progression
-from ocm_async.addons.hub import works
 from ocm_async.addons.hub.sources import CLUSTER_STATES, CMAS
-from ocm_async.addons.model import outcome as member
-from ocm_async.addons.model.record import ON_FAILURE, ROLLED_BACK
-from ocm_async.addons.model.strategy import Strategy
-from ocm_async.apis.addon import GATE, GROUP, ManagedClusterAddOn
+from ocm_async.addons.model import conditions
+from ocm_async.addons.model.outcome import Observed
+from ocm_async.addons.model.progress import CONFIGURED
+from ocm_async.addons.model.record import ROLLED_BACK
+from ocm_async.apis.addon import GATE, GROUP, ON_FAILURE, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
     ConfigReference,
     ConfigVersion,
@@ -25,8 +21,8 @@ from ocm_async.apis.addon_configs import (
 )
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
-from ocm_async.apis.meta import find_condition, timestamp
-from tests.unit.rollout.simulation import CMA, Simulation
+from ocm_async.apis.meta import find_condition
+from tests.unit.rollout.simulation import CMA, FLEET, simulated
 
 GROUPS = [["c0", "c1"], ["c2", "c3"], ["c4", "c5"]]
 SAFE = {GATE: "healthy", ON_FAILURE: "rollback"}
@@ -49,10 +45,7 @@ def progressive(window, failures=0):
 
 @asynccontextmanager
 async def settled_fleet():
-    with pytest.MonkeyPatch.context() as patch:
-        fleet = Simulation(GROUPS)
-        for module in (instance, progression):
-            patch.setattr(module, "clock", fleet)
+    with simulated(GROUPS) as fleet:
         fleet.want("good")
         await finish(fleet, lambda cluster: True)
         assert fleet.progression("Progressing").reason == "Completed"
@@ -113,6 +106,7 @@ async def test_a_crashing_version_is_contained_and_then_undone(window, failures,
 async def test_a_good_version_passes_offline_and_sick_clusters(window, sick, offline, steps):
     async with settled_fleet() as fleet:
         fleet.deploy(sick, healthy=False)
+        await fleet.settle()
         fleet.put(CLUSTER_STATES, ManagedClusterState(name=offline, available="Unknown"))
         fleet.want("new", progressive(window), SAFE)
 
@@ -128,7 +122,7 @@ async def test_a_good_version_passes_offline_and_sick_clusters(window, sick, off
         assert fleet.having("new") == set(fleet.clusters) - {offline}
 
 
-async def test_without_the_annotations_health_changes_no_write():
+async def test_with_the_gate_off_health_changes_no_write():
     def ours(written):
         conditions = getattr(written, "conditions", ())
         kept = [it for it in conditions if it.type not in ("Available", "ManifestApplied")]
@@ -140,13 +134,13 @@ async def test_without_the_annotations_health_changes_no_write():
     runs = []
     for healthy in (True, False):
         async with settled_fleet() as fleet:
-            fleet.want("new", progressive(1))
+            fleet.want("new", progressive(1), {GATE: "applied"})
             await finish(fleet, lambda cluster: healthy)  # noqa: B023
             runs.append([ours(it) for it in fleet.writes])
 
     assert runs[0] == runs[1]
     assert {it.type for run in runs[0] for it in run[2]} == {"Configured", "Progressing"}
-    assert {it for run in runs[0] for it in run[3]} == {"Progressing"}
+    assert {it for run in runs[0] for it in run[3]} == {"Progressing", "KnownGood"}
 
 
 async def test_a_slot_that_was_given_before_a_halt_is_not_used():
@@ -157,10 +151,11 @@ async def test_a_slot_that_was_given_before_a_halt_is_not_used():
         await fleet.settle()
         fleet.deploy("c0", healthy=True)
         await fleet.run(list(fleet.queue).index(Key("c0", "logs")))
+        await fleet.reconcile(FLEET)  # records the success
         assert Key("c2", "logs") in fleet.queue
 
         fleet.wait(DEADLINE + 2)
-        await fleet.run(list(fleet.queue).index(CMA))  # c1 times out
+        await fleet.reconcile(FLEET)  # c1 times out
         await fleet.settle()
 
         assert fleet.having("new") == {"c0", "c1"}
@@ -177,39 +172,19 @@ def reference(name, applied=True):
 def test_dropping_a_config_must_pass_the_gate_too(gated):
     kept, dropped = reference("kept"), reference("dropped")
     addon = ManagedClusterAddOn(namespace="c0", name="logs", config_references=(kept, dropped))
-    situation = member.Situation(addon=addon, wanted={kept.id: "kept"}, gated=gated)
+    target = {kept.id: "kept"}
+    observed = Observed(addon=addon, works=(), target=target, due={}, gated=gated)
 
-    [after] = member.admitted(situation, Strategy(), 1e9).config_references
+    [after] = conditions.given(observed, target, None, 1e9).config_references
 
     assert (after.desired, after.applied) == (kept.desired, None if gated else kept.desired)
-
-
-@pytest.mark.parametrize(
-    ("references", "busy_for", "excused"),
-    [([], 999, False), ([False], DEADLINE - 5, False), ([False], DEADLINE + 5, True)],
-)
-def test_only_a_cluster_that_is_past_its_deadline_counts_as_unhealthy_before(
-    references, busy_for, excused
-):
-    since = timestamp(datetime.fromtimestamp(1e9 - busy_for, UTC))
-    addon = ManagedClusterAddOn(
-        namespace="c0",
-        name="logs",
-        config_references=tuple(reference("old", it) for it in references),
-        conditions=(replace(works.NOT_READY, last_transition_time=since),),
-    )
-    situation = member.Situation(addon=addon, wanted={reference("new").id: "new"}, gated=True)
-
-    after = member.admitted(situation, Strategy(deadline=DEADLINE), 1e9)
-
-    assert bool(find_condition(after.conditions, works.UNHEALTHY_BEFORE)) is excused
 
 
 async def test_those_who_wait_are_told_so_and_a_rollback_names_both_versions():
     async with settled_fleet() as fleet:
         fleet.want("new", progressive(1), SAFE)
         await fleet.settle()
-        assert find_condition(fleet.addon("c5").conditions, works.CONFIGURED).status == "False"
+        assert find_condition(fleet.addon("c5").conditions, CONFIGURED).status == "False"
 
         await finish(fleet, lambda cluster: cluster not in fleet.having("new"))
 

@@ -2,9 +2,11 @@ import math
 
 import pytest
 
-from ocm_async.addons.model.rollout import Member, Phase, Rollout
+from ocm_async.addons.model.outcome import ClusterStatus, Phase
+from ocm_async.addons.model.rollout import Seen
 from ocm_async.addons.model.strategy import BadOption, parse
 from ocm_async.apis.addon_configs import RolloutOptions, RolloutStrategy
+from tests.unit.rollout.test_machine import started
 
 
 def progressive(per_group=0, gated=False, **options):
@@ -27,10 +29,9 @@ def progressive(per_group=0, gated=False, **options):
     ],
 )
 def test_the_window(concurrency, per_group, total, admitted):
-    rollout = Rollout(progressive(per_group, max_concurrency=concurrency))
-    for number in range(total):
-        rollout.put(f"c{number}", Member(0, Phase.WAITING), 0)
-    assert len(rollout.admit(0)) == admitted
+    rollout = started(progressive(per_group, max_concurrency=concurrency))
+    waiting = [Seen(f"c{number}", ClusterStatus(0, Phase.WAITING)) for number in range(total)]
+    assert len(rollout.step(waiting, 0).admitted) == admitted
 
 
 def test_more_failures_than_clusters_tolerates_them_all():
@@ -66,3 +67,14 @@ def test_a_bad_option_is_named_in_a_short_message(option, value):
 def test_an_unknown_type_is_a_bad_option():
     with pytest.raises(BadOption, match=r"rolloutStrategy\.type is 'Canary'"):
         parse(RolloutStrategy(type="Canary"))
+
+
+@pytest.mark.parametrize(("text", "of_ten"), [("2", 2), (" 3 ", 3), ("25%", 3), ("0", 0)])
+def test_max_inconclusive_is_a_number_or_a_percentage(text, of_ten):
+    assert parse(None, max_inconclusive=text).max_inconclusive.of(10) == of_ten
+
+
+@pytest.mark.parametrize("text", ["", "-1", "few", "2.5"])
+def test_a_bad_max_inconclusive_is_named(text):
+    with pytest.raises(BadOption, match="max-inconclusive is"):
+        parse(None, max_inconclusive=text)

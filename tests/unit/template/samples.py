@@ -1,6 +1,6 @@
 """Manifests, templates and the reports of a work agent, as plain JSON."""
 
-from ocm_async.addons.render.manifests import Recipe, render
+from ocm_async.addons.render.manifests import Marks, Recipe, render
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.base.codec import decode
 from ocm_async.apis.work import ManifestWork
@@ -45,7 +45,10 @@ def rendering(*manifests, config=None, registries="", gated=False, cluster="east
     template = decode(AddOnTemplate, body)
     if config is not None:
         config = decode(AddOnDeploymentConfig, {"metadata": {"name": "tuning"}, "spec": config})
-    return render(Recipe("hello", template, config, registries, template, gated), cluster)
+    return render(
+        Recipe("hello", template, config, registries, template, Marks.ALL if gated else Marks.NONE),
+        cluster,
+    )
 
 
 def variables(**values):
@@ -68,7 +71,11 @@ def work_status(generation=1, applied="True", available="True", feedback=()):
     ]
     reports = [
         {
-            "resourceMeta": {"ordinal": ordinal, **manifest_id(body).resource._asdict()},
+            "resourceMeta": {
+                "ordinal": ordinal,
+                "kind": body["kind"],
+                **manifest_id(body).resource._asdict(),
+            },
             "conditions": [],
             "statusFeedback": {"values": [_value(*item) for item in values.items()]},
         }

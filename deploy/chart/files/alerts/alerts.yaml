@@ -53,11 +53,17 @@ spec:
           annotations:
             summary: A mass removal of {{ $labels.addon }} is held. Its Event gives the command to approve.
         - alert: OcmAsyncRolloutStalled
-          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause!="rolled-back"} > 0
+          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause=~"halted|frozen"} > 0
           for: 5m
           labels: {severity: warning}
           annotations:
             summary: The rollout of {{ $labels.addon }} is {{ $labels.cause }}. ocm-async status says why.
+        - alert: OcmAsyncRolloutBlocked
+          expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause="blocked"} > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.addon }} lacks evidence to go on. ocm-async status names the clusters to bring back."
         - alert: OcmAsyncRolledBack
           expr: ocm_async_rollout_stopped{namespace=~".*", job="ocm-async", cause="rolled-back"} > 0
           labels: {severity: warning}

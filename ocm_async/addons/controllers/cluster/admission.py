@@ -1,187 +1,261 @@
-"""A (cluster, add-on) key: report one member, and write that MCA's status in one patch."""
+"""The rollout's step on one cluster: tell the fleet how it stands, and store what it is given."""
 
 import math
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from ocm_async import clock
-from ocm_async.addons.hub import configs, works
-from ocm_async.addons.hub.fleet import Fleet, Lane, spec_of
-from ocm_async.addons.hub.sources import ADDONS, CMAS
-from ocm_async.addons.model import outcome as member
-from ocm_async.addons.model.rollout import BUSY, Phase
-from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.addons.controllers.fleet import snapshots
+from ocm_async.addons.controllers.fleet.rollouts import Waitlist, wake
+from ocm_async.addons.controllers.keys import FleetKey
+from ocm_async.addons.hub import configs
+from ocm_async.addons.hub.fleet import Fleet, spec_of
+from ocm_async.addons.hub.misspellings import unknown_annotations
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.addons.model import conditions
+from ocm_async.addons.model.outcome import BUSY, RELAPSED, Observed, Phase, current_progress
+from ocm_async.addons.model.plan import Plan
+from ocm_async.addons.model.progress import COMPLETED, PROGRESSING
+from ocm_async.addons.model.revision import ConfigHashes, hashes_in, with_own
+from ocm_async.addons.model.rollout import Rollout
+from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigReference
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.meta import find_condition
-from ocm_async.runtime import ApiError, Conflict, Context, Edit, Result, Update
-
-Prepare = Callable[[ManagedClusterAddOn, Context], Awaitable[ManagedClusterAddOn]]
+from ocm_async.runtime import ApiError, Conflict, Context, Failure, Update
 
 # Seconds for which a step on the way to completion goes unreported. A healthy cluster passes it.
 STEP_WAIT = 3.0
-_MEMBERS_PER_STEP_WAIT, _LONGEST_STEP_WAIT = 30, 300.0
-_RECOUNT_DELAY = 1.0  # seconds
-_GATEWAY_TIMEOUT = 504
+_CLUSTERS_PER_STEP_WAIT, _LONGEST_STEP_WAIT = 30, 300.0
+RECOUNT_DELAY = 1.0  # seconds; one run of the fleet's key then serves many clusters
+
+
+def managed_cma(ctx: Context) -> ClusterManagementAddOn | None:
+    cma = ctx.cached(CMAS).entry(Key("", ctx.key.name))
+    if isinstance(cma, ClusterManagementAddOn) and cma.managed:
+        return cma
+    ctx.note("the add-on has no managed ClusterManagementAddOn")
+    return None
+
+
+def take_turn(cma: ClusterManagementAddOn, ctx: Context) -> "Turn | None":
+    """Report the cluster to its fleet. Return None if the fleet has yet to take in the spec."""
+    key = FleetKey.ROLLOUTS.of(cma.name)
+    fleet, waitlist = ctx.state_of(key, Fleet), ctx.state_of(key, Waitlist)
+    if fleet is None or waitlist is None:
+        return None
+    if not fleet.ready or (cma is not fleet.cma and spec_of(cma) != spec_of(fleet.cma)):
+        fleet.deferred.add(ctx.key.namespace)
+        ctx.enqueue(key)
+        return None
+    turn = Turn(fleet, waitlist, ctx)
+    turn.begin()
+    return turn
 
 
 @dataclass
-class _Step:
-    """A key's state: when it must report such a step."""
+class Turn:
+    """One reconcile's dealings with the fleet. Other keys change the fleet at any `await`."""
 
-    due: float | None = None
+    fleet: Fleet
+    waitlist: Waitlist
+    ctx: Context
+    _writes: int = 0  # of this reconcile, at the last report
 
+    @property
+    def _cluster(self) -> str:
+        return self.ctx.key.namespace
 
-async def reconcile(prepare: Prepare | None, ctx: Context) -> None:
-    cluster, cma = ctx.key.namespace, ctx.cached(CMAS).get(Key("", ctx.key.name))
-    if cma is None or not cma.managed:
-        ctx.note("the add-on has no managed ClusterManagementAddOn")
-        return
-    # The CMA's key is due in both cases, and will bring this one back.
-    if (fleet := ctx.state_of(cma.key, Fleet)) is None:
-        return
-    if not fleet.ready or (cma is not fleet.cma and spec_of(cma) != spec_of(fleet.cma)):
-        fleet.deferred.add(cluster)
-        ctx.enqueue(cma.key)
-        return
-    fleet.refused.discard(cluster)
-    lane = _report(fleet, ctx)
-    addon = ctx.cached(ADDONS).get(ctx.key)
-    if addon is None or addon.deleting:
-        fleet.sending.pop(cluster, None)
-        ctx.note("the add-on is being deleted" if addon else "the add-on is not installed")
-    elif lane and _has_slot(lane, fleet, cluster):
-        if not fleet.is_reserved(cluster):
-            await _admit(addon, lane, fleet, prepare, ctx)
-            _report(fleet, ctx, last=True)
-    else:
-        was_sending = fleet.sending.pop(cluster, None) is not None
-        if await _keep_status(addon, lane, fleet, ctx) or was_sending:
-            _report(fleet, ctx, last=True)
+    def begin(self) -> None:
+        observer = self.fleet.observer
+        observer.refused.discard(self._cluster)
+        self._observe(wakes_itself=False)
+        # Unless it still has its slot, it tries no more to store its last admission.
+        if self._cluster in observer.sending and not self._has_slot():
+            del observer.sending[self._cluster]
+            self._observe(wakes_itself=False)
 
+    async def with_new_configs(self, addon: ManagedClusterAddOn) -> ManagedClusterAddOn | None:
+        """Return the MCA as it is to be stored, if it is to have other configs."""
+        self._warn_of_misspellings(addon)
+        if addon.deleting:
+            return None
+        it = self._observed(addon)
+        plan, wanted = self._plan(), self._configs_for(it)
+        changes = wanted != hashes_in(addon.config_references)
+        after = conditions.given(it, wanted, plan, clock.wall()) if changes else addon
+        if changes and self._has_slot() and plan:
+            self.fleet.observer.sending[self._cluster] = plan.target
+        has_own = addon.configs and configs.is_template_addon(self.fleet.cma)
+        if has_own and (error := await snapshots.take_own(after, self.ctx)):
+            self._settle(error)
+            return None
+        return self._with_generations(after) if changes else None
 
-def _report(fleet: Fleet, ctx: Context, last: bool = False) -> Lane | None:
-    """Tell the machine how this member stands, and wake those whom that lets go on.
+    async def store(
+        self, addon: ManagedClusterAddOn, given: ManagedClusterAddOn
+    ) -> ManagedClusterAddOn | None:
+        """Return the MCA as it has been stored, or None if that has failed."""
+        given = conditions.with_first_progress(self._observed(given), self._plan(), clock.wall())
+        # On this very version: another could be paused, or want other configs.
+        outcome = await self.ctx.converge(Update(ADDONS, addon, given, self._why_given()))
+        self._settle(outcome.error)
+        return None if outcome.error else outcome.object
 
-    After the `last` report of a pass, that includes the member itself.
-    """
-    cluster, addon, now = *ctx.key, clock.wall()
-    before = [(it.rollout.members.get(cluster), it.rollout.complete) for it in fleet.lanes]
-    lane = fleet.observe(cluster, ctx, now)
-    released = fleet.advance([lane] if lane else fleet.lanes, now)
-    for other in sorted(released if last else released - {cluster}):
-        ctx.enqueue(Key(other, addon))
-    after = [(it.rollout.members.get(cluster), it.rollout.complete) for it in fleet.lanes]
-    if before != after or released:
-        # The CMA's key keeps the timers and the counts. One run of it serves many members.
-        at_once = [it[1] for it in before] != [it[1] for it in after]
-        delay = 0.0 if at_once else min(_RECOUNT_DELAY, fleet.next_timer(now))
-        ctx.enqueue(Key("", addon), after=delay)
-    return lane
+    def report(self, unrenderable: str | None = None) -> None:
+        """Tell the fleet what this reconcile has changed or found, if anything."""
+        known, cluster = self.fleet.observer.unrenderable, self._cluster
+        before = known.get(cluster)
+        if unrenderable and (addon := self.ctx.cached(ADDONS).get(self.ctx.key)):
+            known[cluster] = hashes_in(addon.config_references), unrenderable
+        elif unrenderable == "":
+            known.pop(cluster, None)
+        if before != known.get(cluster) or self._writes != self._count_writes():
+            self._observe(wakes_itself=True)
 
+    def with_status(self, addon: ManagedClusterAddOn) -> ManagedClusterAddOn:
+        """Set the rollout's conditions. It is pure, but for the clock."""
+        rollout, judge = self.fleet.rollout_of(self._cluster), self.fleet.judge_of(self._cluster)
+        active = rollout is not None and rollout.is_active and not self._has_slot()
+        # A new MCA's first report goes with its admission.
+        if addon.deleting or not self.fleet.ready or not (active or addon.conditions):
+            return addon
+        it, now = self._observed(addon), clock.wall()
+        if it.due != hashes_in(addon.config_references):
+            return addon
+        if active:
+            it.addon = conditions.with_configured(it, now)
+        status = judge.stages.statuses[self._cluster] if judge else None
+        after = conditions.with_outcome(it, self._plan(), status, now)
+        return addon if after is addon else self._with_generations(after)
 
-def _has_slot(lane: Lane, fleet: Fleet, cluster: str) -> bool:
-    rollout = lane.rollout
-    if lane.goal.frozen or rollout.members[cluster].phase is not Phase.ADMITTED:
-        return False
-    if rollout.halted:  # since the slot was given
-        rollout.withdraw(cluster)
-    return not rollout.halted
-
-
-async def _admit(
-    addon: ManagedClusterAddOn, lane: Lane, fleet: Fleet, prepare: Prepare | None, ctx: Context
-) -> None:
-    cluster, goal = addon.namespace, lane.goal
-    situation = fleet.situation(addon, goal, ctx)
-    after = _with_generations(member.admitted(situation, goal.strategy, clock.wall()), fleet, ctx)
-    fleet.sending[cluster] = goal.target
-    if prepare:
-        after = await prepare(after, ctx)
-    after = member.after_admission(after, situation, clock.wall())
-    reason = f"{goal.title} is rolled back" if goal.verdict else f"admitted by {goal.title}"
-    # On this very version: another could be paused, or want other configs.
-    error = (await ctx.converge(Update(ADDONS, addon, after, reason))).error
-    refused = isinstance(error, ApiError) and error.status != _GATEWAY_TIMEOUT
-    if error is None or refused:  # else it may have been stored, and keeps its slot
-        del fleet.sending[cluster]
-    if refused and not isinstance(error, Conflict):
-        fleet.refused.add(cluster)
-
-
-async def _keep_status(
-    addon: ManagedClusterAddOn, lane: Lane | None, fleet: Fleet, ctx: Context
-) -> bool:
-    """Returns whether anything was stored."""
-    # An MCA that no placement selects only awaits its uninstall, and must not get the defaults.
-    goal = lane.goal if lane and not lane.goal.frozen else None
-    situation = fleet.situation(addon, goal, ctx)
-    reason = _reason(lane, situation.waiting, fleet, ctx)
-    ctx.note(reason)
-    after = member.unadmitted_status(situation, clock.wall())
-    if (ends := member.relapse_ends(after, situation, clock.wall())) < math.inf:
-        ctx.requeue_after(ends - clock.wall())
-    # A new MCA's first report goes with its admission, if that is only moments away.
-    early = (lane is None or lane.goal.awaited) and not addon.conditions
-    if after is addon or early:
-        ctx.forget(_Step)
-        return False
-    if _is_passing_step(addon, after) and not ctx.dry_run:
-        step, now = ctx.state(_Step), clock.monotonic()
-        step.due = step.due or now + _step_wait(lane)
-        if now < step.due:
-            ctx.requeue_after(step.due - now)
+    def must_write(self, stored: ManagedClusterAddOn, wanted: ManagedClusterAddOn) -> bool:
+        self.ctx.note(self.reason())
+        if find_condition(wanted.conditions, RELAPSED):
+            plan, now = self._plan(), clock.wall()
+            ends = conditions.relapse_ends(
+                wanted, plan, current_progress(self._observed(wanted), plan), now
+            )
+            if ends < math.inf:
+                self.ctx.requeue_after(ends - now)
+        if wanted is stored:
             return False
+        return not (
+            _is_passing_step(stored, wanted) and self.ctx.debounce("progress", self._step_wait())
+        )
 
-    def edit(current: ManagedClusterAddOn) -> ManagedClusterAddOn:
-        latest = fleet.situation(current, goal, ctx)
-        wanted = after if current is addon else member.unadmitted_status(latest, clock.wall())
-        return current if wanted is current else _with_generations(wanted, fleet, ctx)
+    def reason(self) -> str:
+        if (rollout := self.fleet.rollout_of(self._cluster)) is None:
+            return "no placement selects its cluster, so its configs are left as they are"
+        phase = rollout.stages.statuses[self._cluster].phase
+        if rollout.freeze or phase is Phase.WAITING:
+            return self.fleet.view_of(rollout).why_waiting(names=False)
+        return f"it is {phase} in the rollout of {rollout.plan.title}"
 
-    outcome = await ctx.converge(Edit(ADDONS, addon, edit, reason))
-    if outcome.error is None:
-        ctx.forget(_Step)
-        if situation.waiting and not ctx.dry_run:
-            fleet.told(clock.wall())
-    return outcome.result in (Result.APPLIED, Result.PLANNED)
+    def _configs_for(self, it: Observed) -> ConfigHashes:
+        rollout = self.fleet.rollout_of(self._cluster)
+        if rollout is None:
+            return it.due
+        if self._has_slot():
+            return it.target
+        if not rollout.is_active:
+            self.waitlist.for_activity.add(self._cluster)
+        elif it.waiting and not it.due:
+            if rollout.offers_stable and rollout.plan.stable is not None:
+                return with_own(rollout.plan.stable, it.addon, it.target.__getitem__)
+            self.waitlist.for_stable.add(self._cluster)
+        return it.due
+
+    def _has_slot(self) -> bool:
+        rollout = self.fleet.rollout_of(self._cluster)
+        return (
+            rollout is not None
+            and rollout.is_open
+            and self._cluster in rollout.stages.clusters[Phase.ADMITTED]
+        )
+
+    def _settle(self, error: Failure | None) -> None:
+        """Keep the slot of an admission that may have been stored, as after any 5xx."""
+        observer = self.fleet.observer
+        refused = isinstance(error, ApiError) and error.status < 500
+        if error and not refused:
+            return
+        was_admission = observer.sending.pop(self._cluster, None) is not None
+        if was_admission and refused and not isinstance(error, Conflict):
+            observer.refused.add(self._cluster)
+            self._observe(wakes_itself=False)
+
+    def _observe(self, wakes_itself: bool) -> None:
+        fleet, cluster, now = self.fleet, self._cluster, clock.wall()
+        self._writes = self._count_writes()
+        if not fleet.ready:
+            fleet.deferred.add(cluster)
+            return
+        before = [(it.stages.statuses.get(cluster), _needs_fleet(it)) for it in fleet.rollouts]
+        fleet.observe(cluster, self.ctx, now)
+        after = [(it.stages.statuses.get(cluster), _needs_fleet(it)) for it in fleet.rollouts]
+        if before != after or fleet.admitted:
+            at_once = [it[1] for it in before] != [it[1] for it in after]
+            delay = 0.0 if at_once else max(0.0, min(RECOUNT_DELAY, fleet.next_timer() - now))
+            self.ctx.enqueue(FleetKey.ROLLOUTS.of(self.ctx.key.name), after=delay)
+        wake(fleet, self.ctx, but="" if wakes_itself else cluster)
+
+    def _count_writes(self) -> int:
+        return sum(outcome.change is not None for outcome in self.ctx.outcomes)
+
+    def _plan(self) -> Plan | None:
+        judge = self.fleet.judge_of(self._cluster)
+        return judge.plan if judge else None
+
+    def _observed(self, addon: ManagedClusterAddOn) -> Observed:
+        return self.fleet.observer.observed(addon, self._plan(), self.ctx, clock.wall())
+
+    def _why_given(self) -> str:
+        plan = self._plan()
+        if plan is None or self._cluster not in self.fleet.observer.sending:
+            return (
+                "gets what needs no slot: its own configs, those of its works, or the stable ones"
+            )
+        return f"{plan.title} is rolled back" if plan.rolled_back else f"admitted by {plan.title}"
+
+    def _step_wait(self) -> float:
+        """A large wave is slow by its size alone. But a step must be seen well before a timeout."""
+        if (rollout := self.fleet.rollout_of(self._cluster)) is None:
+            return STEP_WAIT
+        for_wave = STEP_WAIT * max(1, rollout.stages.count(*BUSY) / _CLUSTERS_PER_STEP_WAIT)
+        return min(for_wave, _LONGEST_STEP_WAIT, rollout.plan.strategy.deadline / 10)
+
+    def _with_generations(self, addon: ManagedClusterAddOn) -> ManagedClusterAddOn:
+        """They go along with a write that is needed anyway, and never cause one."""
+
+        def observed(it: ConfigReference) -> ConfigReference:
+            found = configs.find_config(it.id, self.ctx) if it.kind in configs.HASHED else None
+            return (
+                replace(it, generation=found.generation) if found and found.hash == it.hash else it
+            )
+
+        if not configs.is_template_addon(self.fleet.cma):
+            return addon
+        return replace(addon, config_references=tuple(map(observed, addon.config_references)))
+
+    def _warn_of_misspellings(self, addon: ManagedClusterAddOn) -> None:
+        for found in (addon, self.ctx.cached(CLUSTER_STATES).entry(Key("", self._cluster))):
+            if isinstance(found, ManagedClusterAddOn | ManagedClusterState):
+                for message in unknown_annotations(found):
+                    self.ctx.warn("UnknownAnnotation", message)
 
 
-def _reason(lane: Lane | None, waiting: bool, fleet: Fleet, ctx: Context) -> str:
-    if lane is None:
-        return "no placement selects its cluster, so its configs are left as they are"
-    phase = lane.rollout.members[ctx.key.namespace].phase
-    if lane.goal.frozen or (phase is Phase.WAITING and ctx.dry_run):
-        return fleet.why_waiting(lane)
-    return f"it is {phase} in the rollout of {lane.goal.title}"
-
-
-def _step_wait(lane: Lane | None) -> float:
-    """A large wave is slow by its size alone. But a step must be seen well before a timeout."""
-    if lane is None:
-        return STEP_WAIT
-    for_wave = STEP_WAIT * max(1, lane.rollout.count(*BUSY) / _MEMBERS_PER_STEP_WAIT)
-    return min(for_wave, _LONGEST_STEP_WAIT, lane.goal.strategy.deadline / 10)
+def _needs_fleet(rollout: Rollout) -> object:
+    """Return what the fleet's key must act on at once. Counts can wait."""
+    ends = rollout.is_complete, rollout.has_passed, rollout.obstacle
+    return rollout.is_recorded, bool(rollout.unconfirmed), ends
 
 
 def _is_passing_step(stored: ManagedClusterAddOn, wanted: ManagedClusterAddOn) -> bool:
-    """Whether all that changes is how far from complete its works are."""
-    old, new = (find_condition(it.conditions, works.PROGRESSING) for it in (stored, wanted))
-    if old is None or new is None or works.COMPLETED.reason in (old.reason, new.reason):
+    """Return whether all that changes is how far from complete its works are."""
+    old, new = (find_condition(it.conditions, PROGRESSING) for it in (stored, wanted))
+    if old is None or new is None or COMPLETED.reason in (old.reason, new.reason):
         return False
     others = [[it for it in each.conditions if it.type != old.type] for each in (stored, wanted)]
     same = others[0] == others[1] and stored.config_references == wanted.config_references
-    return same and new.reason == works.PROGRESSING
-
-
-def _with_generations(
-    addon: ManagedClusterAddOn, fleet: Fleet, ctx: Context
-) -> ManagedClusterAddOn:
-    """They go along with a write that is needed anyway, and never cause one."""
-
-    def observed(it: ConfigReference) -> ConfigReference:
-        found = configs.find_config(it.id, ctx) if it.kind in configs.HASHED else None
-        return replace(it, generation=found.generation) if found else it
-
-    if not configs.is_template_addon(fleet.cma):
-        return addon
-    return replace(addon, config_references=tuple(map(observed, addon.config_references)))
+    return same and new.reason == PROGRESSING

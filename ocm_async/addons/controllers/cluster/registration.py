@@ -1,19 +1,22 @@
-"""Register one add-on on one cluster: bind its own roles, and work out its status."""
+"""Register one add-on on one cluster: bind its own roles, and tell its agent how to register.
+
+Bindings are written only from configs that have the hashes which the MCA was given.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ocm_async.addons.controllers.fleet.bindings import verdict_on
+from ocm_async.addons.controllers.fleet.bindings import refusal_of
 from ocm_async.addons.hub.configs import MissingConfig, inputs_of
-from ocm_async.addons.hub.sources import ADDONS, CLUSTERS, CMAS
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.addons.model.revision import hashes_in
 from ocm_async.addons.registration import bindings, status
 from ocm_async.addons.registration.bindings import BINDINGS, PASSING, Wanted
 from ocm_async.addons.registration.identity import Agent, group, user
 from ocm_async.addons.registration.templates import (
     BadTemplate,
     Grant,
-    desired_configs,
     permissions_of,
     signers_of,
     template_of,
@@ -25,90 +28,83 @@ from ocm_async.apis.meta import Condition, find_condition
 from ocm_async.apis.rbac import BindingSubject, OwnedRoleBinding
 from ocm_async.runtime import Context, Edit, Failure
 
-NAME = "addon-registration"
 
+async def with_registration(
+    addon: ManagedClusterAddOn, account: str, ctx: Context
+) -> ManagedClusterAddOn:
+    """Create the missing bindings of an MCA that is about to be stored, and set its status.
 
-@dataclass(frozen=True)
-class Registrar:
-    """Registers add-ons, and binds their roles as `account`, which is "namespace/name".
-
-    `reconcile` does all of it for an MCA as it is stored. `prepared` does the part that is safe
-    before an admission, so that a new add-on's configuration and registration share one write.
-    Either writes bindings only from configs that have the hashes which the MCA was given.
+    What fails is left to `register`.
     """
+    with suppress(Failure):
+        inputs = inputs_of(addon, ctx) if _is_live(addon, ctx) else None
+        if inputs and inputs.admitted:
+            wanted = _own_bindings(addon, inputs.template, ctx)
+            missing = [it for it in wanted if not ctx.cached(BINDINGS).entry(it.key)]
+            failures = await bindings.converge(Wanted(missing, ()), account, ctx)
+            return status.with_status(addon, inputs, _condition(addon, failures, ()))
+    return addon
 
-    account: str
-    restore_window: float = 0.0
 
-    async def prepared(self, addon: ManagedClusterAddOn, ctx: Context) -> ManagedClusterAddOn:
-        """Take an MCA as it will be once admitted, and return it with our status fields set.
-
-        It writes no status, and raises no `Failure`: what it cannot do is left to `reconcile`.
-        Nor does it take a role away, since the admission may yet be refused.
-        """
-        with suppress(Failure):
-            if ctx.runs(NAME) and _is_live(addon, ctx) and template_of(addon, ctx):
-                inputs = inputs_of(addon, ctx)
-                if inputs and inputs.admitted:
-                    wanted = _own_bindings(addon, inputs.template, ctx)
-                    missing = [it for it in wanted if not ctx.cached(BINDINGS).entry(it.key)]
-                    failures = await bindings.converge(Wanted(missing, ()), self.account, ctx)
-                    return status.with_status(addon, inputs, _condition(addon, failures, ()))
+async def register(addon: ManagedClusterAddOn, account: str, ctx: Context) -> ManagedClusterAddOn:
+    """Bring a stored MCA's bindings and status in line, and return it as it then is."""
+    if not _is_live(addon, ctx):
+        # A pre-delete hook may still need the bindings. They go with their owner.
+        ctx.note("the add-on or its cluster is gone, or is going")
         return addon
+    try:
+        if template_of(addon, ctx) is None:
+            ctx.note("the add-on has been given no template")
+        elif registered := await _register(addon, account, ctx):
+            return registered
+        else:
+            await _keep_up(addon, account, ctx)
+    except (BadTemplate, MissingConfig) as error:
+        await _keep_up(addon, account, ctx)
+        failed = status.failed(error)
+        await ctx.converge(
+            Edit(ADDONS, addon, lambda it: status.with_status(it, None, failed), str(error))
+        )
+        raise
+    return addon
 
-    async def reconcile(self, ctx: Context) -> None:
-        addon = ctx.cached(ADDONS).get(ctx.key)
-        if addon is None or not _is_live(addon, ctx):
-            # A pre-delete hook may still need the bindings. They go with their owner.
-            ctx.note("the add-on or its cluster is gone, or is going")
-            return
-        try:
-            template = template_of(addon, ctx)
-            if template is None:
-                ctx.note("the add-on has been given no template")
-            elif not await self._register(addon, ctx):
-                await self._keep_up(addon, ctx)
-        except (BadTemplate, MissingConfig) as error:
-            await self._keep_up(addon, ctx)
-            failed = status.failed(error)
-            await ctx.converge(
-                Edit(ADDONS, addon, lambda it: status.with_status(it, None, failed), str(error))
-            )
-            raise
 
-    async def _register(self, addon: ManagedClusterAddOn, ctx: Context) -> bool:
-        try:
-            inputs = inputs_of(addon, ctx)
-        except MissingConfig as missing:  # its AddOnDeploymentConfig, which the rollout reports
-            ctx.note(str(missing))
-            return False
-        if inputs is None or not inputs.admitted:
-            ctx.note("a config was edited, and the rollout has yet to reach this cluster")
-            return False
-        wanted = _own_bindings(addon, inputs.template, ctx)
-        keys = {binding.key for binding in wanted}
-        stale = [it for it in bindings.own_bindings(addon.key, ctx) if it.key not in keys]
-        if stale or any(bindings.replaced_by(binding, ctx) for binding in wanted):
-            live = await ctx.read(ManagedClusterAddOn, addon.key)
-            if live is None or desired_configs(live) != desired_configs(addon):
-                ctx.wait_for_watch("the add-on")
-                return True
-        failures = await bindings.converge(Wanted(wanted, stale), self.account, ctx)
-        grants = permissions_of(inputs.template).shared
-        condition = _condition(addon, failures, [verdict_on(it, addon, ctx) for it in grants])
+async def _register(
+    addon: ManagedClusterAddOn, account: str, ctx: Context
+) -> ManagedClusterAddOn | None:
+    try:
+        inputs = inputs_of(addon, ctx)
+    except MissingConfig as missing:  # its AddOnDeploymentConfig, which addon-template reports
+        ctx.note(str(missing))
+        return None
+    if inputs is None or not inputs.admitted:
+        ctx.note("a config was edited, and the rollout has yet to reach this cluster")
+        return None
+    wanted, given = _own_bindings(addon, inputs.template, ctx), hashes_in(addon.config_references)
+    keys = {binding.key for binding in wanted}
+    stale = [it for it in bindings.own_bindings(addon.key, ctx) if it.key not in keys]
+    if stale or any(bindings.replaced_by(binding, ctx) for binding in wanted):
+        live = await ctx.read(ManagedClusterAddOn, addon.key)
+        if live is None or hashes_in(live.config_references) != given:
+            ctx.wait_for_watch("the add-on")
+            return addon
+    failures = await bindings.converge(Wanted(wanted, stale), account, ctx)
+    grants = permissions_of(inputs.template).shared
+    condition = _condition(addon, failures, [refusal_of(it, addon, ctx) for it in grants])
 
-        def register(current: ManagedClusterAddOn) -> ManagedClusterAddOn:
-            same = desired_configs(current) == desired_configs(addon)
-            return status.with_status(current, inputs, condition) if same else current
+    def edit(current: ManagedClusterAddOn) -> ManagedClusterAddOn:
+        same = hashes_in(current.config_references) == given
+        return status.with_status(current, inputs, condition) if same else current
 
-        await ctx.converge(Edit(ADDONS, addon, register, "tells the agent how to register"))
-        return True
+    outcome = await ctx.converge(Edit(ADDONS, addon, edit, "tells the agent how to register"))
+    return outcome.object if outcome.change and outcome.object else addon
 
-    async def _keep_up(self, addon: ManagedClusterAddOn, ctx: Context) -> None:
-        """Without a usable template the roles stay as they are, but their subjects need none."""
-        subjects = _subjects(addon, ctx)
-        kept = [replace(it, subjects=subjects) for it in bindings.own_bindings(addon.key, ctx)]
-        await bindings.converge(Wanted(kept, ()), self.account, ctx)
+
+async def _keep_up(addon: ManagedClusterAddOn, account: str, ctx: Context) -> None:
+    """Without a usable template the roles stay as they are, but their subjects need none."""
+    subjects = _subjects(addon, ctx)
+    kept = [replace(it, subjects=subjects) for it in bindings.own_bindings(addon.key, ctx)]
+    await bindings.converge(Wanted(kept, ()), account, ctx)
 
 
 def own_subjects(agent: Agent, tokens: bool, fleet: bool) -> tuple[BindingSubject, ...]:
@@ -123,7 +119,9 @@ def _subjects(addon: ManagedClusterAddOn, ctx: Context) -> tuple[BindingSubject,
 
 
 def _is_live(addon: ManagedClusterAddOn, ctx: Context) -> bool:
-    return not addon.deleting and ctx.cached(CLUSTERS).get(Key("", addon.namespace)) is not None
+    return (
+        not addon.deleting and ctx.cached(CLUSTER_STATES).get(Key("", addon.namespace)) is not None
+    )
 
 
 def _own_bindings(
@@ -142,7 +140,7 @@ def _own_bindings(
 def _condition(
     addon: ManagedClusterAddOn, own: Mapping[Grant, Failure], shared: Sequence[str | None]
 ) -> Condition | None:
-    """None leaves the stored one. `shared` holds the verdicts on its shared grants."""
+    """Return None to leave the stored one. `shared` says why each shared grant is refused."""
     lasting = [str(error) for error in own.values() if not isinstance(error, PASSING)]
     if problem := next(filter(None, [*lasting, *shared]), None):
         return status.failed(problem)

@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from ocm_async import clock
-from ocm_async.addons.hub.configs import TEMPLATES, inputs_of
-from ocm_async.addons.hub.sources import ADDONS, CLUSTERS, CMAS
+from ocm_async.addons.controllers.keys import FleetKey, addon_of
+from ocm_async.addons.hub.configs import inputs_of
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.addons.model.revision import hashes_in
 from ocm_async.addons.registration import bindings, status
 from ocm_async.addons.registration.bindings import PASSING, Wanted, grant_of
 from ocm_async.addons.registration.identity import Agent, agent_of, group, user
 from ocm_async.addons.registration.templates import (
     Grant,
-    desired_configs,
     permissions_of,
     signers_of,
     template_of,
@@ -28,21 +29,16 @@ from ocm_async.apis.meta import find_condition
 from ocm_async.apis.rbac import BindingSubject, OwnedRoleBinding
 from ocm_async.runtime import Caches, Context, Failure, Listing, Source, paced
 
-BATCH_PERIOD = 1.0  # seconds between two passes over an add-on's clusters
+BATCH_PERIOD = 1.0  # seconds for which changes are gathered
 _KEEP_STATE = 600.0  # seconds; without a CMA, a key's state lasts only while it is due again
 
 
-class Verdicts(dict[Grant, str]):
+class Refusals(dict[Grant, str]):
     """The fleet key's state: why each grant is refused, or "". The clusters' keys report it."""
 
 
 @dataclass
-class _Pace:
-    next_pass: float = 0.0
-
-
-@dataclass
-class _Witness:
+class _Seen:
     """Whose MCAs this term has seen, and since when the others have been bound without one."""
 
     seen: set[str] = field(default_factory=set)
@@ -87,16 +83,16 @@ class Members:
 
 
 async def reconcile(account: str, restore_window: float, ctx: Context) -> None:
-    name, pace = ctx.key.name, ctx.state(_Pace)
-    if (wait := pace.next_pass - clock.monotonic()) > 0 and not ctx.dry_run:
-        ctx.requeue_after(wait)
+    if ctx.debounce("bindings", BATCH_PERIOD):
         return
-    pace.next_pass = clock.monotonic() + BATCH_PERIOD
-    addons, existing = ctx.cached(ADDONS).named(name), bindings.shared_bindings(name, ctx)
+    name = addon_of(ctx.key)
+    addons, ownerless = ctx.cached(ADDONS).named(name), bindings.shared_bindings(name, ctx)
+    # A restore can bring a cluster's own binding back without its owner.
+    existing = [it for it in ownerless if it.key not in _own_keys(Key(it.namespace, name), ctx)]
     members = await _members(addons, existing, ctx)
     for agent in await _awaiting_restore(addons, existing, restore_window, ctx):
         members.keep(agent)
-    if (existing or members.grants) and ctx.cached(CMAS).entry(ctx.key) is None:
+    if (existing or members.grants) and ctx.cached(CMAS).entry(Key("", name)) is None:
         ctx.requeue_after(_KEEP_STATE)
     # A shared binding can be in a cluster's namespace, where that cluster's own has first choice.
     taken = {
@@ -125,7 +121,9 @@ async def reconcile(account: str, restore_window: float, ctx: Context) -> None:
 async def _members(
     addons: Listing[ManagedClusterAddOn], existing: list[OwnedRoleBinding], ctx: Context
 ) -> Members:
-    members = Members(existing, bindings.binds_fleet_group(ctx.cached(CMAS).get(ctx.key)))
+    members = Members(
+        existing, bindings.binds_fleet_group(ctx.cached(CMAS).get(Key("", addon_of(ctx.key))))
+    )
     async for addon in paced(addons.readable):
         if asked := _asked_for(addon, ctx):
             members.add(Agent(*addon.key), addon.uses_tokens, *asked)
@@ -143,24 +141,23 @@ async def _awaiting_restore(
     ctx: Context,
 ) -> list[Agent]:
     """Bound agents whose MCA was not seen to go. A restore may bring a binding back first."""
-    witness, now, name = ctx.state(_Witness), clock.monotonic(), ctx.key.name
-    witness.seen.update(addon.namespace for addon in addons.readable)
+    state, now, name = ctx.state(_Seen), clock.monotonic(), addon_of(ctx.key)
+    state.seen.update(addon.namespace for addon in addons.readable)
     unseen = {}
     async for subject in paced(it for binding in existing for it in binding.subjects):
-        if (agent := agent_of(subject, name)) and agent.cluster not in witness.seen:
-            unseen[agent] = witness.unseen_since.get(agent, now)
-    witness.unseen_since = unseen
+        if (agent := agent_of(subject, name)) and agent.cluster not in state.seen:
+            unseen[agent] = state.unseen_since.get(agent, now)
+    state.unseen_since = unseen
     left = {agent: since + window - now for agent, since in unseen.items() if since + window > now}
-    if not left or ctx.dry_run:  # a plan shows where the waiting would end
-        return []
-    ctx.requeue_after(min(left.values()))
-    return list(left)
+    return list(left) if left and ctx.waits(min(left.values())) else []
 
 
 def _asked_for(addon: ManagedClusterAddOn, caches: Caches) -> tuple[str, tuple[Grant, ...]] | None:
     """Its template's name and shared grants. None is doubt, which the cluster's own key reports."""
     with suppress(Failure):
-        if caches.cached(CLUSTERS).get(Key("", addon.namespace)) and template_of(addon, caches):
+        if caches.cached(CLUSTER_STATES).get(Key("", addon.namespace)) and template_of(
+            addon, caches
+        ):
             inputs = inputs_of(addon, caches)
             if inputs and inputs.admitted:
                 signers_of(inputs.template)
@@ -177,26 +174,28 @@ def _own_keys(key: Key, caches: Caches) -> Iterator[Key]:
 
 
 def _summary(addons: Listing[ManagedClusterAddOn]) -> object:
-    return {it.key: desired_configs(it) for it in addons.readable}, set(addons.unreadable)
+    return {it.key: hashes_in(it.config_references) for it in addons.readable}, set(
+        addons.unreadable
+    )
 
 
 async def _publish(members: Members, failures: Mapping[Grant, Failure], ctx: Context) -> None:
-    verdicts = ctx.state(Verdicts)
-    for grant in verdicts.keys() - members.subjects.keys():
-        del verdicts[grant]
+    refusals = ctx.state(Refusals)
+    for grant in refusals.keys() - members.subjects.keys():
+        del refusals[grant]
     for grant, clusters in members.clusters.items():
         error = failures.get(grant)
-        if not isinstance(error, PASSING) and verdicts.get(grant) != (verdict := str(error or "")):
-            verdicts[grant] = verdict
+        if not isinstance(error, PASSING) and refusals.get(grant) != (refusal := str(error or "")):
+            refusals[grant] = refusal
             async for cluster in paced(clusters):
-                ctx.enqueue(Key(cluster, ctx.key.name))
+                ctx.enqueue(Key(cluster, addon_of(ctx.key)))
 
 
-def verdict_on(grant: Grant, addon: ManagedClusterAddOn, ctx: Context) -> str | None:
+def refusal_of(grant: Grant, addon: ManagedClusterAddOn, ctx: Context) -> str | None:
     """For a cluster's key: why the grant is refused, "" if it is not, or None if unknown."""
-    verdicts = ctx.state_of(Key("", addon.name), Verdicts)
-    if verdicts and grant in verdicts:
-        return verdicts[grant]
+    refusals = ctx.state_of(FleetKey.BINDINGS.of(addon.name), Refusals)
+    if refusals and grant in refusals:
+        return refusals[grant]
     stored = find_condition(addon.conditions, status.CONDITION)
     if stored is None or stored.status == "True":
         return None
@@ -210,10 +209,9 @@ def _subject(agent: Agent, tokens: bool) -> BindingSubject:
     return user(agent.token_user) if tokens else group(agent.group)
 
 
-def may_concern(addon: str, template: str | None, caches: Caches) -> bool:
-    """Whether a change of an MCA that has been given this template can change a shared binding."""
+def may_concern(addon: ManagedClusterAddOn, caches: Caches) -> bool:
+    """Return whether a change of this MCA can change a shared binding."""
     with suppress(Failure):
-        found = caches.cached(TEMPLATES).get(Key("", template)) if template else None
-        if found and permissions_of(found).shared:
+        if (template := template_of(addon, caches)) and permissions_of(template).shared:
             return True
-    return bool(bindings.shared_bindings(addon, caches))
+    return bool(bindings.shared_bindings(addon.name, caches))

@@ -5,24 +5,43 @@ cluster's own key asks it before it changes a work.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 
 from ocm_async.addons.hub import placements, removals
-from ocm_async.addons.hub.configs import TEMPLATE, TEMPLATES, first_reference
+from ocm_async.addons.hub.configs import TEMPLATES, first_reference, is_template_addon
 from ocm_async.addons.hub.removals import EMPTYING
-from ocm_async.addons.hub.sources import ADDONS, cma_of
-from ocm_async.addons.hub.works import CONFIGURED, works_of
+from ocm_async.addons.hub.sources import ADDONS, CMAS, cma_of
+from ocm_async.addons.hub.works import works_of
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.parsed import parsed
 from ocm_async.addons.render.works import has_objects
-from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.addon import LIFECYCLE, ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.addon_configs import TEMPLATE
 from ocm_async.apis.addon_template import AddOnTemplate
-from ocm_async.apis.base.record import Key
-from ocm_async.apis.meta import find_condition
+from ocm_async.apis.base.record import FrozenMap, Key
 from ocm_async.brake import Brake, RemovalSettings, carried
-from ocm_async.runtime import Caches, Context
+from ocm_async.runtime import Caches, Context, Edit
 
 
-async def review(cma: ClusterManagementAddOn, settings: RemovalSettings, ctx: Context) -> None:
+class Warned(set[str]):
+    """The key's state: lint warnings that have had their Event, so that clusters repeat none."""
+
+
+async def reconcile(settings: RemovalSettings, ctx: Context) -> None:
+    if (cma := ctx.cached(CMAS).get(ctx.key)) and is_template_addon(cma):
+        ctx.state(Warned)
+        reason = "a template add-on has no manager of its own"
+        await ctx.converge(Edit(CMAS, cma, _without_own_manager, reason))
+        await _review(cma, settings, ctx)
+
+
+def _without_own_manager(cma: ClusterManagementAddOn) -> ClusterManagementAddOn:
+    if cma.annotations.get(LIFECYCLE) != "self":
+        return cma
+    return replace(cma, annotations=FrozenMap({**cma.annotations, LIFECYCLE: ""}))
+
+
+async def _review(cma: ClusterManagementAddOn, settings: RemovalSettings, ctx: Context) -> None:
     """Clusters that wait for an empty template count too, or a staged rollout would get by."""
     addons = [addon for addon in ctx.cached(ADDONS).named(cma.name).readable if not addon.deleting]
     given = {addon.key: _template_name(addon) for addon in addons}
@@ -77,9 +96,8 @@ def _is_empty(name: str, caches: Caches) -> bool:
 def _awaited_template(
     cma: ClusterManagementAddOn, addon: ManagedClusterAddOn, caches: Caches
 ) -> str | None:
-    configured = find_condition(addon.conditions, CONFIGURED)
-    if configured is None or configured.status != "False":
-        return None
     placement = placements.last_to_choose(cma, addon.namespace, caches)
+    if not cma.managed or (cma.by_placement and placement is None):
+        return None
     layers = (*addon.configs, *(placement.configs if placement else ()), *cma.default_configs)
     return next((config.name for config in layers if config.kind == TEMPLATE), None)

@@ -1,202 +1,171 @@
-"""A CMA's key: keep the fleet's machines up to date, and write the CMA's status in one patch."""
+"""Show an add-on's rollouts: in Events, and in the status of its CMA and its AddOnRollout."""
 
-import math
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import replace
 
-from ocm_async import clock
-from ocm_async.addons.hub.desired import Hashes, obstacle_to_rollback, stored_entry
-from ocm_async.addons.hub.fleet import Fleet, Lane
-from ocm_async.addons.hub.sources import CMAS
-from ocm_async.addons.hub.works import PROGRESSING
-from ocm_async.addons.model import record as rollback
-from ocm_async.addons.model import revision as references
-from ocm_async.addons.model.record import ROLLED_BACK
-from ocm_async.addons.model.rollout import BUSY, Phase, Rollout
+from ocm_async.addons.hub.desired import Hashes, stored_entry
+from ocm_async.addons.hub.fleet import Fleet
+from ocm_async.addons.hub.sources import ADDONS, CMAS, ROLLOUTS
+from ocm_async.addons.model.outcome import BUSY, DONE, QUEUED, TIMED_OUT
+from ocm_async.addons.model.progress import PROGRESSING
+from ocm_async.addons.model.record import ROLLED_BACK, encoded, entry_of, revision_of
+from ocm_async.addons.model.revision import as_references, defaults_of, hashes_in
+from ocm_async.addons.model.view import AddOnView, PlacementView, State
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.addon_configs import KNOWN_GOOD, InstallProgression
-from ocm_async.apis.base.record import Key
-from ocm_async.apis.meta import (
-    Condition,
-    Conditions,
-    find_condition,
-    with_condition,
-    without_condition,
-)
-from ocm_async.runtime import Context, Result, Update, paced
-from ocm_async.text import abridged
+from ocm_async.apis.meta import Condition, Conditions, with_condition, without_condition
+from ocm_async.apis.rollout import AddOnRollout, RevisionCount, RolloutRecord, RolloutStatus
+from ocm_async.runtime import Context, Update
 
 COUNT_PERIOD = 2.0  # seconds between writes that change nothing but counts
 _BUSY_PER_COUNT_PERIOD, _LONGEST_COUNT_PERIOD = 30, 30.0  # a large wave takes long anyway
-# While this key fails, its members cannot wake it. It must still see to their deadlines.
-_LONGEST_SLEEP = 10.0
+_REASON = "reports on its configs and rollouts"
+_LONGEST_MESSAGE = 1024
 
 
-@dataclass
-class _LastWrite:
-    at: float = -math.inf
+def tell(fleet: Fleet, ctx: Context) -> AddOnView:
+    view = fleet.view()
+    for each in view.placements:
+        freeze = each.rollout.freeze
+        ctx.note(
+            f"{each.rollout.plan.title}: {freeze.message if freeze else each.progress.message}"
+        )
+    for message, reason in view.notices():
+        if reason:
+            ctx.warn(reason, message)
+    return view
 
 
-async def reconcile(ctx: Context) -> None:
-    cma = ctx.cached(CMAS).get(ctx.key)
-    if cma is None or not cma.managed:
-        ctx.forget(Fleet)
-        ctx.note("it is not a managed add-on")
-        if cma and not cma.deleting:
-            await _write(cma, _with_defaults(cma, Hashes(cma, ctx)), ctx)
+async def write_defaults(cma: ClusterManagementAddOn, ctx: Context) -> None:
+    """For an add-on that has a manager of its own, which still reads its defaults' hashes."""
+    after = _with_defaults(cma, Hashes(cma, RolloutRecord(), ctx))
+    await ctx.converge(Update(CMAS, cma, after, _REASON))
+
+
+async def write(fleet: Fleet, record: AddOnRollout, ctx: Context) -> None:
+    view, cma = tell(fleet, ctx), fleet.cma
+    entries = tuple(_entry(cma, it) for it in view.placements if it.rollout.plan.placement)
+    after = replace(_with_defaults(cma, fleet.planner.hashes), progressions=entries)
+    status = _record_status(view, fleet, record)
+    if after == cma and status == record.status:
         return
-    fleet = ctx.state(Fleet)
-    # A plan has no later pass, so it shows where the wait for a hash would end.
-    touched = await fleet.refresh(cma, ctx, clock.wall(), patient=not ctx.dry_run)
-    released = fleet.advance(fleet.lanes, clock.wall())
-    async for cluster in paced((*sorted(released), *sorted(touched - released))):
-        ctx.enqueue(Key(cluster, cma.name))
-    busy = sum(lane.rollout.count(*BUSY) for lane in fleet.lanes)
-    if (seconds := fleet.next_timer(clock.wall())) < math.inf or busy:
-        ctx.requeue_after(min(seconds, _LONGEST_SLEEP))
-    hashes = Hashes(cma, ctx)
-    for lane in fleet.lanes:
-        _tell(lane, fleet, hashes, ctx)
-    entries = [
-        _entry(cma, it.goal.placement, it, hashes) for it in fleet.lanes if it.goal.placement
-    ]
-    after = replace(_with_defaults(cma, hashes), progressions=tuple(entries))
-    period = min(COUNT_PERIOD * max(1, busy / _BUSY_PER_COUNT_PERIOD), _LONGEST_COUNT_PERIOD)
-    await _write(cma, after, ctx, period)
-
-
-async def _write(
-    cma: ClusterManagementAddOn,
-    after: ClusterManagementAddOn,
-    ctx: Context,
-    period: float = COUNT_PERIOD,
-) -> None:
-    if after == cma:
+    only_counts = _without_counts(after, status) == _without_counts(cma, record.status)
+    period = COUNT_PERIOD * max(1, status.in_progress / _BUSY_PER_COUNT_PERIOD)
+    if only_counts and ctx.debounce("counts", min(period, _LONGEST_COUNT_PERIOD)):
         return
-    last, now = ctx.state(_LastWrite), clock.monotonic()
-    only_counts = _without_counts(after) == _without_counts(cma)
-    if only_counts and now < last.at + period and not ctx.dry_run:
-        ctx.requeue_after(last.at + period - now)
-        return
+    status = replace(status, revisions=_clusters_by_revision(record, ctx))
     # On this very version: an add-on's own controller may have written a newer hash.
-    outcome = await ctx.converge(Update(CMAS, cma, after, "reports on its configs and rollouts"))
-    if outcome.result is Result.APPLIED:
-        last.at = now
-        if not only_counts:  # members act on a verdict only once it is stored
-            ctx.enqueue(ctx.key)
+    await ctx.converge(Update(CMAS, cma, after, _REASON))
+    await ctx.converge(Update(ROLLOUTS, record, replace(record, status=status), _REASON))
 
 
 def _with_defaults(cma: ClusterManagementAddOn, hashes: Hashes) -> ClusterManagementAddOn:
-    wanted, _ = hashes.of(references.defaults_of(cma))
-    return replace(
-        cma,
-        default_references=references.as_references(wanted, ()),
-        progressions=cma.progressions if cma.by_placement else (),
-    )
+    defaults, _ = hashes.of(defaults_of(cma))
+    progressions = cma.progressions if cma.by_placement else ()
+    return replace(cma, default_references=as_references(defaults, ()), progressions=progressions)
 
 
-def _entry(
-    cma: ClusterManagementAddOn, placement: Key, lane: Lane, hashes: Hashes
-) -> InstallProgression:
-    goal, rollout = lane
-    stored = stored_entry(cma, placement)
-    listed = references.as_references(goal.wanted, stored.config_references if stored else ())
-    conditions = with_condition(stored.conditions if stored else (), progress_of(lane))
-    good = rollback.known_good(stored)
-    if rollout.complete and not (goal.verdict or goal.frozen):
+def _entry(cma: ClusterManagementAddOn, view: PlacementView) -> InstallProgression:
+    plan = view.rollout.plan
+    assert plan.placement is not None
+    stored = stored_entry(cma, plan.placement)
+    listed = as_references(plan.desired, stored.config_references if stored else ())
+    if view.is_complete and not view.rollout.freeze:
         listed = tuple(replace(it, applied=it.desired, known_good=it.desired) for it in listed)
-    if rollout.passed and not (goal.verdict or goal.frozen):
-        good = goal.wanted
-    verdict = goal.verdict and goal.verdict.condition
-    if good and _must_roll_back(cma, lane) and not obstacle_to_rollback(good, goal.wanted, hashes):
-        verdict = rollback.new_verdict(cma, goal.wanted, good, rollout.clusters[Phase.TIMED_OUT])
-    kept = (
-        verdict or cma.gated or rollback.rolls_back(cma) or find_condition(conditions, KNOWN_GOOD)
-    )
-    conditions = _set(
-        conditions, KNOWN_GOOD, rollback.known_good_condition(good) if good and kept else None
-    )
+    good = None
+    if plan.stable:
+        good = Condition(
+            type=KNOWN_GOOD, status="True", reason="Completed", message=encoded(plan.stable)
+        )
+    conditions = stored.conditions if stored else ()
+    for name, wanted in (
+        (PROGRESSING, view.progress),
+        (KNOWN_GOOD, good),
+        (ROLLED_BACK, view.rolled_back),
+    ):
+        conditions = _set(conditions, name, wanted, cma.generation)
+    namespace, name = plan.placement
     return InstallProgression(
-        namespace=placement.namespace,
-        name=placement.name,
-        config_references=listed,
-        conditions=_set(conditions, ROLLED_BACK, verdict),
+        namespace=namespace, name=name, config_references=listed, conditions=conditions
     )
 
 
-def progress_of(lane: Lane) -> Condition:
-    goal, rollout = lane
-    if goal.verdict:
-        return _progress_of_rollback(rollout, goal.verdict.text)
-    done, timed_out = rollout.count(Phase.SUCCEEDED), rollout.count(Phase.TIMED_OUT, Phase.EXCUSED)
-    how = "completed with no errors," if rollout.complete else "progressing...,"
-    return Condition(
-        type=PROGRESSING,
-        status=str(not rollout.complete),
-        reason="Completed" if rollout.complete else PROGRESSING,
-        # Nothing but a timeout is ever a failure, so the other count is always 0.
-        message=(
-            f"selected clusters {len(rollout.members)}. configured addons "
-            f"{done + rollout.count(*BUSY)}/{rollout.total} {how} 0 failed {timed_out} timeout."
-        ),
+def _record_status(view: AddOnView, fleet: Fleet, record: AddOnRollout) -> RolloutStatus:
+    stages, state = [it.rollout.stages for it in view.placements], view.state
+    entries = [entry_of(record.spec, it.rollout.plan.name) for it in view.placements]
+    said = [message for message, reason in view.notices() if reason and state.stopped]
+    stalled = state.stopped and state is not State.ROLLING_BACK
+    conditions = record.status.conditions
+    for name, holds in (
+        ("Ready", state.done),
+        ("Reconciling", not (state.done or stalled)),
+        ("Stalled", stalled),
+    ):
+        reason, message = (
+            state.title().replace("-", ""),
+            next(iter(said), f"the rollout is {state}"),
+        )
+        wanted = Condition(
+            type=name, status=str(holds), reason=reason, message=message[:_LONGEST_MESSAGE]
+        )
+        conditions = _set(conditions, name, wanted, record.generation)
+    return RolloutStatus(
+        observed_generation=record.generation,
+        addon_generation=fleet.cma.generation,
+        state=state.value,
+        stable=",".join(str(it.stable) for it in entries if it.stable),
+        update=",".join(str(it.update) for it in entries if it.update),
+        selected=sum(it.total for it in stages),
+        up_to_date=sum(it.count(*DONE) for it in stages),
+        in_progress=sum(it.count(*BUSY) for it in stages),
+        waiting=sum(it.count(*QUEUED) for it in stages),
+        failed=sum(it.count(*TIMED_OUT) for it in stages),
+        revisions=record.status.revisions,
+        snapshot_error=fleet.planner.snapshot_error,
+        conditions=conditions,
     )
 
 
-def _progress_of_rollback(rollout: Rollout, text: str) -> Condition:
-    if failed := rollout.clusters[Phase.TIMED_OUT] | rollout.clusters[Phase.EXCUSED]:
-        reason, text = "RollbackFailed", f"{text} {abridged(sorted(failed))} did not recover."
-    else:
-        reason = "RollingBack" if rollout.count(Phase.WAITING, *BUSY) else ROLLED_BACK
-    return Condition(
-        type=PROGRESSING, status=str(reason != ROLLED_BACK), reason=reason, message=text
+def _clusters_by_revision(record: AddOnRollout, ctx: Context) -> tuple[RevisionCount, ...]:
+    """MCAs with equal references share them, so a large fleet needs few comparisons."""
+    addons = [it for it in ctx.cached(ADDONS).named(record.name).readable if it.config_references]
+    alike = Counter((id(it.config_references), id(it.configs)) for it in addons)
+    counts = Counter[int]()
+    for identity, addon in {
+        (id(it.config_references), id(it.configs)): it for it in addons
+    }.items():
+        revision = revision_of(record.spec, hashes_in(addon.config_references), addon)
+        counts[revision.number if revision else 0] += alike[identity]
+    return tuple(
+        RevisionCount(revision=number, clusters=it) for number, it in sorted(counts.items())
     )
 
 
-def _must_roll_back(cma: ClusterManagementAddOn, lane: Lane) -> bool:
-    goal, rollout = lane
-    return rollback.rolls_back(cma) and rollout.breached and not (goal.verdict or goal.frozen)
-
-
-def troubles(lane: Lane, fleet: Fleet, hashes: Hashes) -> list[tuple[str, str]]:
-    """What a person should know of this placement's rollout, each with its Event's reason."""
-    goal, cma, found = lane.goal, fleet.cma, []
-    if goal.problem:
-        found.append(("RolloutFrozen", fleet.why_waiting(lane)))
-    if goal.warning:
-        found.append(("MandatoryGroupMissing", f"{goal.title}: {goal.warning}"))
-    if goal.verdict:
-        progress = progress_of(lane)
-        failed = progress.reason == "RollbackFailed"
-        message = progress.message if failed else goal.verdict.condition.message
-        found.append(("RollbackFailed" if failed else ROLLED_BACK, f"{goal.title}: {message}"))
-    elif _must_roll_back(cma, lane):
-        good = rollback.known_good(stored_entry(cma, goal.placement))
-        if obstacle := obstacle_to_rollback(good, goal.wanted, hashes):
-            failed_on = abridged(sorted(lane.rollout.clusters[Phase.TIMED_OUT]))
-            message = f"{goal.title} failed on {failed_on}, and cannot be rolled back: {obstacle}"
-            found.append(("RolloutHalted", message))
-    elif lane.rollout.halted and not goal.frozen:
-        found.append(("RolloutHalted", fleet.why_waiting(lane)))
-    return found
-
-
-def _tell(lane: Lane, fleet: Fleet, hashes: Hashes, ctx: Context) -> None:
-    ctx.note(f"{lane.goal.title}: {lane.goal.frozen or progress_of(lane).message}")
-    for reason, message in troubles(lane, fleet, hashes):
-        ctx.warn(reason, message)
-
-
-def _set(conditions: Conditions, condition_type: str, wanted: Condition | None) -> Conditions:
+def _set(
+    conditions: Conditions, name: str, wanted: Condition | None, generation: int
+) -> Conditions:
     if wanted is None:
-        return without_condition(conditions, condition_type)
-    return with_condition(conditions, wanted)
+        return without_condition(conditions, name)
+    return with_condition(conditions, replace(wanted, observed_generation=generation or None))
 
 
-def _without_counts(cma: ClusterManagementAddOn) -> object:
-    return cma.default_references, [
+def _without_counts(cma: ClusterManagementAddOn, status: RolloutStatus) -> object:
+    entries = [
         (
             entry.key,
             entry.config_references,
-            [(it.status, it.reason) if it.type == PROGRESSING else it for it in entry.conditions],
+            [
+                replace(it, message=None) if it.type == PROGRESSING else it
+                for it in entry.conditions
+            ],
         )
         for entry in cma.progressions
     ]
+    return (
+        cma.default_references,
+        entries,
+        status.state,
+        status.stable,
+        status.update,
+        status.addon_generation,
+    )

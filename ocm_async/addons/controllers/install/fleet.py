@@ -120,9 +120,8 @@ def _warn(choice: Choice, survey: Survey, patience: float, ctx: Context) -> None
     undecided = {key: it for key, it in choice.placements.items() if it.stage is Stage.UNDECIDED}
     if not (undecided and survey.unwanted):
         ctx.forget(_Waiting)
-    elif (left := ctx.state(_Waiting).since + patience - clock.monotonic()) > 0 and not ctx.dry_run:
-        ctx.requeue_after(left)  # every change of a Placement passes through this for a moment
-    else:
+    # Every change of a Placement leaves it undecided for a moment.
+    elif not ctx.waits(ctx.state(_Waiting).since + patience - clock.monotonic()):
         for key, standing in undecided.items():
             why = placements.why_undecided(key, standing.error)
             advice = "Correct it" if standing.error else "If that lasts, check the scheduler"

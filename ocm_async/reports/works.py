@@ -1,20 +1,23 @@
 """What the template controller would make of one add-on, for reports that only read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ocm_async.addons.hub.configs import inputs_of
+from ocm_async.addons.hub.rendering import (
+    BAD_INPUT,
+    edited_recipe,
+    exposure_for,
+    recipe_of,
+    why_not_yet,
+    with_orphaning_of,
+)
 from ocm_async.addons.hub.works import works_of
 from ocm_async.addons.render.changes import changes_for, protection_for
 from ocm_async.addons.render.manifests import render
 from ocm_async.addons.render.parsed import parsed
-from ocm_async.addons.render.works import (
-    BAD_INPUT,
-    NOT_ADMITTED,
-    has_objects,
-    recipe_of,
-    why_not_yet,
-)
+from ocm_async.addons.render.works import has_objects
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.runtime import Caches
 
@@ -29,17 +32,22 @@ class Preview(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def preview(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
-    """None if it has no template. It needs the caches of the controller's sources."""
+def preview_of(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
+    """Return None if it has no template. It needs the caches of the controller's sources."""
     try:
         if (inputs := inputs_of(addon, caches)) is None:
             return None
-        rendering = render(recipe_of(addon, inputs, caches), addon.namespace)
         works = works_of(addon, caches)
-        changes = changes_for(addon, rendering, works, owner=None)
+        recipe = recipe_of(addon, inputs, works, caches)
+        rendering = render(recipe, addon.namespace)
+        if edited := edited_recipe(addon, recipe, caches):
+            with suppress(*BAD_INPUT):
+                rendering = with_orphaning_of(render(edited, addon.namespace), rendering)
+        exposure = exposure_for(addon, works, recipe.marks, caches, 0)
+        changes = changes_for(addon, rendering, works, None, exposure)
     except BAD_INPUT as error:
         return Preview(refusal=str(error))
-    waiting = why_not_yet(addon) or ("" if inputs.admitted else NOT_ADMITTED)
+    waiting = why_not_yet(addon, inputs)
     protect = protection_for(addon, rendering, works) if waiting else changes.protect
     return Preview(
         waiting=waiting,

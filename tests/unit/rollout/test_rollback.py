@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from ocm_async.addons.hub import configs, works
-from ocm_async.addons.hub.fleet import GAUGES, Fleet
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
-from ocm_async.apis.addon import GATE, ManagedClusterAddOn
+from ocm_async.apis.addon import GATE, GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
     Config,
     MandatoryGroup,
@@ -15,19 +14,17 @@ from ocm_async.apis.addon_configs import (
     RolloutOptions,
     RolloutStrategy,
 )
-from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
+from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.meta import find_condition
-from tests.unit.rollout.simulation import CMA, GROUP
+from tests.unit.rollout.simulation import CMA, FLEET
 from tests.unit.rollout.test_safety import SAFE, finish, settled_fleet
 
 
 @pytest.fixture
 async def fleet():
     async with settled_fleet() as fleet:
-        third = AddOnDeploymentConfig(namespace="ns", name="third", hash="hash of third")
-        fleet.put(configs.DEPLOYMENT_CONFIGS, third)
         yield fleet
 
 
@@ -83,13 +80,11 @@ async def test_a_deadline_starts_afresh_after_a_pause(fleet):
     await push(fleet, "new")
     set_cluster(fleet, "c0", paused=True)
     await spend(fleet, 3)
-    for cluster in ("c1", "c2", "c3"):
-        fleet.deploy(cluster, healthy=True)
-        await spend(fleet, 30)
-    set_cluster(fleet, "c4", paused=True)
-    set_cluster(fleet, "c5", paused=True)
+    await spend(fleet, 90)
+    assert (fleet.having("new"), fleet.view().state) == ({"c0"}, "blocked")
 
     set_cluster(fleet, "c0")
+    fleet.deploy("c0", healthy=False)
     await spend(fleet, 10)
     fleet.restart()
     await spend(fleet, 10)
@@ -139,22 +134,20 @@ async def test_a_failure_of_all_at_once_counts_as_halted(fleet):
 
     await finish(fleet, lambda cluster: False)
 
-    assert (["logs", "halted"], 1) in GAUGES[1].samples(CMA, fleet.state_of(CMA, Fleet))
+    assert (fleet.view().state, fleet.events[-1][0]) == ("failed", "RolloutHalted")
 
 
 async def test_a_slot_in_flight_does_not_carry_over_to_a_newer_version(fleet):
     strategy = one_by_one(mandatory_decision_groups=(MandatoryGroup(group_index=0),))
     converge = fleet.converge
 
-    async def overtaken(intent):
+    async def overtaken(intent, writer):
         after = getattr(intent, "after", None)
         if isinstance(after, ManagedClusterAddOn) and after.namespace == "c3":
             fleet.converge = converge
             fleet.want("third", strategy, SAFE)
-            key, fleet.key = fleet.key, CMA
-            await fleet.controller.reconcile(fleet)
-            fleet.key = key
-        return await converge(intent)
+            await fleet.reconcile(FLEET)
+        return await converge(intent, writer)
 
     fleet.converge = overtaken
     fleet.want("new", strategy, SAFE)
@@ -175,9 +168,9 @@ async def test_a_member_that_is_admitted_during_its_own_write_goes_on(fleet):
     await spend(fleet, 19)
     converge = fleet.converge
 
-    async def slowly(intent):
+    async def slowly(intent, writer):
         fleet.converge, fleet.now = converge, fleet.now + 2.5
-        return await converge(intent)
+        return await converge(intent, writer)
 
     fleet.converge = slowly
     work = fleet.cached(works.WORKS).get(Key("c1", "work"))

@@ -1,0 +1,148 @@
+"""The fleet's key for rollouts: follow the spec, store the record, and then let clusters go on."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ocm_async import clock
+from ocm_async.addons.controllers.fleet import leases, snapshots, status
+from ocm_async.addons.controllers.keys import ROLLOUT, addon_of
+from ocm_async.addons.hub.fleet import Fleet
+from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of_revision, rendered
+from ocm_async.addons.hub.sources import CMAS, ROLLOUTS
+from ocm_async.addons.model.outcome import BUSY
+from ocm_async.addons.model.record import entry_of, with_revision
+from ocm_async.addons.model.rollout import Recorded
+from ocm_async.addons.render.caveats import caveats
+from ocm_async.apis.addon import RECORDED_FOR, ClusterManagementAddOn
+from ocm_async.apis.base.record import FrozenMap, Key
+from ocm_async.apis.meta import seconds_of
+from ocm_async.apis.rollout import AddOnRollout
+from ocm_async.runtime import Context, Edit, Present, Result
+
+# While this key fails, its clusters cannot wake it. It must still see to their deadlines.
+_LONGEST_SLEEP = 10.0
+_MOST_CAVEATS = 5
+
+
+@dataclass
+class Waitlist:
+    """The key's state: clusters whose keys could do nothing, and must be woken when they can."""
+
+    for_activity: set[str] = field(default_factory=set)  # their rollout was frozen or unrecorded
+    for_stable: set[str] = field(default_factory=set)  # new ones, with no revision to be given
+
+
+class _Compared(set[int]):
+    """The key's state: the revisions whose caveats have been worked out."""
+
+
+async def reconcile(restore_window: float, ctx: Context) -> None:
+    cma = ctx.cached(CMAS).get(Key("", addon_of(ctx.key)))
+    await snapshots.forget_deleted_addon(cma, restore_window, ctx)
+    if cma is None or not cma.managed:
+        ctx.forget(Fleet)
+        ctx.note("it is not a managed add-on")
+        if cma and not cma.deleting:
+            await status.write_defaults(cma, ctx)
+        return
+    fleet, waitlist = ctx.state(Fleet), ctx.state(Waitlist)
+    since_restore = clock.wall() - seconds_of(cma.created, -math.inf)
+    restoring = cma.was_restored and ctx.waits(restore_window - since_restore)
+    try:
+        stored = await _advance(fleet, cma, restoring, ctx)
+    finally:
+        _release(fleet, waitlist)
+        wake(fleet, ctx)
+        _come_back(fleet, ctx)
+    if stored is None:
+        return
+    await status.write(fleet, stored, ctx)
+    if not restoring:
+        reason = "lets a restored add-on wait for its AddOnRollout"
+        await ctx.converge(Edit(CMAS, cma, _marked_as_recorded, reason))
+        await snapshots.sweep(cma.name, stored.spec, restore_window, ctx)
+
+
+def wake(fleet: Fleet, ctx: Context, but: str = "") -> None:
+    """Enqueue the clusters that the fleet has admitted or moved."""
+    admitted, woken, fleet.admitted, fleet.woken = fleet.admitted, fleet.woken, [], set()
+    for cluster in (*admitted, *sorted(woken.difference(admitted))):
+        if cluster != but:
+            ctx.enqueue(Key(cluster, addon_of(ctx.key)), even_if_failing=True)
+
+
+async def _advance(
+    fleet: Fleet, cma: ClusterManagementAddOn, restoring: bool, ctx: Context
+) -> AddOnRollout | None:
+    """Return the record as it is stored, or None if that must wait or has failed."""
+    planner = fleet.planner
+    await fleet.refresh(cma, ctx, clock.wall(), ctx.waits, restoring)
+    if not planner.may_store:
+        status.tell(fleet, ctx)
+        return None
+    earlier = planner.snapshot_error
+    planner.snapshot_error = await snapshots.take_shared(cma, planner.record, ctx)
+    with ctx.step(ROLLOUT):  # a Lease that cannot be read holds up nothing else
+        await leases.confirm(fleet, ctx)
+    await _note_caveats(fleet, ctx)
+    if planner.conclude(cma, fleet.rollouts, clock.wall()) or planner.snapshot_error != earlier:
+        await fleet.refresh(cma, ctx, clock.wall(), ctx.waits, restoring)
+    planner.note_evidence(cma, fleet.rollouts)
+    evidence = [(it, it.evidence) for it in fleet.rollouts]
+    planner.sent = planner.record
+    reason = "records its revisions, and how far each has come"
+    outcome = await ctx.converge(
+        Present(ROLLOUTS, AddOnRollout(name=cma.name, spec=planner.sent), reason)
+    )
+    if outcome.error:
+        return None
+    for rollout, recorded in evidence if outcome.result is not Result.PAUSED else ():
+        fleet.step(rollout, [Recorded(recorded)], clock.wall())
+        if not rollout.is_recorded or rollout.has_passed or rollout.must_roll_back:
+            ctx.enqueue(ctx.key)
+    return outcome.object
+
+
+async def _note_caveats(fleet: Fleet, ctx: Context) -> None:
+    compared, planner = ctx.state(_Compared), fleet.planner
+    for plan in (it.plan for it in fleet.rollouts if not it.plan.settled):
+        entry = entry_of(planner.record, plan.name)
+        stable, update = (planner.record.revision(it) for it in (entry.stable, entry.update))
+        if stable is None or update is None or update.number in compared:
+            continue
+        with suppress(*BAD_INPUT):  # the first cluster reports that
+            old, new = (recipe_of_revision(fleet.cma.name, it, ctx) for it in (stable, update))
+            if old and new:
+                compared.add(update.number)
+                found = caveats(
+                    await rendered(old, "CLUSTER"), await rendered(new, "CLUSTER"), plan.rolls_back
+                )
+                planner.record = with_revision(
+                    planner.record, update.number, caveats=tuple(found)[:_MOST_CAVEATS]
+                )
+
+
+def _release(fleet: Fleet, waitlist: Waitlist) -> None:
+    active = [it for it in fleet.rollouts if it.is_active]
+    for waiting, rollouts in (
+        (waitlist.for_activity, active),
+        (waitlist.for_stable, [it for it in active if it.offers_stable]),
+    ):
+        released = {it for it in waiting if fleet.rollout_of(it) in rollouts} if rollouts else set()
+        fleet.woken |= released
+        waiting -= released
+
+
+def _come_back(fleet: Fleet, ctx: Context) -> None:
+    left = fleet.next_timer() - clock.wall()
+    if any(it.stages.count(*BUSY) or not it.is_recorded for it in fleet.rollouts):
+        left = min(left, _LONGEST_SLEEP)
+    if left < math.inf:
+        ctx.requeue_after(max(0.0, left))
+
+
+def _marked_as_recorded(cma: ClusterManagementAddOn) -> ClusterManagementAddOn:
+    if cma.annotations.get(RECORDED_FOR) == cma.uid:
+        return cma
+    return replace(cma, annotations=FrozenMap({**cma.annotations, RECORDED_FOR: cma.uid}))

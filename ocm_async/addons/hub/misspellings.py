@@ -1,0 +1,38 @@
+"""Find annotations of ours that mean nothing. A misspelt safeguard is otherwise off in silence."""
+
+import difflib
+from collections.abc import Iterator
+
+from ocm_async.addons.hub.removals import EMPTYING
+from ocm_async.apis.addon import (
+    BIND_FLEET_GROUP,
+    GATE,
+    LAST_SYNC,
+    MAX_INCONCLUSIVE,
+    ON_FAILURE,
+    RECORDED_FOR,
+    RETRY,
+    ClusterManagementAddOn,
+    ManagedClusterAddOn,
+)
+from ocm_async.apis.base.record import OUR_PREFIX, PAUSED
+from ocm_async.apis.cluster import ManagedClusterState
+from ocm_async.brake import APPROVAL, LEDGER
+from ocm_async.brake.ledger import BATCHES
+
+_SET_ON_A_CMA = (PAUSED, GATE, ON_FAILURE, MAX_INCONCLUSIVE, RETRY, APPROVAL, BIND_FLEET_GROUP)
+_WRITTEN_BY_US = (RECORDED_FOR, LAST_SYNC, LEDGER, BATCHES, EMPTYING.ledger)
+
+
+def unknown_annotations(
+    found: ClusterManagementAddOn | ManagedClusterAddOn | ManagedClusterState,
+) -> Iterator[str]:
+    known = _SET_ON_A_CMA if isinstance(found, ClusterManagementAddOn) else (PAUSED,)
+    for key in found.annotations:
+        if key.startswith(OUR_PREFIX) and key not in known and key not in _WRITTEN_BY_US:
+            [nearest] = difflib.get_close_matches(key, _SET_ON_A_CMA, 1, 0)
+            where = "" if nearest in known else " on the ClusterManagementAddOn"
+            yield (
+                f"the annotation {key} of {found.resource.kind} {found.key} has no effect; "
+                f"did you mean {nearest}{where}?"
+            )

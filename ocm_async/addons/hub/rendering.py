@@ -1,0 +1,137 @@
+"""Gather all that one cluster's works are rendered from."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import anyio.to_thread
+
+from ocm_async.addons.hub import configs
+from ocm_async.addons.hub.configs import Inputs, MissingConfig
+from ocm_async.addons.hub.sources import CLUSTER_STATES, CMAS, record_of
+from ocm_async.addons.model import health
+from ocm_async.addons.model.record import revision_of
+from ocm_async.addons.model.revision import hashes_in, hashes_on, is_on
+from ocm_async.addons.render.limits import RenderError
+from ocm_async.addons.render.manifests import Marks, Recipe, Rendering, render
+from ocm_async.addons.render.works import deploy_works, marks_for, up_to_date
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon_configs import DEPLOYMENT_CONFIG, TEMPLATE
+from ocm_async.apis.addon_template import AddOnTemplate
+from ocm_async.apis.base.record import Key, UnreadableError
+from ocm_async.apis.meta import find_condition, time_text
+from ocm_async.apis.rollout import Revision
+from ocm_async.apis.work import EXPOSURE, ManifestWork
+from ocm_async.apis.work_spec import orphaning_in
+from ocm_async.runtime import Caches
+
+# Each is a fault of one add-on's inputs, and is told in its conditions.
+BAD_INPUT = (RenderError, MissingConfig, UnreadableError)
+
+_LARGEST_ON_THE_LOOP = 32 << 10  # bytes of input; these take a few milliseconds
+
+
+async def rendered(recipe: Recipe, cluster: str) -> Rendering:
+    if recipe.size <= _LARGEST_ON_THE_LOOP:
+        return render(recipe, cluster)
+    return await anyio.to_thread.run_sync(render, recipe, cluster)
+
+
+def why_not_yet(addon: ManagedClusterAddOn, inputs: Inputs) -> str:
+    if find_condition(addon.conditions, "RegistrationApplied") is None:
+        return "its registration has not been tried yet"
+    edited = "a config has been edited, and the rollout has not reached this cluster"
+    return "" if inputs.admitted else edited
+
+
+def recipe_of(
+    addon: ManagedClusterAddOn, inputs: Inputs, works: Sequence[ManifestWork], caches: Caches
+) -> Recipe:
+    cluster = caches.cached(CLUSTER_STATES).get(Key("", addon.namespace))
+    cma = caches.cached(CMAS).get(Key("", addon.name))
+    registries = cluster.image_registries if cluster else ""
+    marks = marks_for(addon, works, gated=cma is not None and cma.gated and cma.managed)
+    lender = _default_template(addon, inputs.template, caches)
+    return Recipe(addon.name, inputs.template, inputs.config, registries, lender, marks)
+
+
+def recipe_of_revision(addon: str, revision: Revision, caches: Caches) -> Recipe | None:
+    """Return what a cluster without configs of its own gets, if all of that is at hand."""
+    first = {it.id.kind: it for it in reversed(revision.configs)}
+    named = [first.get(TEMPLATE), first.get(DEPLOYMENT_CONFIG), revision.default_template]
+    found: list[Any] = [
+        it and configs.find_version(addon, it.id, it.spec_hash, caches) for it in named
+    ]
+    if found[0] is None or any(it and not each for it, each in zip(named, found, strict=True)):
+        return None
+    return Recipe(addon, found[0], found[1], "", found[2])
+
+
+def edited_recipe(addon: ManagedClusterAddOn, recipe: Recipe, caches: Caches) -> Recipe | None:
+    """Return the recipe with its configs as they are now, if one has been edited in place."""
+    with suppress(*BAD_INPUT):
+        if (latest := configs.inputs_of(addon, caches, latest=True)) and not latest.admitted:
+            return recipe._replace(template=latest.template, config=latest.config)
+    return None
+
+
+def with_orphaning_of(edited: Rendering, rendering: Rendering) -> Rendering:
+    """Add the rules that an edit brings. They only prevent deletions, so they wait for no turn."""
+    more = orphaning_in(edited.options)
+    option = orphaning_in(rendering.options).plus(more.rules, more.everything).delete_option()
+    return rendering._replace(
+        options=rendering.options | ({"deleteOption": option} if option else {})
+    )
+
+
+def exposure_for(
+    addon: ManagedClusterAddOn,
+    works: Sequence[ManifestWork],
+    marks: Marks,
+    caches: Caches,
+    now: float,
+) -> str:
+    """Return the annotation that tells when the works got these configs, and their baseline.
+
+    The baseline is measured on a stable revision only. What an update broke excuses no later one.
+    """
+    if marks is not Marks.ALL:
+        return ""
+    if kept := up_to_date(addon, works):
+        return max(work.annotations.get(EXPOSURE, "") for work in kept)
+    record, deployed = record_of(addon.name, caches), list(deploy_works(addon, works).values())
+    stable = [it.hashes for each in record.placements if (it := record.revision(each.stable))]
+    held = [hashes_on(work) or {} for work in deployed]
+    on_stable = any(all(is_on(revision, it, addon) for it in held) for revision in stable)
+    baseline = health.pods_in(deployed) if on_stable else health.exposure_of(deployed).baseline
+    return health.Exposure(at=time_text(now), baseline=baseline).model_dump_json()
+
+
+def _default_template(
+    addon: ManagedClusterAddOn, own: AddOnTemplate, caches: Caches
+) -> AddOnTemplate | None:
+    """Return the template whose manifestConfigs apply. OCM takes them from the default one."""
+    revision = revision_of(record_of(addon.name, caches), hashes_in(addon.config_references), addon)
+    if revision:
+        if (default := revision.default_template) is None:
+            return None
+        name, found = (
+            default.name,
+            configs.find_version(addon.name, default.id, default.spec_hash, caches),
+        )
+        found = found or configs.find_config(default.id, caches)
+    else:
+        cma = caches.cached(CMAS).get(Key("", addon.name))
+        # Where nothing overrides the default, the cluster's template is or was that one.
+        if not cma or not (
+            configs.overrides_template(cma) or any(it.kind == TEMPLATE for it in addon.configs)
+        ):
+            return own
+        if not (name := configs.default_template(cma)):
+            return None
+        found = caches.cached(configs.TEMPLATES).get(Key("", name))
+    if not isinstance(found, AddOnTemplate):  # its update strategies may be guarding objects
+        raise MissingConfig(
+            f"the default AddOnTemplate {name} does not exist, and gives the manifestConfigs"
+        )
+    return found

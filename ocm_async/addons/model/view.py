@@ -1,0 +1,297 @@
+"""What the model has concluded, in words. Conditions, Events, metrics and reports all show this."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from ocm_async.addons.model.gates import Obstacle
+from ocm_async.addons.model.outcome import BUSY, DONE, QUEUED, TIMED_OUT, Phase
+from ocm_async.addons.model.plan import Cause
+from ocm_async.addons.model.progress import PROGRESSING
+from ocm_async.addons.model.record import ROLLED_BACK, entry_of
+from ocm_async.addons.model.revision import ConfigHashes, has_template
+from ocm_async.addons.model.rollout import Rollout
+from ocm_async.addons.model.selection import Selection
+from ocm_async.addons.model.strategy import Type
+from ocm_async.apis.addon import MAX_INCONCLUSIVE, RETRY
+from ocm_async.apis.meta import Condition
+from ocm_async.apis.rollout import ClusterFailure, RolloutRecord
+from ocm_async.text import abridged
+
+_MOST_CAUSES = 3
+
+
+class State(StrEnum):
+    """From the worst to the best. An add-on has the worst state of its placements."""
+
+    HELD = "held"  # by the brake
+    HALTED = "halted"
+    FROZEN = "frozen"
+    BLOCKED = "blocked"
+    ROLLING_BACK = "rolling-back"
+    ROLLED_BACK = "rolled-back"
+    FAILED = "failed"  # it has been everywhere, and some clusters timed out
+    PAUSED = "paused"
+    PROGRESSING = "progressing"
+    COMPLETE = "complete"
+    UNMANAGED = "unmanaged"  # no add-on manager rolls it out
+
+    @property
+    def done(self) -> bool:
+        return self in (State.COMPLETE, State.UNMANAGED)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it will not complete by itself."""
+        return not self.done and self not in (State.PAUSED, State.PROGRESSING)
+
+
+def worst(states: Iterable[State]) -> State:
+    return min(states, key=list(State).index, default=State.COMPLETE)
+
+
+class Notice(NamedTuple):
+    """Something that a person should know."""
+
+    message: str
+    reason: str = ""  # of its Event, if it gets one
+
+
+@dataclass(frozen=True)
+class PlacementView:
+    """It reads the rollout as it is at each call. Naming clusters costs more than one event may."""
+
+    addon: str
+    rollout: Rollout
+    record: RolloutRecord
+    selection: Selection | None
+
+    @property
+    def state(self) -> State:
+        rollout, count = self.rollout, self.rollout.stages.count
+        freeze = rollout.freeze.cause if rollout.freeze else None
+        if freeze is Cause.MISTAKE:
+            return State.FROZEN
+        if rollout.plan.rolled_back:
+            if count(Phase.FAILED):
+                return State.HALTED
+            return State.ROLLING_BACK if self._returning() else State.ROLLED_BACK
+        if stopped := self._stopped():
+            return stopped
+        if count(*TIMED_OUT) and not count(*QUEUED, *BUSY):
+            return State.FAILED
+        if (self.is_complete or not rollout.stages.total) and freeze is not Cause.TRANSIENT:
+            return State.COMPLETE
+        return State.PAUSED if freeze is Cause.PAUSE else State.PROGRESSING
+
+    @property
+    def is_complete(self) -> bool:
+        rollout = self.rollout
+        nothing_to_prove = rollout.plan.settled or not rollout.stages.count(Phase.SUCCEEDED)
+        return rollout.is_complete and nothing_to_prove and not rollout.plan.rolled_back
+
+    @property
+    def progress(self) -> Condition:
+        """The placement's condition Progressing, in OCM's words unless it is rolled back."""
+        if self.rollout.plan.rolled_back:
+            return self._progress_of_rollback()
+        stages, complete = self.rollout.stages, self.is_complete
+        how = "completed with no errors," if complete else "progressing...,"
+        return Condition(
+            type=PROGRESSING,
+            status=str(not complete),
+            reason="Completed" if complete else PROGRESSING,
+            # OCM counts nothing but timeouts, so the other count is always 0.
+            message=(
+                f"selected clusters {stages.selected}. configured addons "
+                f"{stages.count(*DONE, *BUSY)}/{stages.total} {how} "
+                f"0 failed {stages.count(*TIMED_OUT)} timeout."
+            ),
+        )
+
+    @property
+    def rolled_back(self) -> Condition | None:
+        if not self.rollout.plan.rolled_back:
+            return None
+        message = f"{self._rollback()} To try again: {self._retry()}"
+        return Condition(type=ROLLED_BACK, status="True", reason="TooManyFailures", message=message)
+
+    def notices(self) -> Iterator[Notice]:
+        plan, state = self.rollout.plan, self.state
+        if state is State.FROZEN:
+            yield Notice(self.why_waiting(), "RolloutFrozen")
+        if rolled_back := self.rolled_back:
+            if state is State.HALTED:
+                yield Notice(f"{plan.title}: {self.progress.message}", "RollbackFailed")
+            else:
+                yield Notice(f"{plan.title}: {rolled_back.message}", ROLLED_BACK)
+                yield from [Notice(f"{plan.title}:{it}") for it in [self._unreached()] if it]
+            causes = [it for it in self._failures() if it.cause][:_MOST_CAUSES]
+            yield from (Notice(f"{it.cluster} failed, since {it.cause}") for it in causes)
+        elif (obstacle := self._obstacle()) and state is not State.FROZEN:
+            reason = _EVENT_REASONS.get(obstacle, "RolloutBlocked")
+            yield Notice(f"{self._why_stopped(obstacle)}. {self._ways_out(obstacle)}", reason)
+        yield from self._caveats()
+
+    def why_waiting(self, names: bool = True) -> str:
+        """Say why the next cluster is not admitted. Without `names`, it walks no clusters."""
+        rollout, title = self.rollout, self.rollout.plan.title
+        if rollout.freeze:
+            return f"{title} is frozen: {rollout.freeze.message}"
+        if obstacle := self._obstacle():
+            return self._why_stopped(obstacle) if names else f"{title} is {self.state}"
+        stage = rollout.standing.current_stage()
+        if stage and stage.id.group is not None and stage.id.group >= 0:
+            return f"it waits for {self.group_title(stage.id.group)} of {title}"
+        behind = names and self._names(*rollout.standing.slot_holders)
+        return f"it waits for a slot of {title}" + (f", behind {behind}" if behind else "")
+
+    def ways_out(self) -> str:
+        """Say what a person can do about a rollout that is halted or blocked."""
+        obstacle = self._obstacle()
+        return self._ways_out(obstacle) if obstacle else ""
+
+    def group_title(self, group: int) -> str:
+        return self.selection.title(group) if self.selection else ""
+
+    def _obstacle(self) -> Obstacle | None:
+        """Return what needs a person. While clusters update, their outcome may yet remove it."""
+        rollout = self.rollout
+        obstacle, stages = rollout.obstacle, rollout.stages
+        if rollout.plan.rolled_back or rollout.is_complete or not stages.statuses:
+            return None
+        if (
+            rollout.freeze
+            and rollout.freeze.cause is Cause.TRANSIENT
+            and obstacle is not Obstacle.FAILURES
+        ):
+            return None
+        awaits = obstacle in (Obstacle.GROUP_NOT_PASSED, Obstacle.NO_SUCCESS) and stages.count(
+            *BUSY
+        )
+        return None if awaits else obstacle
+
+    def _stopped(self) -> State | None:
+        obstacle, plan = self._obstacle(), self.rollout.plan
+        if obstacle is not Obstacle.FAILURES:
+            return obstacle and State.BLOCKED
+        if self.rollout.must_roll_back:
+            return State.ROLLING_BACK
+        return State.HALTED if plan.strategy.type is not Type.ALL or plan.rolls_back else None
+
+    def _why_stopped(self, obstacle: Obstacle) -> str:
+        plan, standing = self.rollout.plan, self.rollout.standing
+        if obstacle is Obstacle.FAILURES:
+            failed = self._names(Phase.FAILED)
+            if plan.rolls_back and plan.no_way_back and not plan.settled:
+                stuck = f"cannot be rolled back: {plan.no_way_back}"
+                return f"{plan.title} failed on {failed}, and {stuck}"
+            return f"{plan.title} is halted, since {failed} failed"
+        if obstacle is Obstacle.GROUP_MISSING:
+            passed = standing.evidence.passed_groups
+            why = next(why for label, why in plan.missing_groups.items() if label not in passed)
+        elif obstacle is Obstacle.INCONCLUSIVE:
+            why = f"{self._names(Phase.INCONCLUSIVE)} got the update, and proved nothing in time"
+        elif obstacle is Obstacle.GROUP_NOT_PASSED:
+            stage = standing.unpassed_group()
+            group = self.group_title(stage.id.group or 0) if stage else ""
+            phases = [f"{n} {it}" for it, n in sorted(stage.phases.items()) if n] if stage else []
+            why = f"too few clusters of the mandatory {group} have succeeded ({', '.join(phases)})"
+        elif obstacle is Obstacle.NO_SUCCESS:
+            why = "no cluster of its first group has succeeded"
+        else:
+            why = f"{self._names(*standing.slot_holders)} cannot finish, and no other may start"
+        return f"{plan.title} is blocked, since {why}"
+
+    def _ways_out(self, obstacle: Obstacle) -> str:
+        code = entry_of(self.record, self.rollout.plan.name).retry_code
+        gone = self.rollout.stages.unselected or self.rollout.evidence.vanished
+        return _WAYS_OUT[obstacle] + (
+            f" To start afresh: {self._retry()}"
+            if code and (gone or obstacle is Obstacle.FAILURES)
+            else ""
+        )
+
+    def _caveats(self) -> Iterator[Notice]:
+        plan, entry = self.rollout.plan, entry_of(self.record, self.rollout.plan.name)
+        revision = self.record.revision(entry.update or entry.stable)
+        for caveat in revision.caveats if revision and plan.gated and not plan.rolled_back else ():
+            yield Notice(f"{plan.title}: {caveat}", "" if plan.settled else "RolloutCaveat")
+        if plan.gated and plan.stable and not (plan.settled or has_template(plan.target)):
+            yield Notice(
+                f"{plan.title}: the add-on has its own controller, so only its works and its "
+                "condition Available are checked. An old pod can keep that True."
+            )
+
+    def _progress_of_rollback(self) -> Condition:
+        text, reason = self._rollback(), "RollingBack" if self._returning() else ROLLED_BACK
+        if self.rollout.stages.count(Phase.FAILED):
+            reason, text = "RollbackFailed", f"{text} {self._names(Phase.FAILED)} did not recover."
+        done = reason == ROLLED_BACK
+        return Condition(
+            type=PROGRESSING, status=str(not done), reason=reason, message=text + self._unreached()
+        )
+
+    def _returning(self) -> bool:
+        return bool(
+            self.rollout.stages.count(Phase.WAITING, Phase.REFUSED, Phase.UNDELIVERED, *BUSY)
+        )
+
+    def _unreached(self) -> str:
+        names = self._names(Phase.OFFLINE, Phase.PAUSED, Phase.INCONCLUSIVE)
+        return names and f" It has not reached {names}, which may still run the failed version."
+
+    def _rollback(self) -> str:
+        plan = self.rollout.plan
+        failed = abridged(sorted(it.cluster for it in self._failures()))
+        good = _differing(plan.target, plan.desired, " as it was before")
+        bad = _differing(plan.desired, plan.target)
+        return f"Rolled back from {bad} to {good}, since {failed} failed."
+
+    def _failures(self) -> tuple[ClusterFailure, ...]:
+        return entry_of(self.record, self.rollout.plan.name).evidence.failures
+
+    def _retry(self) -> str:
+        code = entry_of(self.record, self.rollout.plan.name).retry_code
+        return f"kubectl annotate clustermanagementaddon {self.addon} {RETRY}={code} --overwrite"
+
+    def _names(self, *phases: Phase) -> str:
+        return abridged(
+            sorted(it for phase in phases for it in self.rollout.stages.clusters[phase])
+        )
+
+
+class AddOnView(NamedTuple):
+    placements: list[PlacementView]
+    warnings: list[Notice]  # about the add-on as a whole
+
+    @property
+    def state(self) -> State:
+        return worst(it.state for it in self.placements)
+
+    def notices(self) -> list[Notice]:
+        found = [notice for it in self.placements for notice in it.notices()]
+        return list(dict.fromkeys([*found, *self.warnings]))
+
+
+def _differing(these: ConfigHashes, others: ConfigHashes, edited: str = "") -> str:
+    names = [f"{it}{edited * (it in others)}" for it in these if others.get(it) != these[it]]
+    return abridged(names) or "fewer configs"
+
+
+_EVENT_REASONS = {
+    Obstacle.FAILURES: "RolloutHalted",
+    Obstacle.GROUP_MISSING: "MandatoryGroupMissing",
+}
+_WAYS_OUT = {
+    Obstacle.FAILURES: "Mend those clusters, or change the configs.",
+    Obstacle.GROUP_MISSING: "Bring its clusters back, or correct mandatoryDecisionGroups.",
+    Obstacle.INCONCLUSIVE: (
+        "The update may be the cause. It goes on once they are back and healthy. Otherwise change "
+        f"the configs, or tolerate more with the annotation {MAX_INCONCLUSIVE}."
+    ),
+    Obstacle.GROUP_NOT_PASSED: "Bring one of its clusters back, unpause or unpin one, or add one.",
+    Obstacle.NO_SUCCESS: "Mend one of its clusters, or change the configs.",
+    Obstacle.SLOTS_STALLED: "Mend those clusters, or take them out of the placement.",
+}

@@ -1,0 +1,64 @@
+"""Compare two renderings, and say what the health gate cannot test or undo of the change."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ocm_async.addons.model.health import is_job, rolls_out
+from ocm_async.addons.render.manifests import Manifest, Rendering
+from ocm_async.apis.work_spec import canonical, ignores_fields
+
+
+def caveats(old: Rendering, new: Rendering, rolls_back: bool) -> Iterator[str]:
+    before = {it.id.unversioned: it for it in old.manifests}
+    changed = [
+        (before[it.id.unversioned], it) for it in new.manifests if it.id.unversioned in before
+    ]
+    workloads = [it for it in new.manifests if rolls_out(it.id)]
+    unchanged = {after.id for earlier, after in changed if _pods(earlier) == _pods(after)}
+    for earlier, after in changed:
+        if after.id.kind in ("ConfigMap", "Secret") and _data(earlier) != _data(after):
+            users = [it for it in workloads if canonical(after.id.name) in canonical(_pods(it))]
+            if workloads and all(it.id in unchanged for it in users or workloads):
+                yield f"{after.id} changes, but no pod is restarted for it, so it goes untested"
+        elif rolls_out(after.id) and after.id not in unchanged:
+            yield from _of_workload(after, new, rolls_back)
+
+
+def changed_jobs(old: Rendering, new: Rendering) -> Iterator[str]:
+    before = {it.id: _pods(it) for it in old.manifests if is_job(it.id)}
+    for job in (it for it in new.manifests if before.get(it.id, _pods(it)) != _pods(it)):
+        yield f"{job.id} has another pod template, which Kubernetes refuses; give it a new name"
+
+
+def _of_workload(workload: Manifest, rendering: Rendering, rolls_back: bool) -> Iterator[str]:
+    spec = _spec(workload)
+    strategy = spec.get("updateStrategy")
+    if isinstance(strategy, dict) and strategy.get("type") == "OnDelete":
+        yield f"{workload.id} is OnDelete, so its old pods stay and the change goes untested"
+    elif (
+        rolls_back
+        and workload.id.kind == "StatefulSet"
+        and spec.get("podManagementPolicy") != "Parallel"
+    ):
+        yield (
+            f"{workload.id} is OrderedReady, so a rollback does not replace a pod that is not "
+            f"ready. You would have to delete the unready pod {workload.id.name}-N on each cluster."
+        )
+    if ignores_fields(rendering.options.get("manifestConfigs", ()), workload.id.resource):
+        yield (
+            f"{workload.id} has ignoreFields, so its reports cannot name their version. "
+            "It passes once it has stayed healthy for a minute, which is weaker."
+        )
+
+
+def _spec(manifest: Manifest) -> dict[str, Any]:
+    spec = manifest.body.get("spec")
+    return spec if isinstance(spec, dict) else {}
+
+
+def _pods(manifest: Manifest) -> Any:
+    return _spec(manifest).get("template")
+
+
+def _data(manifest: Manifest) -> list[Any]:
+    return [manifest.body.get(field) for field in ("data", "stringData", "binaryData")]

@@ -1,0 +1,143 @@
+"""AddOnRollout: what the operator must remember of an add-on's rollouts."""
+
+from typing import ClassVar
+
+from ocm_async.apis.addon_configs import ConfigId, Kind
+from ocm_async.apis.base.record import Key, Object, Part, at, doc, record
+from ocm_async.apis.base.schema import definition_of, schema_of
+from ocm_async.apis.meta import Conditions
+from ocm_async.kube.resource import Json, Resource
+
+GROUP = "ocm-async.io"
+
+
+@record
+class ConfigHash(Part):
+    group: str = doc("API group of the config object.", "")
+    resource: str = doc("Plural name of its kind.", "")
+    namespace: str = doc("Its namespace, if it has one.", "")
+    name: str = doc("Its name.", "")
+    spec_hash: str = doc("SHA-256 of its content, as OCM computes it.", "")
+
+    @classmethod
+    def of(cls, config: ConfigId, spec_hash: str) -> "ConfigHash":
+        (group, resource), (namespace, name) = config
+        return cls(
+            group=group, resource=resource, namespace=namespace, name=name, spec_hash=spec_hash
+        )
+
+    @property
+    def id(self) -> ConfigId:
+        return ConfigId(Kind(self.group, self.resource), Key(self.namespace, self.name))
+
+
+@record
+class ClusterFailure(Part):
+    cluster: str = doc("Name of the ManagedCluster.", "")
+    cause: str = doc("The workload, and what it lacked.", "")
+    group: int = doc("Index of the decision group that the cluster was in.", 0)
+    mandatory: bool = doc("Whether that group was mandatory.", False)
+
+
+@record
+class Evidence(Part):
+    proven: bool = doc("Whether any cluster has succeeded.", False)
+    passed_groups: tuple[str, ...] = doc("Mandatory groups that have been passed.", ())
+    failures: tuple[ClusterFailure, ...] = doc("Clusters that failed and did not recover.", ())
+    vanished: tuple[str, ...] = doc("Clusters that got it, went offline and were dropped.", ())
+    unlisted: int = doc("Clusters left out of those two lists, which hold 100 each.", 0)
+
+
+@record
+class Revision(Part):
+    number: int = doc("Counts up for each add-on.", 0)
+    placement: str = doc("NAMESPACE/NAME of the Placement. Empty for a manual install.", "")
+    configs: tuple[ConfigHash, ...] = doc("The placement's configs, merged with the defaults.", ())
+    default_template: ConfigHash | None = doc("The template whose manifestConfigs apply.", None)
+    began: str = doc("When the spec first asked for it.", "")
+    ended: str = doc("When its rollout ended.", "")
+    result: str = doc("Completed, RolledBack, Superseded, or Found already in place.", "")
+    changed_by: str = doc("Field manager that last changed the add-on or its configs.", "")
+    change_cause: str = doc("That object's annotation kubernetes.io/change-cause.", "")
+    caveats: tuple[str, ...] = doc("What the health gate cannot test of this change.", ())
+    failures: tuple[ClusterFailure, ...] = doc("Clusters that had failed when it ended.", ())
+
+    @property
+    def hashes(self) -> dict[ConfigId, str]:
+        return {it.id: it.spec_hash for it in self.configs}
+
+
+@record
+class GroupName(Part):
+    index: int = doc("A groupIndex in mandatoryDecisionGroups.", 0)
+    name: str = doc("The name that this decision group had.", "")
+
+
+@record
+class PlacementRecord(Part):
+    placement: str = doc("NAMESPACE/NAME of the Placement. Empty for a manual install.", "")
+    stable: int = doc("Number of the last revision that was completed.", 0)
+    update: int = doc("Number of the revision that is going out, or was rolled back.", 0)
+    evidence: Evidence = doc("What clusters have shown of the update.", Evidence())
+    retry_code: str = doc("The value of ocm-async.io/retry-rollout that starts it afresh.", "")
+    group_names: tuple[GroupName, ...] = doc("Groups that are mandatory by their index.", ())
+
+
+@record
+class RolloutRecord(Part):
+    placements: tuple[PlacementRecord, ...] = doc("One entry for each placement.", ())
+    revisions: tuple[Revision, ...] = doc("The last ten revisions, and any still in use.", ())
+    addon_deleted: bool = doc("Whether the ClusterManagementAddOn was seen to go.", False)
+
+    def revision(self, number: int) -> Revision | None:
+        return next((it for it in self.revisions if it.number == number), None)
+
+    def entry(self, placement: str) -> PlacementRecord | None:
+        return next((it for it in self.placements if it.placement == placement), None)
+
+
+@record
+class RevisionCount(Part):
+    revision: int = doc("Its number. It is left out for configs of no listed revision.", 0)
+    clusters: int = doc("Clusters that have been given it.", 0)
+
+
+@record
+class RolloutStatus(Part):
+    observed_generation: int = doc("Generation of this object that it describes.", 0)
+    addon_generation: int = doc("Generation of the ClusterManagementAddOn that it describes.", 0)
+    state: str = doc("The worst state of any placement, as `ocm-async status` names it.", "")
+    stable: str = doc("Number of each placement's stable revision.", "")
+    update: str = doc("Number of each placement's update.", "")
+    selected: int = doc("Clusters that are to have the add-on.", 0)
+    up_to_date: int = doc("Those that have succeeded, or are pinned.", 0)
+    in_progress: int = doc("Those that are updating.", 0)
+    waiting: int = doc("Those that wait for their turn.", 0)
+    failed: int = doc("Those that failed, or ran past their deadline.", 0)
+    revisions: tuple[RevisionCount, ...] = doc("Clusters for each revision.", ())
+    snapshot_error: str = doc("Why a config could not be copied to an AddOnSnapshot.", "")
+    conditions: Conditions = doc("Ready, Reconciling and Stalled.", ())
+
+
+@record
+class AddOnRollout(Object):
+    """The revisions of the ClusterManagementAddOn of the same name, and how far each has come.
+
+    Only ocm-async writes it. The record is in spec, since backup tools drop status.
+    """
+
+    resource: ClassVar = Resource(GROUP, "v1alpha1", "addonrollouts", "AddOnRollout", False)
+
+    generation: int = at("metadata", "generation", default=0, write=False)
+    spec: RolloutRecord = RolloutRecord()
+    status: RolloutStatus = RolloutStatus()
+
+    @classmethod
+    def definition(cls) -> Json:
+        status = schema_of(RolloutStatus)
+        counts = {"Selected": "selected", "Up-to-date": "upToDate", "Failed": "failed"}
+        for count in counts.values():
+            status["properties"][count]["default"] = 0  # or kubectl shows an empty cell
+        shown = {"State": "state", "Stable": "stable", "Update": "update"} | counts
+        columns = {heading: f".status.{field}" for heading, field in shown.items()}
+        return definition_of(cls, {"spec": schema_of(RolloutRecord), "status": status}, columns)

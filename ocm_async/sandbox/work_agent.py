@@ -144,7 +144,10 @@ def _feedback(running: Json, rules: list[Json]) -> Iterator[tuple[str, Any]]:
         if rule["type"] == "JSONPaths":
             yield from ((it["name"], _at(running, it["path"])) for it in rule["jsonPaths"])
         elif running["kind"] in ("Job", "Pod"):
-            yield ("JobComplete", "True") if running["kind"] == "Job" else ("PodPhase", "Succeeded")
+            complete = _at(running, '.status.conditions[?(@.type=="Complete")].status')
+            yield (
+                ("JobComplete", complete) if running["kind"] == "Job" else ("PodPhase", "Succeeded")
+            )
         else:
             for name in _WELL_KNOWN.get(running["kind"], ()):
                 yield name, running["status"].get(name[0].lower() + name[1:])

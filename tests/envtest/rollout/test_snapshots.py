@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from ocm_async.apis.addon import RETRY
-from ocm_async.kube.errors import ApiError, Refused
+from ocm_async.kube.errors import ApiError, Invalid
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.rollouts import CMA, config
 from ocm_async.sandbox.waiting import eventually
@@ -99,7 +99,8 @@ async def test_hooks_run_after_the_template_and_the_cma_are_deleted_together(man
 
 
 async def test_a_hook_that_has_failed_runs_again_from_the_mended_template(managed):
-    hub, ref = (await managed.on_v1(spec("1", hook(name="broken")))).hub, "c1/addon-logs-pre-delete"
+    broken = hook(name="broken") | {"spec": {"image": "cleanup:crash"}}
+    hub, ref = (await managed.on_v1(spec("1", broken))).hub, "c1/addon-logs-pre-delete"
     await hub.annotate(CMA, "logs", {"ocm-async.io/paused": "true"})
     await hub.patch(TEMPLATE, "v1", {"spec": spec("1", hook(name="mended"))})
     await managed.operator.idle()
@@ -108,7 +109,7 @@ async def test_a_hook_that_has_failed_runs_again_from_the_mended_template(manage
     await hub.delete(MCA, "c1/logs")
     work = await hub.until(WORK, ref)
     assert "broken" in str(work)
-    await report(hub, work, failing=["Job"])
+    await report(hub, work)
     await until_events(hub, "PreDeleteHookFailed")
     await hub.delete(WORK, ref)
 
@@ -141,7 +142,7 @@ async def test_a_cluster_gets_no_snapshot_of_another_clusters_own_config(managed
 async def test_a_snapshot_that_is_refused_freezes_the_rollout_and_tells_no_secret(
     managed, logs, monkeypatch
 ):
-    monkeypatch.setattr(Refused, "retry_after", 0.05)
+    monkeypatch.setattr(Invalid, "retry_after", 0.05)
     hub = (await managed.on_v1()).hub
 
     async def refuse(request, seen):

@@ -46,7 +46,6 @@ class Overlay(Generic[R]):
         self._pending: dict[Key, _Pending[R]] = {}
         self._writes: dict[Key, list[Write]] = {}
         self.additions: dict[Key, dict[str, Any]] = {}  # what the server added to our writes
-        self.news = 0  # counts the changes that are not the echo of a write of ours
 
     def watched(self, key: Key) -> R | Unreadable | None:
         """The object as the watch last gave it, without our writes."""
@@ -60,11 +59,8 @@ class Overlay(Generic[R]):
 
     def observe(self, key: Key, entry: R | Unreadable | None, uid: str, version: str) -> None:
         """Take in a watch event. `entry` is None for a deletion."""
-        if key in self._writes:
-            for write in self._writes[key]:
-                write.versions_seen.add(version)
-        elif key not in self._pending:
-            self.news += 1
+        for write in self._writes.get(key, ()):
+            write.versions_seen.add(version)
         if entry is None:
             self.additions.pop(key, None)
         if pending := self._pending.get(key):
@@ -78,7 +74,6 @@ class Overlay(Generic[R]):
     def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> Withdrawn[R]:
         """Take in, in one step, what a list that began at `began` found to be different."""
         withdrawn: Withdrawn[R] = []
-        self.news += len(changed)
         for key, entry in changed.items():
             if entry is None:
                 self.additions.pop(key, None)

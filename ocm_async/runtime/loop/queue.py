@@ -11,10 +11,13 @@ from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 import anyio
+import structlog
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.backoff import jittered, next_delay
+from ocm_async.runtime.backoff import RateLimit, jittered, next_delay
 from ocm_async.runtime.rounds import Rounds
+
+log = structlog.get_logger()
 
 LONGEST_BACKOFF = 300.0
 
@@ -56,6 +59,7 @@ class Work:
     started: float
     retry_after: float | None = None
     conflict: bool = False
+    wrote: bool = False  # set by the worker
 
     def fail(self, retry_after: float = 0.0, conflict: bool = False) -> None:
         self.retry_after, self.conflict = retry_after, conflict
@@ -68,7 +72,7 @@ class WorkQueue:
     more. One that fails comes back with backoff, or sooner if it is added. At most `per_namespace`
     keys of one namespace run at once; keys of other namespaces pass those that must wait for that.
     With `express`, some workers take only live keys of a name that had nothing waiting, so that one
-    is free for them however long the backlog is.
+    is free for them however long the backlog is. Runs that write are subject to `limit`.
     """
 
     def __init__(
@@ -77,6 +81,7 @@ class WorkQueue:
         on_add: Callable[[], None] | None = None,
         per_namespace: float = math.inf,
         express: bool = False,
+        limit: RateLimit | None = None,
     ) -> None:
         self._clock: Clock = clock or asyncio.get_running_loop()
         self._on_add = on_add
@@ -91,6 +96,7 @@ class WorkQueue:
         self._timers: dict[Key, tuple[float, Timer]] = {}
         self._again_unless_failing: dict[Key, Priority] = {}
         self._backoff: dict[Key, tuple[int, int, float]] = {}  # failures, conflicts, the last delay
+        self._limit = limit
         self._per_namespace = per_namespace
         self._busy: dict[str, int] = {}  # running keys, by namespace
         self._parked: dict[str, list[_Entry]] = {}  # heaps of those whose namespace was full
@@ -104,6 +110,9 @@ class WorkQueue:
     def add(self, key: Key, priority: Priority = Priority.LIVE) -> None:
         if key in self._running:
             self._again[key] = min(priority, self._again.get(key, priority))
+            return
+        if self._limit and (delay := self._limit.delay(key, self._clock.time())):
+            self.add_after(key, delay, priority)
             return
         waiting = self._waiting.get(key)
         if waiting is None or priority < waiting.priority:
@@ -160,6 +169,10 @@ class WorkQueue:
         finally:
             del self._running[key]
             self._release(key.namespace)
+            if self._limit and work.wrote:
+                self._limit.spend(key, self._clock.time())
+                if self._limit.delay(key, self._clock.time()):
+                    log.warning("writing too often; slowing down", key=str(key))
             if work.retry_after is not None:
                 delay = next_delay(delay, at_least=work.retry_after, cap=LONGEST_BACKOFF)
                 failures, conflicts = failures + (not work.conflict), conflicts + work.conflict

@@ -33,7 +33,6 @@ class Retries:
         (self.planned.add if planned else self.planned.discard)(work.key)
         if context.due is not None:
             self._queue.add_after(work.key, max(0.0, context.due - clock.monotonic()))
-            context.converger.follows_a_timer()
         retried = []
         for step, found in context.errors().items():
             # A terminating namespace takes its objects with it, and a pause's end wakes the key.

@@ -128,7 +128,7 @@ class Runner:
             stack.callback(self._end_term)
             async with anyio.create_task_group() as tasks:
                 reconcile = partial(self.reconcile, term)
-                workers = Workers(controller, reconcile, metrics, settings.workers, tasks)
+                workers = Workers(controller, reconcile, metrics, settings, tasks)
                 stack.callback(workers.close)
                 queue = self.queue = workers.queue
                 stack.enter_context(self.routing(workers.own_writes.changed))

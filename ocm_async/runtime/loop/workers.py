@@ -8,6 +8,7 @@ from anyio.abc import TaskGroup
 
 from ocm_async import clock
 from ocm_async.apis.base.record import Key
+from ocm_async.runtime.backoff import RateLimit
 from ocm_async.runtime.context import Context, Enqueue
 from ocm_async.runtime.controller import Controller
 from ocm_async.runtime.intents import Result
@@ -16,6 +17,7 @@ from ocm_async.runtime.loop.own_writes import OwnWrites
 from ocm_async.runtime.loop.pauses import Pauses
 from ocm_async.runtime.loop.queue import Priority, Work, WorkQueue
 from ocm_async.runtime.loop.retries import Retries
+from ocm_async.runtime.settings import RunSettings
 
 Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, Context]]
 
@@ -25,6 +27,8 @@ _NAMESPACE_SHARE = 4
 _EXPRESS_SHARE = 8
 # What one reconcile enqueues past this many keys is a backlog, which live changes may pass.
 _FAN_OUT = 32
+# The rate limit on one key's reconciles that write. It slows a bug that keeps waking its own key.
+WRITE_BURST, WRITES_PER_SECOND = 100, 1.0
 
 
 class Workers:
@@ -33,14 +37,16 @@ class Workers:
         controller: Controller,
         reconcile: Reconcile,
         metrics: Mapping[str, ControllerMetrics],  # by the name of each step
-        count: int,
+        settings: RunSettings,
         tasks: TaskGroup,
     ) -> None:
+        count = settings.workers
         express = 0 if controller.worker_per_key else count // _EXPRESS_SHARE
         self.queue = queue = WorkQueue(
             on_add=self._count_add,
             per_namespace=max(1, count // _NAMESPACE_SHARE),
             express=express > 0,
+            limit=RateLimit(WRITE_BURST, WRITES_PER_SECOND) if settings.fight_threshold else None,
         )
         self.own_writes = OwnWrites(queue.add)
         self.pauses = Pauses(tasks, self._wake)
@@ -88,6 +94,7 @@ class Workers:
         self.own_writes.finished(key, context.outcomes if self._controller.single_pass else ())
         for name in context.steps:
             self._metrics[name].reconciled(work.waited, clock.monotonic() - started)
+        work.wrote = any(outcome.result is Result.APPLIED for outcome in context.outcomes)
         held = any(outcome.result is Result.PAUSED for outcome in context.outcomes)
         self.pauses.hold(key, context.converger.paused_by if held else ())
         self._retries.settle(work, context)

@@ -9,7 +9,7 @@ import structlog
 
 from ocm_async.apis.base.record import Object, R
 from ocm_async.kube.errors import AlreadyExists, Conflict, Failure
-from ocm_async.kube.transport import FIELD_MANAGER, Fence
+from ocm_async.kube.transport import Fence
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.intents import (
@@ -101,10 +101,6 @@ class Converger:
         about = primary if isinstance(primary, Object) else fallback
         if about and self._term.recorder and not self.paused:
             self._term.recorder.record(self.controller, about, reason, message, warning)
-
-    def follows_a_timer(self) -> None:
-        for target in self._applied:
-            self._term.fights.follows_a_timer(target)
 
     async def _resolve(self, cluster: Cluster, intent: Intent[R]) -> Outcome[R]:
         match intent:
@@ -228,7 +224,7 @@ class Converger:
             if change.action is Action.UPDATE or (ref.source.kind, ref.key) != (kind, key)
         ]
         attempt = fights.Attempt.of(self.controller, cluster, change, hash(tuple(uids)))
-        self._term.fights.check(attempt, self._term.news)
+        self._term.fights.check(attempt)
         return attempt
 
     def _count(self, attempt: fights.Attempt, stored: Object | None) -> None:
@@ -236,7 +232,7 @@ class Converger:
         if attempt.target in self._applied:
             self._term.fights.left_as(attempt, stored)
         else:
-            self._term.fights.applied(attempt, stored, self._term.news)
+            self._term.fights.applied(attempt, stored)
             self._applied.add(attempt.target)
 
     async def _failed(
@@ -244,13 +240,10 @@ class Converger:
     ) -> Outcome[R]:
         if isinstance(error, fights.WriteFight):
             target, kind = change.target, change.target.resource.kind
-            manager = FIELD_MANAGER if error.spinning else await _other_manager(cluster, target)
+            manager = await _other_manager(cluster, target)
             self._term.metrics.fights.labels(self.controller, kind, manager or "unknown").inc()
             rival = f"field manager {manager!r}" if manager else "another client"
-            loop = f"{rival} keeps undoing our change to {kind} {target.key}"
-            if error.spinning:
-                loop = f"we keep changing {kind} {target.key} although nothing else has changed"
-            error.args = (f"{loop}; backing off",)
+            error.args = (f"{rival} keeps undoing our change to {kind} {target.key}; backing off",)
         return Outcome(intent, Result.FAILED, None, change, error)
 
     def _report(self, outcome: Outcome[R], change: Change[R]) -> None:

@@ -15,6 +15,7 @@ from ocm_async.apis.meta import timestamp
 from ocm_async.kube.errors import AlreadyExists, Failure
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import FIELD_MANAGER, Fence
+from ocm_async.runtime.backoff import RateLimit
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.metrics import Metrics
 
@@ -39,7 +40,7 @@ class Recorder:
         self._metrics = metrics
         self._fence = fence
         self._series: OrderedDict[str, _Series] = OrderedDict()
-        self._next_turn: dict[tuple[str, str], float] = {}
+        self._limit = RateLimit(BURST, PER_SECOND)
         self._outbox: asyncio.Queue[Json] = asyncio.Queue()
 
     def record(
@@ -54,9 +55,10 @@ class Recorder:
         now = clock.monotonic()
         if now - series.sent_at < REPEAT_AFTER:
             return
-        if not self._take_turn((controller, reason), now):
+        if self._limit.delay((controller, reason), now):
             self._metrics.events_dropped.inc()
             return
+        self._limit.spend((controller, reason), now)
         series.sent_at = now
         resource = self._cluster.resource(type(about))
         self._outbox.put_nowait(
@@ -103,11 +105,3 @@ class Recorder:
             patch = {key: event[key] for key in ("count", "lastTimestamp")}
             path = EVENTS.path(namespace, event["metadata"]["name"])
             await client.patch(path, patch, fence=self._fence)
-
-    def _take_turn(self, bucket: tuple[str, str], now: float) -> bool:
-        full = now - BURST / PER_SECOND
-        turn = max(self._next_turn.get(bucket, full), full) + 1 / PER_SECOND
-        if turn > now:
-            return False
-        self._next_turn[bucket] = turn
-        return True

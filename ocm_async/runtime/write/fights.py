@@ -4,8 +4,7 @@ How often an object is written proves nothing: a rollout rewrites a status many 
 A write is part of a loop if, after our last write to that object,
 
 - it is the same change again, or
-- another writer has changed the very fields that we now change, or
-- it comes at once, and nothing at all has happened that could be its reason.
+- another writer has changed the very fields that we now change.
 
 Any other write ends the count. So does a new incarnation of the objects that its key is about.
 """
@@ -28,16 +27,13 @@ T = TypeVar("T")
 
 WINDOW = 30.0  # seconds; repeats that are further apart than this are not a fight
 LONGEST_HOLD = 300.0
-AT_ONCE = 1.0  # seconds
-SPIN_FACTOR = 4  # times the threshold, since a reconcile may need several steps
 
 _TIMES = re.compile(rb'Time":"[^"]*"')
 
 
 class WriteFight(Failure):
-    def __init__(self, retry_after: float, spinning: bool) -> None:
+    def __init__(self, retry_after: float) -> None:
         self.retry_after = retry_after
-        self.spinning = spinning  # no other writer is involved
 
 
 class Attempt(NamedTuple):
@@ -66,12 +62,7 @@ class _Streak:
     at: float = 0.0
     repeats: int = 1
     varied: bool = False  # the repeats differ in content, as new certificates do
-    news: int = -1
-    progress: int = -1
-    since_news: int = 0  # writes
-    spins: int = 0
     hold: float = 0.0  # seconds
-    spinning: bool = False  # the cause of the hold
 
 
 class _Recent(Generic[T]):
@@ -89,10 +80,7 @@ class _Recent(Generic[T]):
 
 
 class Fights:
-    """Call `check` before each write, and `applied` after it. A threshold of 0 holds nothing.
-
-    `news` counts the changes that others have made to anything that we watch.
-    """
+    """Call `check` before each write, and `applied` after it. A threshold of 0 holds nothing."""
 
     def __init__(self, threshold: int, now: Callable[[], float] = clock.monotonic) -> None:
         self._threshold = threshold
@@ -101,24 +89,20 @@ class Fights:
         self._held: dict[int, _Streak] = {}
         # How our last write, by any controller, left an object that has a streak.
         self._stored: _Recent[tuple[Object | None]] = _Recent()
-        self._progress = 0  # counts our writes that are not themselves under suspicion
         self._rotated_at = now()
 
-    def check(self, attempt: Attempt, news: Callable[[], int]) -> None:
+    def check(self, attempt: Attempt) -> None:
         """Raises `WriteFight` if the change must wait. One for a new reason never does."""
         streak = self._held.get(attempt.target)
         if streak is None or streak.incarnation != attempt.incarnation:
             return
-        if streak.spinning:
-            same_loop = streak.news == news()
-        else:
-            same_loop = attempt.signature == streak.signature or (
-                streak.varied and self._was_undone(attempt)
-            )
+        same_loop = attempt.signature == streak.signature or (
+            streak.varied and self._was_undone(attempt)
+        )
         if same_loop and (wait := streak.at + streak.hold - self._clock()) > 0:
-            raise WriteFight(wait, streak.spinning)
+            raise WriteFight(wait)
 
-    def applied(self, attempt: Attempt, stored: Object | None, news: Callable[[], int]) -> None:
+    def applied(self, attempt: Attempt, stored: Object | None) -> None:
         if not self._threshold:
             return
         now = self._clock()
@@ -126,7 +110,6 @@ class Fights:
         last = self._held.pop(attempt.target, None) or self._writes.get(attempt.target)
         if last is None:
             self._writes.newer[attempt.target] = attempt.signature
-            self._progress += 1
         else:
             streak = (
                 _Streak(last, attempt.incarnation, attempt.object)
@@ -135,7 +118,6 @@ class Fights:
             )
             self._writes.newer[attempt.target] = streak
             self._count_repeat(streak, attempt)
-            self._count_spin(streak, news(), now)
             self._hold_if_due(streak, attempt.target, now)
             self._stored.newer[attempt.object] = (stored,)
         self.left_as(attempt, stored)
@@ -144,11 +126,6 @@ class Fights:
         """Take note of a write without counting it."""
         if self._stored.get(attempt.object):
             self._stored.newer[attempt.object] = (stored,)
-
-    def follows_a_timer(self, target: int) -> None:
-        """Time is a reason too, though no watch tells of it."""
-        if isinstance(streak := self._writes.get(target), _Streak):
-            streak.spins = 0
 
     def _count_repeat(self, streak: _Streak, attempt: Attempt) -> None:
         if attempt.signature == streak.signature:
@@ -161,18 +138,9 @@ class Fights:
             streak.repeats, streak.varied = 1, False
         streak.signature, streak.incarnation = attempt.signature, attempt.incarnation
 
-    def _count_spin(self, streak: _Streak, news: int, now: float) -> None:
-        quiet = news == streak.news and now - streak.at < streak.hold * 1.5 + AT_ONCE
-        streak.since_news = streak.since_news + 1 if quiet else 0
-        streak.spins = streak.spins + 1 if quiet and self._progress == streak.progress else 0
-        # Our first few writes to one object may be the reason for many to another that sums up.
-        self._progress += streak.since_news < self._threshold
-        streak.news, streak.progress = news, self._progress
-
     def _hold_if_due(self, streak: _Streak, target: int, now: float) -> None:
-        fighting = streak.repeats >= max(2, self._threshold)
-        streak.at, streak.spinning = now, not fighting
-        if fighting or streak.spins >= SPIN_FACTOR * self._threshold:
+        streak.at = now
+        if streak.repeats >= max(2, self._threshold):
             streak.hold = min(max(WINDOW, streak.hold * 2), LONGEST_HOLD)
             self._held[target] = streak
         else:

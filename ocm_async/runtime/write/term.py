@@ -33,11 +33,6 @@ class Term:
     # In a plan, each change is laid into the caches, where other controllers see it.
     assumes_changes: bool = False
 
-    def news(self) -> int:
-        """Differs from its last value if someone else has changed anything that we watch."""
-        clusters = {self.cluster, *self.metrics.caches.clusters}
-        return sum(each.overlay.news for cluster in clusters for each in cluster.informers())
-
     @asynccontextmanager
     async def connect(
         self, connection: Connection, limits: Limits | None = None

@@ -2,6 +2,7 @@
 
 import base64
 import ssl
+import time
 from dataclasses import replace
 
 import orjson
@@ -13,6 +14,7 @@ from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import ConfigMap, to_base64
 from ocm_async.kube.errors import Forbidden
 from ocm_async.runtime import Edit, Present
+from ocm_async.runtime.loop.workers import WRITE_BURST, WRITES_PER_SECOND
 from ocm_async.sandbox.processes import free_port
 from ocm_async.sandbox.waiting import eventually
 from tests.envtest.harness.copier import (
@@ -128,7 +130,7 @@ async def test_many_quick_changes_for_new_reasons_are_no_fight(hub, lab):
     assert operator.metric("ocm_async_write_fights_total") == 0
 
 
-async def test_a_controller_that_never_settles_is_held(hub, lab, logs):
+async def test_a_controller_that_never_settles_is_slowed_down(hub, lab, logs):
     async def count_up(ctx):
         copy = ctx.cached(COPIES).get(Key("default", "a-copy"))
         data = {"v": str(int(copy.data["v"]) + 1)}
@@ -136,11 +138,13 @@ async def test_a_controller_that_never_settles_is_held(hub, lab, logs):
 
     await hub.create("ConfigMap", COPY, labels={"role": "copy"}, data={"v": "0"})
 
-    operator = await lab.start(hub, controllers=[copier(reconcile=count_up)])
+    started = time.monotonic()
+    operator = await lab.start(hub, controllers=[copier(reconcile=count_up)], wait=False)
 
-    assert 20 <= len(operator.proxy.writes()) <= 25
-    assert operator.metric("ocm_async_write_fights_total", manager="ocm-async") >= 1
-    assert any("although nothing else has changed" in it.get("error", "") for it in logs)
+    await eventually(lambda: len(operator.proxy.writes()) >= WRITE_BURST + 3)
+    allowed = WRITE_BURST + (time.monotonic() - started) * WRITES_PER_SECOND
+    assert len(operator.proxy.writes()) <= allowed
+    await eventually(lambda: any("writing too often" in it["event"] for it in logs))
 
 
 async def test_a_namespace_that_is_made_again_and_again_gets_its_copy_each_time(hub, lab):

@@ -7,7 +7,6 @@ from ocm_async.apis.meta import Condition, with_condition
 from ocm_async.runtime.intents import Action, Change, change_from
 from ocm_async.runtime.write.fights import (
     LONGEST_HOLD,
-    SPIN_FACTOR,
     WINDOW,
     Attempt,
     Fights,
@@ -23,12 +22,11 @@ class World:
     """Add-ons whose conditions are written by us, through `Fights`, and by others."""
 
     def __init__(self, gap=0.1, threshold=THRESHOLD):
-        self.now, self.news, self.version, self.incarnation, self.gap = 0.0, 0, 0, 0, gap
+        self.now, self.version, self.incarnation, self.gap = 0.0, 0, 0, gap
         self.objects = {}
         self.fights = Fights(threshold, lambda: self.now)
 
     def theirs(self, message, condition="Ours"):
-        self.news += 1
         self.objects["a"] = self._with(condition, message, "a")
 
     def ours(self, message, name="a", controller="c"):
@@ -36,13 +34,13 @@ class World:
         self.now += self.gap
         before, after = self.objects.get(name), self._with("Ours", message, name)
         change = Change(Action.UPDATE if before else Action.CREATE, before, after, after)
-        self.last = Attempt.of(controller, None, change, self.incarnation)
+        attempt = Attempt.of(controller, None, change, self.incarnation)
         try:
-            self.fights.check(self.last, lambda: self.news)
+            self.fights.check(attempt)
         except WriteFight as fight:
             return round(fight.retry_after + self.gap)
         self.objects[name] = after
-        self.fights.applied(self.last, after, lambda: self.news)
+        self.fights.applied(attempt, after)
         return 0
 
     def _with(self, condition, message, name):
@@ -70,7 +68,7 @@ def test_creating_what_another_deletes_is_a_fight_unless_its_subject_is_new():
 
     def remake(number):
         world.objects.clear()
-        world.incarnation, world.news = number + 1, world.news + 1
+        world.incarnation = number + 1
 
     assert world.writes(remake) == 100
 
@@ -84,14 +82,8 @@ def test_slow_repeats_are_no_fight_and_detection_can_be_turned_off(options):
 @pytest.mark.parametrize("message", [lambda n: n, lambda n: n % 2], ids=["counts", "flaps"])
 @pytest.mark.parametrize(
     "reason",
-    [
-        lambda world, n: setattr(world, "news", n),
-        lambda world, n: world.theirs(n, condition="Theirs"),
-        lambda world, n: world.ours("step", name=f"other-{n}"),
-        lambda world, n: world.ours(f"step {n}", name=f"other-{n // 3}"),
-        lambda world, n: n and world.fights.follows_a_timer(world.last.target),
-    ],
-    ids=["another object", "another condition", "our first writes", "our next writes", "a timer"],
+    [lambda world, n: None, lambda world, n: world.theirs(n, condition="Theirs")],
+    ids=["another object", "another condition"],
 )
 def test_a_status_that_is_rewritten_for_new_reasons_is_no_fight(reason, message):
     world = World()
@@ -102,19 +94,9 @@ def test_two_of_our_controllers_may_take_turns_on_one_condition():
     world = World()
 
     def other_controller(number):
-        world.news += 1
         assert not world.ours(f"begun {number}", controller="other")
 
     assert world.writes(other_controller) == 100
-
-
-@pytest.mark.parametrize("objects", ["a", "ab"])
-def test_a_loop_of_ours_alone_is_held_until_there_is_news(objects):
-    world = World()
-    written = sum(not world.ours(n, name) for n in range(100) for name in objects)
-    assert written <= (SPIN_FACTOR + 2) * THRESHOLD * len(objects)
-    world.news += 1
-    assert not world.ours("for a reason")
 
 
 def test_a_hold_covers_that_change_to_that_object_alone():

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ocm_async.apis.base.record import Key
+from ocm_async.runtime.backoff import RateLimit
 from ocm_async.runtime.loop.queue import LONGEST_BACKOFF, Priority, WorkQueue
 
 A, B, C = KEYS = [Key(cluster, "addon") for cluster in "abc"]
@@ -199,6 +200,31 @@ async def test_another_keys_wish_does_not_cut_a_backoff_short(clock):
     for key in (A, B):
         queue.add_unless_failing(key, 0, Priority.LIVE)
     assert await drain(queue) == [B]
+
+
+@pytest.mark.parametrize(("wrote", "expected"), [(True, 3 + 4), (False, 100)])
+async def test_a_key_that_keeps_writing_is_slowed_and_delays_no_other(clock, wrote, expected):
+    queue, runs = WorkQueue(clock, limit=RateLimit(burst=3, per_second=0.5)), 0
+    queue.add(A)
+    for _ in range(100):
+        if len(queue):
+            async with queue.next() as work:
+                work.wrote, runs = wrote, runs + 1
+                queue.add(A)
+        clock.advance(0.1)
+    assert runs == expected
+
+    queue.add(B)
+    assert B in await drain(queue)
+    clock.advance(2)
+    assert await drain(queue) == [A] * wrote
+
+
+def test_a_rate_limit_forgets_the_buckets_that_are_full_again():
+    limit = RateLimit(burst=3, per_second=1)
+    for now in range(100):
+        limit.spend(now, now)
+    assert len(limit._full_at) <= 2
 
 
 async def test_a_full_namespace_is_passed_and_then_served_in_order(clock):

@@ -24,6 +24,8 @@ FIELD_MANAGER = "ocm-async"  # the server takes it from the User-Agent
 JSON = "application/json"
 _MIB = 1024 * 1024
 _ATTEMPTS_WHEN_THROTTLED = 4
+# One namespace may use 1/4 of the connections. The workers' limit is for each controller, and
+# seven controllers with --workers=40 would otherwise fill them all with writes that hang.
 _NAMESPACE_SHARE = 4
 _NO_TIMEOUT = aiohttp.ClientTimeout()  # ours also covers the wait for capacity
 

@@ -22,7 +22,6 @@ from ocm_async.kube.errors import (
 )
 from ocm_async.kube.transport import impersonating
 from ocm_async.runtime.background import Background
-from ocm_async.runtime.backoff import jittered, next_delay
 from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
@@ -94,10 +93,8 @@ __all__ = [
     "as_rules",
     "changes_in",
     "impersonating",
-    "jittered",
     "may",
     "merged",
-    "next_delay",
     "no_keys",
     "paced",
     "report_failure",

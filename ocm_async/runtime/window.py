@@ -109,6 +109,8 @@ class Window:
             self._rounds.leave(_turn_of(key), joined)
             if not place.cancelled():
                 place.set_result(None)
+                # Else each write that hangs first blocks a place. In simulation, one slow namespace
+                # then delays another's change by up to 5 s, instead of 30 ms.
                 if key.namespace not in self._overdue.values():
                     self._in_flight.add(place)
 

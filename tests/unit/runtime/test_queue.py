@@ -271,6 +271,21 @@ async def test_endless_newcomers_do_not_starve_an_addon(clock):
     assert [key for key in served if key.namespace] == KEYS
 
 
+async def test_an_express_worker_stays_free_for_an_addon_with_no_backlog(clock):
+    queue = WorkQueue(clock, express=True)
+    for key in KEYS:
+        queue.add(key, Priority.BACKLOG)
+    waiting = asyncio.create_task((taken := queue.next(express=True)).__aenter__())
+    for _ in range(10):  # turns of the event loop
+        await asyncio.sleep(0)
+    assert not waiting.done()
+
+    queue.add(other := Key("a", "staged"))
+
+    assert (await waiting).key == other
+    await taken.__aexit__(None, None, None)
+
+
 async def test_express_workers_cost_a_full_namespace_none_of_its_share(clock):
     queue, running, rounds = WorkQueue(clock, per_namespace=2, express=True), [], []
 

@@ -13,7 +13,7 @@ from ocm_async import clock
 from ocm_async.kube import wire
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.errors import TooLarge, Unavailable
-from ocm_async.kube.pool import Lane
+from ocm_async.kube.pool import Traffic
 from ocm_async.kube.resource import Json, Resource, Selection
 from ocm_async.kube.transport import JSON, Fence, Limits, Observer, Request, Transport
 from ocm_async.kube.watch import OnEvent, read_events
@@ -28,11 +28,15 @@ ANY_VERSION = "0"  # asks for whatever the server's own cache holds
 
 
 class Sample(NamedTuple):
+    """The server's etcd revision, and one object's resourceVersion at that revision."""
+
     revision: str  # of the whole store
     version: str | None  # of the one object, or None if it is absent
 
 
 class Page(NamedTuple):
+    """One page of a list."""
+
     items: list[Json]
     version: str
     continue_token: str
@@ -61,8 +65,8 @@ class Client:
         reply = await self._transport.send(Request("GET", path, accept="*/*"), self._transport.read)
         return reply.decode()
 
-    async def get(self, path: str, *, lane: Lane = Lane.REQUESTS) -> Json:
-        return await self._json(Request("GET", path, lane=lane))
+    async def get(self, path: str, *, traffic: Traffic = Traffic.REQUESTS) -> Json:
+        return await self._json(Request("GET", path, traffic=traffic))
 
     async def post(
         self,
@@ -70,21 +74,26 @@ class Client:
         body: Json,
         *,
         dry_run: bool = False,
-        lane: Lane = Lane.REQUESTS,
+        traffic: Traffic = Traffic.REQUESTS,
         fence: Fence | None = None,
     ) -> Json:
         parameters = {"dryRun": "All"} if dry_run else None
-        request = Request("POST", path, parameters, wire.dump(body), lane=lane, fence=fence)
+        request = Request("POST", path, parameters, wire.dump(body), traffic=traffic, fence=fence)
         return await self._json(request)
 
     async def put(
-        self, path: str, body: Json, *, lane: Lane = Lane.REQUESTS, fence: Fence | None = None
+        self,
+        path: str,
+        body: Json,
+        *,
+        traffic: Traffic = Traffic.REQUESTS,
+        fence: Fence | None = None,
     ) -> Json:
-        request = Request("PUT", path, body=wire.dump(body), lane=lane, fence=fence)
+        request = Request("PUT", path, body=wire.dump(body), traffic=traffic, fence=fence)
         return await self._json(request)
 
     async def try_out(self, method: str, path: str, body: Json) -> Json:
-        """Have it defaulted and validated, and not stored. A misspelt field is refused."""
+        """Send a server-side dry run with strict validation, so a misspelt field is refused."""
         parameters = {"dryRun": "All", "fieldValidation": "Strict"}
         return await self._json(Request(method, path, parameters, wire.dump(body)))
 
@@ -203,7 +212,7 @@ class Client:
             resource.collection(selection.namespace),
             parameters,
             accept=_METADATA if selection.metadata_only else JSON,
-            lane=Lane.WATCHES,
+            traffic=Traffic.WATCHES,
             timeout=seconds + self.limits.watch_grace,
         )
         await self._transport.send(request, consume)

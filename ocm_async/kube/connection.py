@@ -17,11 +17,13 @@ Material = bytes | Path | None
 
 
 class UnsupportedProxy(ConfigError):
-    """The kubeconfig is sound, and may well work for a Go client."""
+    """The kubeconfig is valid, but names a kind of proxy that only a Go client supports."""
 
 
 @dataclass(frozen=True)
 class ExecPlugin:
+    """A kubeconfig's `exec` section: a program that prints credentials."""
+
     command: str
     arguments: tuple[str, ...] = field(repr=False)
     environment: tuple[tuple[str, str], ...] = field(repr=False)
@@ -33,6 +35,8 @@ class ExecPlugin:
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:
+    """An API server's address and credentials, like client-go's `rest.Config`."""
+
     server: str
     server_as_written: str = field(default="", compare=False)  # upstream's messages quote this
     authority: Material = field(default=None, repr=False)

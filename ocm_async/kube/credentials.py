@@ -21,6 +21,8 @@ _RENEW_AT = 0.8  # of the lifetime of a plugin's credential
 
 @dataclass(frozen=True, repr=False)
 class Tls:
+    """A CA bundle, a client certificate and its key, as PEM."""
+
     authority: bytes | None
     certificate: bytes | None
     key: bytes | None
@@ -28,11 +30,15 @@ class Tls:
 
 @dataclass(frozen=True)
 class Identity:
+    """The token and TLS material that a request is sent with."""
+
     token: str | None = field(repr=False)
     tls: Tls
 
 
 class Credentials:
+    """Loads a connection's `Identity`, and reloads it when it is stale or rejected."""
+
     def __init__(self, connection: Connection, plugin_timeout: float) -> None:
         self._connection = connection
         self._plugin_timeout = plugin_timeout
@@ -44,7 +50,7 @@ class Credentials:
         self._issued_stale_at = -math.inf
 
     async def current(self, renew: bool = True) -> Identity:
-        """While one caller renews, the rest carry on, as does one that cannot wait to `renew`."""
+        """Return the identity. While one caller renews it, the others use the old one."""
         identity = self._identity
         due = renew and clock.monotonic() >= self._stale_at and not self._lock.locked()
         if identity is not None and not due:

@@ -26,6 +26,8 @@ class ConfigError(Failure):
 
 
 class BadName(Failure):
+    """An object's name or namespace cannot be put in a URL path."""
+
     retry_after = 30.0
 
 
@@ -36,10 +38,12 @@ class Unavailable(Failure):
 
 
 class TooLarge(Unavailable):
-    """A reply was given up at the size that we would read."""
+    """A reply was larger than we are willing to read."""
 
 
 class ApiError(Failure):
+    """The server answered with an error status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -51,7 +55,7 @@ class ApiError(Failure):
         return self.message
 
     def conceal(self, secrets: Iterable[str]) -> None:
-        """Servers and webhooks quote the values that they refuse, with or without escapes."""
+        """Hide secrets in the message, since servers and webhooks quote the values they refuse."""
         forms = {form for it in secrets for form in (it, orjson.dumps(it).decode()[1:-1])}
         for secret in sorted(forms, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
@@ -60,7 +64,7 @@ class ApiError(Failure):
 
 
 class Refused(ApiError):
-    """The same request will fail again until something else changes."""
+    """The server refused a request, and will again until something else changes."""
 
     retry_after = 1.0
 
@@ -74,7 +78,7 @@ class Forbidden(Refused):
 
 
 class QuotaFull(Forbidden):
-    """A ResourceQuota has room for not one more such object, but is not overdrawn."""
+    """A ResourceQuota is exactly at its limit, so deleting one object makes room for one."""
 
 
 class NamespaceTerminating(Refused):
@@ -123,7 +127,7 @@ _BY_STATUS: dict[int, type[ApiError]] = {
 _BY_CAUSE: dict[str, type[ApiError]] = {
     "AlreadyExists": AlreadyExists,
     "NamespaceTerminating": NamespaceTerminating,
-    # The server is behind our version. Only a new list mends that.
+    # The server is behind our version. Only a new list fixes that.
     "ResourceVersionTooLarge": Expired,
 }
 

@@ -1,4 +1,4 @@
-"""HTTP sessions from kubernetes_asyncio, one for each lane, rebuilt when certificates change."""
+"""Connection pools from kubernetes_asyncio, which are rebuilt when certificates change."""
 
 import asyncio
 import logging
@@ -18,8 +18,8 @@ from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.library import Configuration, RESTClientObject
 
 
-class Lane(Enum):
-    """Each has connections of its own, so that stalled writes cannot starve the others."""
+class Traffic(Enum):
+    """A class of requests. Each has its own pool, so stalled writes cannot starve the others."""
 
     REQUESTS = "requests"
     WATCHES = "watches"
@@ -27,25 +27,27 @@ class Lane(Enum):
 
 
 class Pool:
+    """The HTTP sessions to one API server, one for each class of `Traffic`."""
+
     def __init__(self, connection: Connection, longest_request: float) -> None:
         self._connection = connection
         self._longest_request = longest_request
         self._opening = anyio.Lock()
         self._tls: Tls | None = None
-        self._clients: dict[Lane, RESTClientObject] = {}
+        self._clients: dict[Traffic, RESTClientObject] = {}
         self._retired: list[tuple[float, RESTClientObject]] = []
 
-    async def session(self, lane: Lane, tls: Tls) -> aiohttp.ClientSession:
+    async def session(self, traffic: Traffic, tls: Tls) -> aiohttp.ClientSession:
         while self._retired and self._retired[0][0] < clock.monotonic():
             await self._retired.pop(0)[1].close()
-        if tls is not self._tls or lane not in self._clients:
+        if tls is not self._tls or traffic not in self._clients:
             async with self._opening:
-                await self._prepare(lane, tls)
-        session: aiohttp.ClientSession = self._clients[lane].pool_manager
+                await self._prepare(traffic, tls)
+        session: aiohttp.ClientSession = self._clients[traffic].pool_manager
         return session
 
-    async def _prepare(self, lane: Lane, tls: Tls) -> None:
-        if tls != self._tls or lane not in self._clients:
+    async def _prepare(self, traffic: Traffic, tls: Tls) -> None:
+        if tls != self._tls or traffic not in self._clients:
             loop = asyncio.get_running_loop()
             client = await anyio.to_thread.run_sync(_open_for, loop, self._connection, tls)
             if tls != self._tls:
@@ -53,7 +55,7 @@ class Pool:
                 idle_at = clock.monotonic() + self._longest_request
                 self._retired += [(idle_at, each) for each in self._clients.values()]
                 self._clients = {}
-            self._clients[lane] = client
+            self._clients[traffic] = client
         self._tls = tls
 
     async def close(self) -> None:

@@ -12,6 +12,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Resource:
+    """A kind's API group, version and plural, which give its URL paths."""
+
     group: str
     version: str
     plural: str

@@ -21,7 +21,7 @@ async def allowed(client: Client, attributes: Json) -> bool:
         "spec": {"resourceAttributes": attributes},
     }
     status = (await client.post(REVIEWS.collection(), review)).get("status")
-    verdict = status.get("allowed") if isinstance(status, dict) else None
-    if not isinstance(verdict, bool):
+    answer = status.get("allowed") if isinstance(status, dict) else None
+    if not isinstance(answer, bool):
         raise Unavailable(f"the reply from {client.server} is not an access review")
-    return verdict
+    return answer

@@ -16,7 +16,7 @@ from ocm_async import __version__, clock
 from ocm_async.kube import errors
 from ocm_async.kube.connection import Connection
 from ocm_async.kube.credentials import Credentials, Identity
-from ocm_async.kube.pool import Lane, Pool
+from ocm_async.kube.pool import Pool, Traffic
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ _acting_as: ContextVar[str] = ContextVar("acting_as", default="")
 
 @contextlib.contextmanager
 def impersonating(user: str) -> Iterator[None]:
-    """The requests that this task sends within the block have that user's rights, and not ours."""
+    """The requests that this task sends within the block are made as that user."""
     token = _acting_as.set(user)
     try:
         yield
@@ -50,6 +50,8 @@ def impersonating(user: str) -> Iterator[None]:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """The timeouts, rates and sizes that bound one client."""
+
     request_timeout: float = 30.0
     watch_timeout: float = 60.0  # the server is asked to end a watch within this time
     watch_grace: float = 10.0  # and we give up on it this much later
@@ -65,19 +67,21 @@ class Limits:
 
 @dataclass(slots=True)
 class Request:
+    """One HTTP request to an API server."""
+
     method: str
     path: str
     parameters: Mapping[str, str] | None = None
     body: bytes | None = None
     content_type: str = JSON
     accept: str = JSON
-    lane: Lane = Lane.REQUESTS
+    traffic: Traffic = Traffic.REQUESTS
     fence: Fence | None = None
     timeout: float | None = None
 
 
 class Transport:
-    """One namespace may hold only a part of the connections, so that it cannot stall the rest."""
+    """Sends requests to one API server, within its `Limits`."""
 
     def __init__(self, connection: Connection, limits: Limits, observe: Observer | None) -> None:
         self._connection = connection
@@ -88,7 +92,7 @@ class Transport:
         self._pool = Pool(connection, longest)
         self._capacity = asyncio.Semaphore(limits.connections)
         self._per_namespace = WeakValueDictionary[str, asyncio.Semaphore]()
-        self._next_turn = 0.0
+        self._next_request_at = 0.0
         self._server = str(URL(connection.server)).rstrip("/")
         self._headers = [
             ("User-Agent", f"{FIELD_MANAGER}/{__version__}"),
@@ -101,12 +105,12 @@ class Transport:
     async def send(
         self, request: Request, consume: Callable[[aiohttp.ClientResponse], Awaitable[T]]
     ) -> T:
-        """A request is repeated only after 401 and 429, which promise that nothing was done.
+        """Send a request. It is repeated only after 401 and 429, which mean that nothing was done.
 
         The same codes inside a stream are the caller's: only it knows how far the stream got.
         """
         # The Lease has too short a deadline to wait for a slow plugin.
-        identity = await self._credentials.current(renew=request.lane is not Lane.LEASE)
+        identity = await self._credentials.current(renew=request.traffic is not Traffic.LEASE)
         reloaded, throttled = False, 0
         while True:
             match await self._attempt(request, identity, consume):
@@ -142,15 +146,15 @@ class Transport:
         consume: Callable[[aiohttp.ClientResponse], Awaitable[T]],
     ) -> T | errors.ApiError:
         """Returns a refusal that came as the HTTP status, and raises any other failure."""
-        shared = request.lane is Lane.REQUESTS
+        shared = request.traffic is Traffic.REQUESTS
         if shared and self._limits.qps:
-            await self._wait_for_turn()
+            await self._throttle()
         seconds = request.timeout or self._limits.request_timeout
         capacity = self._capacity if shared else contextlib.nullcontext()
         namespace = request.path.partition("/namespaces/")[2].partition("/")[0] if shared else ""
         quota = asyncio.Semaphore(max(1, self._limits.connections // _NAMESPACE_SHARE))
         share = self._per_namespace.setdefault(namespace, quota) if namespace else quota
-        session = await self._pool.session(request.lane, identity.tls)
+        session = await self._pool.session(request.traffic, identity.tls)
         code = "<error>"
         try:
             # Every request pays for its deadline, and this one costs less than anyio's.
@@ -197,12 +201,12 @@ class Transport:
             timeout=_NO_TIMEOUT,
         )
 
-    async def _wait_for_turn(self) -> None:
+    async def _throttle(self) -> None:
         now = clock.monotonic()
-        # Unused turns may be spent at once, as client-go's burst allows.
+        # Unused tokens may be spent at once, as client-go's burst allows.
         saved = self._limits.burst / self._limits.qps or 2
-        self._next_turn = max(self._next_turn, now - saved) + 1 / self._limits.qps
-        await clock.sleep(max(0.0, self._next_turn - now))
+        self._next_request_at = max(self._next_request_at, now - saved) + 1 / self._limits.qps
+        await clock.sleep(max(0.0, self._next_request_at - now))
 
 
 def _cause(error: Exception) -> str:

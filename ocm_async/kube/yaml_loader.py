@@ -9,11 +9,11 @@ TAG = "tag:yaml.org,2002:"
 
 
 class TooComplex(yaml.MarkedYAMLError):
-    """Its `problem` names the limit."""
+    """A document is nested too deeply or has too many nodes. `problem` names the limit."""
 
 
 class Loader(yaml.CSafeLoader):
-    """Where PyYAML and Kubernetes read a plain value differently, Kubernetes is followed."""
+    """A safe YAML loader that follows Kubernetes where PyYAML reads a plain value differently."""
 
     bool_values = yaml.CSafeLoader.bool_values | {"y": True, "n": False}
 

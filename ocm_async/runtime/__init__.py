@@ -1,12 +1,13 @@
-"""Everything that acts for a controller. A controller imports from here, and from nothing below.
+"""The controller runtime: informers, work queues, writes and leader election.
 
-A `Controller` names the `Source`s that it watches and has one reconcile function. The runtime fills
-a cache for each source, turns changes into keys, and calls the function with a `Context` for each
-key. The function reads the caches and states what should be true, as intents: `Present`, `Edit`,
-`Update` and `Absent`. The runtime makes that so, and retries what fails.
+A controller imports from here, and from no module below. A `Controller` names the `Source`s that it
+watches and has one reconcile function. The runtime fills a cache for each source, turns changes
+into keys, and calls the function with a `Context` for each key. The function reads the caches and
+states what should be true, as intents: `Present`, `Edit`, `Update` and `Absent`. The runtime makes
+the writes, and retries what fails.
 
-The folders are the runtime's own: `cache` reads, `loop` schedules, `write` writes, and
-`process` holds them together.
+The folders are private: `cache` reads, `loop` schedules, `write` writes, and `process` runs them.
+Throughout, a *term* is the time for which this replica holds the leader election Lease.
 """
 
 from ocm_async.kube.errors import (

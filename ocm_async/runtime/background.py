@@ -1,4 +1,4 @@
-"""What a controller's long-running task may do: reach other clusters and start watches."""
+"""A controller's long-running task, which can reach other clusters and start watches."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
@@ -19,7 +19,10 @@ S = TypeVar("S")
 
 
 class Background:
-    """Given to a task that starts with the term, and is cancelled at its end."""
+    """What the function in `Controller.background` is given.
+
+    Its task starts when this replica becomes the leader, and is cancelled when that ends.
+    """
 
     def __init__(self, term: Term, states: States, enqueue: Callable[[Key], None]) -> None:
         self.cluster = term.cluster
@@ -31,11 +34,11 @@ class Background:
         self._following: list[tuple[Watch[Any], Informer[Any]]] = []
 
     def started(self) -> None:
-        """Say that the first attempt to sync is over, well or badly. Only `plan` waits for it."""
+        """Report that the first attempt to sync has ended, even in failure. `plan` waits for it."""
         self.settled.set()
 
     def state(self, key: Key, kind: type[S]) -> S:
-        """What `Context.state` gives that key."""
+        """Return the same instance that `Context.state` gives that key."""
         return self._states.get(key, kind)
 
     def connect(self, connection: Connection) -> AbstractAsyncContextManager[Cluster]:

@@ -15,7 +15,7 @@ def next_delay(previous: float, *, at_least: float = 0.0, cap: float) -> float:
 
 
 def jittered(seconds: float) -> float:
-    """Never shorter, so that a server's Retry-After still holds."""
+    """Lengthen a delay by up to 20%. It never shortens one, so a Retry-After is respected."""
     return seconds * (1 + clock.uniform(0, _JITTER))
 
 

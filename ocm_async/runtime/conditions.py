@@ -27,32 +27,32 @@ def set_conditions(
 
 
 class FailureMessages(dict[str, str | None]):
-    """A key's state: our own message for each condition type that reports a failure."""
+    """A key's state: the last message that we set for each type of failure condition."""
 
 
 async def report_failure(
     ctx: Context, source: Source[C], existing: C, failure: Condition, *, at_start: bool = False
 ) -> None:
-    """Set a condition that upstream may set too, in other words, without a fight over the words.
+    """Set a failure condition, without a write fight over its message.
 
-    A stored condition that differs only in its message stays until our own message changes. At the
-    start of a term there is none to compare with, and it stays then too. `at_start` spends a write
-    on it instead, so that a cause that changed while we were down is told.
+    OCM's own controllers may set the same condition in other words. So a stored condition that
+    differs only in its message is kept until our own message changes. A new leader has no earlier
+    message to compare with, and keeps it too, unless `at_start` is set.
 
     Call `ctx.forget(FailureMessages)` when the failure ends.
     """
     ours, stored = ctx.state(FailureMessages), find_condition(existing.conditions, failure.type)
-    if stored is not None and _without_words(stored) == _without_words(failure):
+    if stored is not None and _without_message(stored) == _without_message(failure):
         if not at_start:
             ours.setdefault(failure.type, failure.message)
         if failure.type in ours and ours[failure.type] == failure.message:
             ctx.note(f"{failure.type} already gives the reason {failure.reason}")
             return
     outcome = await ctx.converge(set_conditions(source, existing, [failure]))
-    # A write that failed or was only planned leaves the change still to be told.
+    # After a failed or only planned write, the next reconcile must try again.
     if outcome.holds:
         ours[failure.type] = failure.message
 
 
-def _without_words(condition: Condition) -> Condition:
+def _without_message(condition: Condition) -> Condition:
     return replace(condition, message=None, last_transition_time=None)

@@ -1,4 +1,4 @@
-"""All that a reconcile can see and do."""
+"""The object that a reconcile function is given, for its reads, writes and requeues."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
@@ -38,7 +38,7 @@ _AT_A_TIME = 32  # the write window may admit fewer
 
 
 class _Warned(set[str]):
-    """A key's state: the warnings of its last reconcile, which the log has had."""
+    """A key's state: the warnings of its last reconcile, which have already been logged."""
 
 
 class _Debounced(dict[str, float]):
@@ -47,7 +47,7 @@ class _Debounced(dict[str, float]):
 
 @dataclass(slots=True)
 class StepReport:
-    """What one step of a reconcile had to say. Most controllers have only one step."""
+    """The notes, warnings and errors of one step of a reconcile. Most have only one step."""
 
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -55,7 +55,7 @@ class StepReport:
 
 
 class Context:
-    """One reconcile of one key.
+    """The reads, writes and state that are available to one reconcile of one key.
 
     Reads come from the caches, which show our own writes at once and others' a little later. Writes
     go through `converge`. The runtime reports and retries a failed outcome, whether or not the
@@ -112,7 +112,7 @@ class Context:
 
     @contextmanager
     def step(self, controller: str) -> Iterator[None]:
-        """Work under this name, in logs, metrics and plans. An error ends only this step."""
+        """Run a step under this name, in logs, metrics and plans. An error ends only this step."""
         outer, self.converger.controller = self.converger.controller, controller
         report = self.steps[controller]
         try:
@@ -126,13 +126,13 @@ class Context:
         return self._term.cluster.cached(source)
 
     async def read(self, kind: type[R], key: Key) -> R | None:
-        """Ask the server, as before a deletion that a lagging cache must not cause."""
+        """Read from the API server, as before a deletion that a stale cache must not cause."""
         if found := await self._term.cluster.read(kind, key):
             self.converger.live_versions.add(found.version)
         return found
 
     async def read_whole(self, source: Source[R], key: Key) -> R:
-        """A cached object with what its source trimmed. If the cache lags, that is a `Conflict`."""
+        """Read a cached object with what its source trimmed. A stale cache is a `Conflict`."""
         return await self._term.cluster.read_whole(source, key)
 
     async def read_all(self, source: Source[R]) -> Listing[R]:
@@ -141,22 +141,22 @@ class Context:
         return found
 
     def owner_reference(self, owner: Object) -> OwnerReference:
-        """It names an API version that this cluster serves, which garbage collection needs."""
+        """Refer to `owner` by an API version that is served, as garbage collection needs."""
         resource = self._term.cluster.resource(type(owner))
         return OwnerReference(
             api_version=resource.api_version, kind=resource.kind, name=owner.name, uid=owner.uid
         )
 
     async def converge(self, intent: Intent[R], *, on: Cluster | None = None) -> Outcome[R]:
-        """A failure comes back in the outcome. `Outcome.unwrap` raises it."""
+        """Make the intent true. A failure is returned in the outcome, and `unwrap` raises it."""
         return await self.converger.converge(on or self._term.cluster, intent)
 
     async def converge_in_order(self, intents: Iterable[Intent[Any]]) -> list[Outcome[Any]]:
-        """One after another, going on after a failure."""
+        """Converge the intents one after another, and go on after a failure."""
         return [await self.converge(intent) async for intent in paced(intents)]
 
     async def converge_together(self, intents: Sequence[Intent[R]]) -> list[Outcome[R]]:
-        """Several at a time, for intents on different objects. The outcomes keep their order."""
+        """Converge intents on different objects concurrently. The outcomes keep their order."""
         remaining, outcomes = enumerate(intents), dict[int, Outcome[R]]()
 
         async def drain() -> None:
@@ -170,11 +170,11 @@ class Context:
         return [outcomes[position] for position in range(len(intents))]
 
     def impersonating(self, user: str) -> AbstractContextManager[None]:
-        """Send requests as another user. A dry run does not, and so needs no right to."""
+        """Send requests as another user. A dry run does not, so it needs no RBAC rule for that."""
         return nullcontext() if self.dry_run else impersonating(user)
 
     async def perform(self, action: Callable[[], Awaitable[S]]) -> S | None:
-        """Do what has an effect but is no write, such as signing. A dry run returns None."""
+        """Run a side effect that is not a write, such as signing. A dry run returns None."""
         return None if self.dry_run else await action()
 
     def connect(
@@ -183,10 +183,10 @@ class Context:
         return self._term.connect(connection, limits)
 
     def state(self, kind: type[S]) -> S:
-        """This key's instance of `kind`, made on first use.
+        """Return this key's instance of `kind`, which is made on first use.
 
-        It lasts until the primary object goes or the term ends. So keep in it only what may be
-        lost: a successor must get by with the objects alone.
+        It lasts until the primary object is deleted or leadership is lost. So keep in it only what
+        can be worked out again from the objects.
         """
         return self._states.get(self.key, kind)
 
@@ -194,7 +194,7 @@ class Context:
         self._states.forget(self.key, kind)
 
     def state_of(self, key: Key, kind: type[S]) -> S | None:
-        """The state of another key of this controller, such as one that decides for many."""
+        """Return the state of another key of this controller, such as one that decides for many."""
         self.consulted.add(key)
         return self._states.find(key, kind)
 
@@ -224,12 +224,15 @@ class Context:
         return put_off
 
     def requeue_after(self, seconds: float) -> None:
-        """Come back within this time, even if the reconcile fails."""
+        """Reconcile this key again within this time, even if the reconcile fails."""
         due = clock.monotonic() + seconds
         self.due = due if self.due is None else min(self.due, due)
 
     def wait_for_watch(self, what: str) -> None:
-        """The server contradicts the cache. If the change is undone, our watch may never tell."""
+        """Requeue soon, because a live read contradicts the cache.
+
+        The watch alone is not enough: if the change is undone, it may never be delivered.
+        """
         self.note(f"{what} has just changed")
         self.requeue_after(_WATCH_LAG)
 
@@ -238,7 +241,7 @@ class Context:
         self.converger.event(reason, message, warning)
 
     def warn(self, reason: str, message: str, *, only_in_plan: bool = False) -> None:
-        """Tell of something that a person should mend, although nothing has failed.
+        """Report something that a person should fix, although nothing has failed.
 
         Call it on every reconcile for as long as it is true. It is a Warning Event on the primary
         object and a line in every `plan`, and is logged when it begins.

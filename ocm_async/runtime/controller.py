@@ -25,7 +25,7 @@ class Controller:
     """A reconcile function, and all that the runtime must know to run it.
 
     The runtime calls `reconcile` only while this replica leads and every watched source has synced.
-    It calls it for every key at the start of a term and at each resync, and whenever a watch leads
+    It calls it for every key on becoming the leader and at each resync, and whenever a watch leads
     to a key. Changes that come together cause one call, and a key never runs twice at once.
 
     If `reconcile` raises or one of its intents fails, the key is retried with backoff, unless the
@@ -41,7 +41,7 @@ class Controller:
     watches: Sequence[Watch[Any]] = ()
     # Indexes of large sources. They are built ahead, so that no first `lookup` stalls the loop.
     indexes: Sequence[tuple[Source[Any], Index[Any]]] = ()
-    # Rights beyond reading the watched sources, each made by `may`.
+    # RBAC permissions beyond reading the watched sources, each made by `may`.
     needs: Sequence[Sequence[Right]] = ()
     # For keys that stand for a cluster or an add-on. By default a key is just its primary object's.
     subject: Callable[[Key], Subject] | None = None
@@ -54,9 +54,9 @@ class Controller:
     worker_per_key: bool = False
     # A reconcile that succeeds leaves nothing for the next, so its own writes need not wake it.
     single_pass: bool = False
-    # It stays warm and ready, but does no work, while that manager is there.
+    # While that manager is running, this controller keeps its caches but reconciles nothing.
     stands_by_for: OtherManager | None = None
-    # It can work beside that manager, with a warning.
+    # This controller can run beside that manager, and logs a warning if it does.
     warns_of: OtherManager | None = None
 
     # Controllers that share this function are steps of one reconcile, with one queue. The runtime
@@ -75,14 +75,14 @@ class Controller:
     @property
     def sources(self) -> list[Source[Any]]:
         watched = [watch.source for watch in (self.primary, *self.watches)]
-        rival = self.stands_by_for.sources if self.stands_by_for else ()
-        return list(dict.fromkeys([*watched, *rival]))
+        of_manager = self.stands_by_for.sources if self.stands_by_for else ()
+        return list(dict.fromkeys([*watched, *of_manager]))
 
     @property
     def rights(self) -> list[Right]:
         rights = [right for group in self.needs for right in group]
-        rights += self.warns_of.rights_to_look if self.warns_of else []
-        rights += self.stands_by_for.rights_to_follow if self.stands_by_for else []
+        rights += self.warns_of.rights_to_check if self.warns_of else []
+        rights += self.stands_by_for.rights_to_watch if self.stands_by_for else []
         for source in self.sources:
             rights += may(source, "get", "list", "watch")
             if (resource := source.kind.resource).other_versions:
@@ -102,6 +102,6 @@ def combined(controllers: Sequence[Controller]) -> list[Controller]:
 
 
 async def warnings_for(controllers: Sequence[Controller], cluster: Cluster) -> list[str]:
-    """About the other managers that these controllers would work beside."""
+    """Return a warning for each other manager that these controllers would run beside."""
     managers = dict.fromkeys(each.warns_of for each in controllers if each.warns_of)
     return [warning for manager in managers if (warning := await manager.warning(cluster))]

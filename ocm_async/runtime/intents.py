@@ -1,4 +1,8 @@
-"""What a controller asks for, the change that follows from it, and what came of it."""
+"""The types that describe a write.
+
+An *intent* (`Present`, `Edit`, `Update` or `Absent`) is what a controller wants to be true of one
+object. A `Change` is the write that this takes, and an `Outcome` says how it went.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,11 +18,11 @@ from ocm_async.runtime.source import Source
 
 
 class Terminal(Failure):
-    """Retrying cannot help. It is reported once, and the key waits for its next change."""
+    """An error that retrying cannot fix. It is reported once, and the key waits for a change."""
 
 
 class Occupied(Failure):
-    """The name is taken by an object that is not ours. No watch may see it go, so we poll."""
+    """An object that is not ours has the name. Our watches may not select it, so we poll."""
 
     retry_after = 2.0
 
@@ -43,9 +47,9 @@ def merged(existing: R, wanted: R) -> R:
 
 @dataclass(slots=True)
 class Present(Generic[R]):
-    """The object must exist. If it does, `amend(existing, wanted)` says what it should become.
+    """The intent that an object exists. If it does, it becomes `amend(existing, wanted)`.
 
-    `amend` is applied as an `Edit` is. It may be shown an object outside the source's selection,
+    `amend` is applied as an `Edit` is. It may be given an object outside the source's selection,
     and may raise `Occupied`.
     A change to an immutable field deletes the object and creates it again.
     """
@@ -58,7 +62,7 @@ class Present(Generic[R]):
 
 @dataclass(slots=True)
 class Edit(Generic[R]):
-    """An object that was read as `existing` must be changed as `edit` says.
+    """The intent that the function `edit` is applied to the object that was read as `existing`.
 
     `edit` is given the object's newest version, and again after a conflict, so it must be pure. It
     returns its argument if nothing is needed, and changes either the status or the rest. Edits of
@@ -74,9 +78,9 @@ class Edit(Generic[R]):
 
 @dataclass(slots=True)
 class Update(Generic[R]):
-    """Exactly the version `before` must become `after`, in its status or in the rest.
+    """The intent that exactly the version `before` becomes `after`, in its status or the rest.
 
-    For a decision that must be taken again if the object has changed. That is a `Conflict`.
+    If the object has changed since, that is a `Conflict`, and the reconcile decides again.
     """
 
     source: Source[R]
@@ -87,7 +91,7 @@ class Update(Generic[R]):
 
 @dataclass(slots=True)
 class Absent(Generic[R]):
-    """Exactly this object, at this version, must go. None, as from a cache miss, asks nothing."""
+    """The intent that exactly this version of an object is deleted. With None, nothing is."""
 
     source: Source[R]
     existing: R | None
@@ -99,6 +103,8 @@ Intent = Present[R] | Edit[R] | Update[R] | Absent[R]
 
 
 class Action(StrEnum):
+    """The kind of write. `REPLACE` deletes the object and creates it again."""
+
     CREATE = "create"
     UPDATE = "update"
     REPLACE = "replace"
@@ -107,6 +113,8 @@ class Action(StrEnum):
 
 @dataclass
 class Change(Generic[R]):
+    """One write to one object, with the object as it is before and after."""
+
     action: Action
     before: R | None
     after: R | None
@@ -119,6 +127,8 @@ class Change(Generic[R]):
 
 
 class Result(StrEnum):
+    """What became of an intent."""
+
     UNCHANGED = "unchanged"
     APPLIED = "applied"
     PLANNED = "planned"  # by a dry run
@@ -128,7 +138,11 @@ class Result(StrEnum):
 
 @dataclass(slots=True)
 class Outcome(Generic[R]):
-    """With no `error`, carry on as if the intent holds: `object` is then real or a placeholder."""
+    """The result of converging one intent.
+
+    If there is no `error`, carry on as if the intent is true. `object` is then the stored object,
+    or in a dry run or a pause a placeholder for it.
+    """
 
     intent: Intent[R]
     result: Result
@@ -147,7 +161,7 @@ class Outcome(Generic[R]):
         return self.result in (Result.APPLIED, Result.UNCHANGED)
 
     def unwrap(self) -> R:
-        """The object, for a step that cannot go on without it. Otherwise this raises."""
+        """Return the object, or raise the error, for a step that cannot go on without it."""
         if self.error:
             raise self.error
         if self.object is None:

@@ -25,6 +25,8 @@ _LAG_SAMPLE_PERIOD = 0.05
 
 
 class Metrics:
+    """The process's Prometheus registry, and every metric that the runtime records."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]  # they would double the series
         self.registry = CollectorRegistry()
@@ -128,7 +130,7 @@ class Metrics:
 
 
 class _Caches(Collector):
-    """Reads the informers when scraped, so that they pay nothing for each event."""
+    """Collects the cache gauges from the informers at each scrape, so events cost nothing."""
 
     def __init__(self) -> None:
         self.clusters: dict[Cluster, str] = {}  # each with its label, "local" or "remote"

@@ -1,4 +1,4 @@
-"""Notice another program that manages the same objects as some of our controllers."""
+"""Detect another program, such as OCM's add-on manager, that manages the same objects as we do."""
 
 import math
 from collections.abc import Mapping, Set
@@ -17,7 +17,7 @@ from ocm_async.runtime.cache.store import Listing
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
 
-# Not narrowed to a namespace: rights within one cannot be granted until it exists.
+# Not narrowed to a namespace: a Role in one cannot be created until it exists.
 _DEPLOYMENTS = Source(Deployment)
 _CLUSTER_MANAGERS = Source(ClusterManager)
 _LONGEST_POD_PREFIX = 58  # Kubernetes cuts a Deployment's name to this in those of its pods
@@ -25,7 +25,7 @@ _LONGEST_POD_PREFIX = 58  # Kubernetes cuts a Deployment's name to this in those
 
 @dataclass(frozen=True, kw_only=True)
 class OtherManager:
-    """It counts as there while its Deployment exists, or its Lease is being renewed.
+    """Another program, which counts as running while it has a Deployment or renews its Lease.
 
     A ClusterManager puts both in `namespace` or, in Hosted mode, in a namespace of its own name.
     The hub then may hold only the Lease, whose holder is a pod of that Deployment.
@@ -49,16 +49,16 @@ class OtherManager:
         return [_CLUSTER_MANAGERS] if await cluster.serves(ClusterManager) else []
 
     @property
-    def rights_to_follow(self) -> list[Right]:
+    def rights_to_watch(self) -> list[Right]:
         return may(_CLUSTER_MANAGERS, "get", "list", "watch")
 
     @property
-    def rights_to_look(self) -> list[Right]:
+    def rights_to_check(self) -> list[Right]:
         sources = (*self.sources, _CLUSTER_MANAGERS)
         return [right for source in sources for right in may(source, "list", optional=True)]
 
     async def look(self, cluster: Cluster) -> str | None:
-        """Ask the server once, and say how it shows. What cannot be read shows nothing."""
+        """Ask the server once, and return the evidence that it runs. Failed reads are ignored."""
 
         async def read(source: Source[Any]) -> Listing[Any]:
             with suppress(Failure):
@@ -66,37 +66,37 @@ class OtherManager:
             return Listing([], [])
 
         renewed = [it for it in (await read(self.leases)).readable if _seconds_left(it) > 0]
-        return self.sign(await read(_DEPLOYMENTS), renewed, await read(_CLUSTER_MANAGERS))
+        return self.evidence(await read(_DEPLOYMENTS), renewed, await read(_CLUSTER_MANAGERS))
 
     async def warning(self, cluster: Cluster) -> str | None:
-        sign = await self.look(cluster)
-        return sign and f"{sign}. {self.consequence}"
+        evidence = await self.look(cluster)
+        return evidence and f"{evidence}. {self.consequence}"
 
-    def sign(
+    def evidence(
         self,
         deployments: Listing[Deployment],
         renewed: list[Lease],
         cluster_managers: Listing[ClusterManager],
     ) -> str | None:
-        homes = {self.namespace, *(it.name for it in cluster_managers.readable if it.hosted)}
+        namespaces = {self.namespace, *(it.name for it in cluster_managers.readable if it.hosted)}
         keys = [it.key for it in deployments.readable] + [it.key for it in deployments.unreadable]
         for key in keys:
-            if self._is_its_deployment(key, homes):
+            if self._is_its_deployment(key, namespaces):
                 return f"{self.title} is there: the Deployment {key} exists"
         for lease in renewed:
             pod_prefix = f"{lease.namespace}{self.deployment_suffix}"[:_LONGEST_POD_PREFIX]
-            if lease.namespace in homes or (lease.holder or "").startswith(pod_prefix):
+            if lease.namespace in namespaces or (lease.holder or "").startswith(pod_prefix):
                 return f"{self.title} is there: it holds the Lease {lease.key}"
         return None
 
-    def _is_its_deployment(self, key: Key, homes: Set[str]) -> bool:
+    def _is_its_deployment(self, key: Key, namespaces: Set[str]) -> bool:
         if not key.name.endswith(self.deployment_suffix):
             return False
-        return key.namespace in homes or key.name == key.namespace + self.deployment_suffix
+        return key.namespace in namespaces or key.name == key.namespace + self.deployment_suffix
 
 
-class Lookout:
-    """Follows another manager in the caches.
+class Detector:
+    """Tells from the caches whether an `OtherManager` is running.
 
     Its Lease is timed on our own clock from each renewal that we see. Only at first sight must we
     go by the holder's clock, or every start would wait out a Lease that was abandoned long ago.
@@ -106,26 +106,26 @@ class Lookout:
         self._manager = manager
         self._cluster = cluster
         self._held_until: Mapping[Key, tuple[Lease, float]] = {}
-        self._looked_at = -math.inf
+        self._checked_at = -math.inf
 
-    def sign(self) -> str | None:
+    def evidence(self) -> str | None:
         cluster, now = self._cluster, clock.monotonic()
-        self._looked_at = now
+        self._checked_at = now
         try:
             leases = cluster.cached(self._manager.leases).all().complete()
         except UnreadableError as error:
             return str(error)
         self._held_until = {lease.key: (lease, self._end_of(lease, now)) for lease in leases}
         followed = cluster.informer(_CLUSTER_MANAGERS)
-        return self._manager.sign(
+        return self._manager.evidence(
             cluster.cached(_DEPLOYMENTS).all(),
             [lease for lease, until in self._held_until.values() if now < until],
             followed.store.all() if followed else Listing([], []),
         )
 
     def next_expiry(self) -> float:
-        """Seconds until a Lease runs out that was held at the last look. That sends no event."""
-        ends = (it for _, it in self._held_until.values() if it > self._looked_at)
+        """Return the seconds until a held Lease expires, which no watch event reports."""
+        ends = (it for _, it in self._held_until.values() if it > self._checked_at)
         return max(0.0, min(ends, default=math.inf) - clock.monotonic())
 
     def _end_of(self, lease: Lease, now: float) -> float:

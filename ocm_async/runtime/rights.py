@@ -1,4 +1,7 @@
-"""RBAC rights as data. The manifests, `check` and the tests all read these declarations."""
+"""The RBAC permissions that controllers declare.
+
+The manifests' roles, the `check` command and the tests are all made from these declarations.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,6 +15,8 @@ from ocm_async.runtime.source import Source
 
 @dataclass(frozen=True, order=True)
 class Right:
+    """One RBAC permission: a verb on a resource, perhaps limited to a name or a namespace."""
+
     group: str
     resource: str  # with "/subresource" if there is one
     name: str  # empty for any
@@ -30,7 +35,7 @@ class Right:
         )
 
     def attributes(self) -> Json:
-        """As an access review asks about it."""
+        """Return it as the `resourceAttributes` of an access review."""
         resource, _, subresource = self.resource.partition("/")
         return {
             "group": self.group,
@@ -51,7 +56,7 @@ def may(
     optional: bool = False,
     account: str = "",
 ) -> list[Right]:
-    """Rights on a source are narrowed to its name and namespace, as far as RBAC can do that."""
+    """Declare a permission for each verb. A source limits them to its name and namespace."""
     if isinstance(target, Source):
         name, namespace = target.selection.name, target.selection.namespace
         target = target.kind
@@ -70,7 +75,7 @@ def lease_rights(namespace: str, name: str) -> list[Right]:
 
 
 def as_rules(rights: Iterable[Right]) -> list[Json]:
-    """The fewest RBAC rules, in a stable order. Where they go and to whom is up to the caller."""
+    """Return the fewest RBAC rules that grant these permissions, in a stable order."""
     wanted = {(right.group, right.resource, right.name, right.verb) for right in rights}
     verbs: dict[tuple[str, str, str], list[str]] = {}
     for group, resource, name, verb in sorted(wanted):

@@ -1,19 +1,20 @@
-"""A fair order among names, for anything that many keys wait for."""
+"""Round-robin order among object names, for the work queue and for waiting writes."""
 
 _NEWCOMERS = 8  # in a row; then the others get a round, since new names need never end
 
 
-class Rounds:
-    """Each name has one turn in a round, and one that had nothing waiting goes ahead of all.
+class RoundRobin:
+    """Gives each waiter a round number. Serve waiters by that number, and then by arrival.
 
-    An add-on has the same name on every cluster. So one cluster's change never waits for another
-    add-on's whole fleet. Serve the waiters by their round, and then by arrival.
+    Each name has one waiter in a round, and a name that had nothing waiting (a newcomer) goes ahead
+    of all. An add-on has the same name on every cluster, so one cluster's change never waits for
+    another add-on's whole fleet.
     """
 
     def __init__(self) -> None:
         self._current = 0
         self._newcomers = 0
-        self._last: dict[str, int] = {}  # of the names that wait
+        self._last: dict[str, int] = {}  # the last round of each name that waits
 
     def __contains__(self, name: str) -> bool:
         return name in self._last

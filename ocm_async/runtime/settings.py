@@ -18,7 +18,7 @@ ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])
 
 
 def split_address(address: str) -> tuple[str | None, int]:
-    """No host means every address."""
+    """Split HOST:PORT. An empty host gives None, which means every address."""
     try:
         url = urlsplit(f"//{address}")
         if url.port is not None:
@@ -33,6 +33,7 @@ def _valid_address(address: str) -> str:
     return address
 
 
+# Each field of a subclass becomes a command-line flag.
 class Flags(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 

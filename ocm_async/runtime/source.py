@@ -1,4 +1,4 @@
-"""What a controller reads: a kind, narrowed on the server."""
+"""What an informer lists and watches: a kind, with selectors that the server applies."""
 
 from collections.abc import Callable, Mapping
 from typing import Generic
@@ -8,10 +8,12 @@ from ocm_async.kube.resource import Selection
 
 
 class Source(Generic[R]):
-    """Equal sources share one watch and one cache. A label value of None matches any value.
+    """A kind of object, selected by labels, name or namespace.
 
-    `trim` takes out of an object what the cache need not hold. It must be pure, and the same
-    function in sources that are to be equal. `Context.read_whole` brings back what it took.
+    Equal sources share one watch and one cache. A label value of None matches any value.
+
+    `trim` is a cache transform: it removes what the cache need not hold. It must be pure, and the
+    same function in sources that are to be equal. `Context.read_whole` brings back what it removed.
     """
 
     def __init__(

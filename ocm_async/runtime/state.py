@@ -14,9 +14,9 @@ S = TypeVar("S")
 
 
 class States:
-    """One controller's state for one term: for each key, at most one instance of each class.
+    """One controller's in-memory state while we lead: for each key, one instance of each class.
 
-    A key's state is tied to the UID of its primary object, so a namesake starts afresh.
+    A key's state is tied to the UID of its primary object, so a new object of that name has none.
     """
 
     def __init__(self, primary_uid: Callable[[Key], str | None]) -> None:

@@ -14,6 +14,8 @@ log = structlog.get_logger()
 
 
 class Caches(Protocol):
+    """Read access to the informer caches, which a `Context` and a `Cluster` both give."""
+
     def cached(self, source: Source[R]) -> Store[R]: ...
 
 
@@ -22,12 +24,12 @@ def own_key(changed: Object, caches: Caches) -> Iterable[Key]:
 
 
 def no_keys(changed: Object, caches: Caches) -> Iterable[Key]:
-    """For a source that is read but wakes nothing."""
+    """Map a change to no key, for a source that is read but triggers no reconcile."""
     return ()
 
 
 def changes_in(view: Callable[[R], object]) -> Callable[[R | None, R | None], bool]:
-    """A watch's `when`: the object came, went or was replaced, or this view of it differs."""
+    """Make a `Watch.when` that accepts a creation, a deletion, a new UID or a change in `view`."""
 
     def changed(old: R | None, new: R | None) -> bool:
         return old is None or new is None or old.uid != new.uid or view(old) != view(new)
@@ -56,7 +58,7 @@ class Watch(Generic[R]):
     def route(
         self, old: R | Unreadable | None, new: R | Unreadable | None, caches: Caches
     ) -> list[Key]:
-        """Each key once, although both states of the object usually lead to it."""
+        """Return the keys to reconcile for a change, each once."""
         return list(dict.fromkeys(self._keys_of(old, new, caches)))
 
     def _keys_of(
@@ -73,6 +75,6 @@ class Watch(Generic[R]):
                 for state in (before, after):
                     yield from self.keys(state, caches) if state else ()
         except UnreadableError:
-            pass  # its own watch reports it, and wakes its keys when it is mended
+            pass  # its own watch reports it, and wakes its keys when it is fixed
         except Exception:
             log.exception("cannot route a change", source=str(self.source))

@@ -1,7 +1,7 @@
-"""Keep as many writes in flight as the API server can work on, and no more.
+"""An adaptive limit on concurrent writes, like TCP's congestion window.
 
-Past that number, writes only queue up inside the server. Nothing gets done sooner, and every other
-request waits behind them: the agents', and our own urgent ones. Here they can wait in a fair order.
+Writes beyond what the API server can work on only queue up inside it. Nothing gets done sooner, and
+every other request waits behind them, the agents' too. Here they can wait in a fair order.
 """
 
 import asyncio
@@ -13,23 +13,24 @@ from typing import TypeVar
 
 from ocm_async import clock
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.rounds import Rounds
+from ocm_async.runtime.rounds import RoundRobin
 
 T = TypeVar("T")
 
 SMALLEST = 4  # writes in flight
-_SAMPLES = 24  # latencies for one judgement
+_SAMPLES = 24  # latencies for one adjustment
 _OUTLIERS = 2  # the slowest of them
 _TOLERATED = 1.5  # times the latency of the smallest window
 _GROWTH = 1.25
-_JUDGEMENTS_PER_BASELINE = 500
-_LEAST_PATIENCE, _MOST_PATIENCE = 0.25, 1.0  # seconds
+_ADJUSTMENTS_PER_BASELINE = 500
+_SHORTEST_HANG, _LONGEST_HANG = 0.25, 1.0  # seconds
 
 
 class WindowSize:
-    """Grows while that leaves the latency near what it is at the smallest size. It is pure.
+    """How many writes may be in flight.
 
-    Only that comparison tells a queue of our own making from a server that is slow or far away.
+    It grows while latency stays near what it is at the smallest size. Only that comparison tells a
+    queue of our own making from a server that is slow or far away.
     """
 
     def __init__(self, largest: int) -> None:
@@ -37,12 +38,12 @@ class WindowSize:
         self.baseline = 0.0  # seconds
         self._largest = largest
         self._latencies: list[float] = []
-        self._judgements = 0
+        self._adjustments = 0
 
     @property
-    def patience(self) -> float:
+    def hang_timeout(self) -> float:
         """Seconds after which a write counts as hanging."""
-        return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, 4 * self.baseline))
+        return min(_LONGEST_HANG, max(_SHORTEST_HANG, 4 * self.baseline))
 
     def observe(self, seconds: float) -> None:
         """Take the latency of a write that ended while the window was well filled."""
@@ -51,9 +52,9 @@ class WindowSize:
             return
         latency, self._latencies = statistics.fmean(sorted(self._latencies)[:-_OUTLIERS]), []
         if self.value == SMALLEST:
-            self.baseline, self._judgements = latency, 0
-        self._judgements += 1
-        if self._judgements > _JUDGEMENTS_PER_BASELINE:  # the server may have become faster
+            self.baseline, self._adjustments = latency, 0
+        self._adjustments += 1
+        if self._adjustments > _ADJUSTMENTS_PER_BASELINE:  # the server may have become faster
             self.value = SMALLEST
         elif latency <= self.baseline * _TOLERATED:
             self.value = min(self._largest, self.value * _GROWTH)
@@ -61,32 +62,32 @@ class WindowSize:
             self.value = max(SMALLEST, self.value / _GROWTH**2)
 
 
-class Window:
-    """Runs writes in the order of `Rounds`, by their objects' names.
+class WriteWindow:
+    """Limits the writes in flight to one API server. Those that wait go round-robin by name.
 
-    A write that hangs, as behind a broken webhook, gives up its place. For as long as it lasts,
-    its namespace's writes take none, so they cannot hold up the others.
+    A write that hangs, as behind a broken webhook, gives up its slot. For as long as it lasts, its
+    namespace's writes take none, so they cannot hold up the others.
     """
 
     def __init__(self, largest: int) -> None:
         self.size = WindowSize(largest)
         self._in_flight: set[object] = set()
-        self._overdue: dict[object, str] = {}  # with their namespaces
+        self._hanging: dict[object, str] = {}  # with their namespaces
         self._waiting: list[tuple[int, int, Key, asyncio.Future[None]]] = []
-        self._rounds = Rounds()
+        self._rounds = RoundRobin()
         self._arrivals = itertools.count()
 
     async def run(self, key: Key, write: Callable[[], Awaitable[T]]) -> T:
         loop = asyncio.get_running_loop()
-        place: asyncio.Future[None] = loop.create_future()
-        turn = self._rounds.join(_turn_of(key)), next(self._arrivals)
-        heapq.heappush(self._waiting, (*turn, key, place))
+        slot: asyncio.Future[None] = loop.create_future()
+        position = self._rounds.join(_round_robin_name(key)), next(self._arrivals)
+        heapq.heappush(self._waiting, (*position, key, slot))
         self._fill()
         timer = None
         try:
-            await place
+            await slot
             started = clock.monotonic()
-            timer = loop.call_later(self.size.patience, self._give_up, place, key.namespace)
+            timer = loop.call_later(self.size.hang_timeout, self._mark_hanging, slot, key.namespace)
             result = await write()
             if 2 * len(self._in_flight) > self.size.value:
                 self.size.observe(clock.monotonic() - started)
@@ -94,27 +95,27 @@ class Window:
         finally:
             if timer:
                 timer.cancel()
-            self._overdue.pop(place, None)
-            self._in_flight.discard(place)
+            self._hanging.pop(slot, None)
+            self._in_flight.discard(slot)
             self._fill()
 
-    def _give_up(self, place: object, namespace: str) -> None:
-        self._overdue[place] = namespace
-        self._in_flight.discard(place)
+    def _mark_hanging(self, slot: object, namespace: str) -> None:
+        self._hanging[slot] = namespace
+        self._in_flight.discard(slot)
         self._fill()
 
     def _fill(self) -> None:
         while self._waiting and len(self._in_flight) + 1 <= self.size.value:
-            joined, _, key, place = heapq.heappop(self._waiting)
-            self._rounds.leave(_turn_of(key), joined)
-            if not place.cancelled():
-                place.set_result(None)
-                # Else each write that hangs first blocks a place. In simulation, one slow namespace
+            joined, _, key, slot = heapq.heappop(self._waiting)
+            self._rounds.leave(_round_robin_name(key), joined)
+            if not slot.cancelled():
+                slot.set_result(None)
+                # Else each write that hangs first blocks a slot. In simulation, one slow namespace
                 # then delays another's change by up to 5 s, instead of 30 ms.
-                if key.namespace not in self._overdue.values():
-                    self._in_flight.add(place)
+                if key.namespace not in self._hanging.values():
+                    self._in_flight.add(slot)
 
 
-def _turn_of(key: Key) -> str:
-    """A CMA has the name of its MCAs, but must not use up their turn."""
+def _round_robin_name(key: Key) -> str:
+    """Keep a ClusterManagementAddOn from using the rounds of its add-ons, which share its name."""
     return key.name if key.namespace else f"/{key.name}"

@@ -23,17 +23,21 @@ from ocm_async.runtime.cache.informer import Informer
 from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.source import Source
-from ocm_async.runtime.window import Window
+from ocm_async.runtime.window import WriteWindow
 
 _ESTABLISH_WAITS = (0.05, 0.1, 0.25, 0.5, 1, 2)  # seconds; a new CRD is served a moment later
 
 
 class NotSynced(Failure):
+    """A cache was read before its first list was complete."""
+
     retry_after = 0.5
 
 
 @dataclass
 class _Shared:
+    """An informer, and the count of its users."""
+
     informer: Informer[Any]
     scope: anyio.CancelScope
     users: int = 0
@@ -44,7 +48,7 @@ class Cluster:
 
     def __init__(self, client: Client, tasks: TaskGroup, pinned: Mapping[str, str]) -> None:
         self.client = client
-        self.window = Window(client.limits.connections)
+        self.window = WriteWindow(client.limits.connections)
         self._tasks = tasks
         self._pinned = pinned
         self._resources: dict[Resource, Resource] = {}
@@ -56,7 +60,7 @@ class Cluster:
         tasks.start_soon(self._history.run, name=f"history of {client.server}")
 
     async def serves(self, kind: type[Object]) -> bool:
-        """Once this is true, `resource` gives the version in use, which then never changes."""
+        """Return whether the kind is served. If so, `resource` gives its version from now on."""
         declared = kind.resource
         async with self._discovering:
             if declared not in self._resources:
@@ -124,14 +128,14 @@ class Cluster:
                 self._history.forget(shared.informer)
 
     def cached(self, source: Source[R]) -> Store[R]:
-        """Raises until the first list is in: an empty cache must never read as an empty cluster."""
+        """Return a source's cache. Raise until it has synced, lest it read as an empty cluster."""
         informer = self.informer(source)
         if informer is None or not informer.synced.is_set():
             raise NotSynced(f"the cache of {source} has not synced")
         return informer.store
 
     def newest(self, source: Source[R], known: R) -> R:
-        """The cache's version of this very object, if it has one."""
+        """Return the cached object with the same UID, or else `known`."""
         informer = self.informer(source)
         cached = informer.store.entry(known.key) if informer else None
         return cached if isinstance(cached, Object) and cached.uid == known.uid else known
@@ -173,13 +177,13 @@ class Cluster:
         return found.all()
 
     async def renew_lease(self, key: Key, holder: str) -> None:
-        """As a sign of life. It is no change that a plan, a pause or the log should know of."""
+        """Renew a Lease as a heartbeat. It bypasses plans, pauses and the log of changes."""
         now = clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         patch = {"spec": {"holderIdentity": holder, "renewTime": now}}
         await self.client.patch(LEASES.path(*key), patch)
 
     async def request_token(self, account: Key, seconds: float) -> str:
-        """The server may grant a shorter life. It stores nothing."""
+        """Request a ServiceAccount token. The server may shorten its life, and stores nothing."""
         path = ServiceAccount.resource.path(*account, "token")
         reply = await self.client.post(path, {"spec": {"expirationSeconds": round(seconds)}})
         return str(reply["status"]["token"])
@@ -205,7 +209,7 @@ async def open_cluster(
     observe: Observer | None = None,
     pinned: Mapping[str, str] = EMPTY,
 ) -> AsyncIterator[Cluster]:
-    """`pinned` maps an API group to the one version of it that may be used."""
+    """Connect to a cluster. `pinned` maps an API group to the only version that may be used."""
     raised: Exception | None = None
     async with Client(connection, limits, observe) as client, anyio.create_task_group() as tasks:
         try:

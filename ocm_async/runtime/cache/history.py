@@ -1,8 +1,8 @@
-"""Notice that etcd has been put back to a snapshot, which no watch tells.
+"""Detect that etcd has been restored from a snapshot, which no watch reports.
 
 A server accepts a watch from a version that it has not reached, and stays silent. Once its revision
-has passed that version, the watch goes on as if nothing had happened. So we remember a few changes
-that we saw, and ask now and then whether the server's history still holds them.
+has passed that version, the watch goes on as if nothing had happened. So we keep a few changes that
+we saw as checkpoints, and ask now and then whether the server's history still has them.
 """
 
 import heapq
@@ -27,8 +27,8 @@ _OUT_OF_TOUCH = 60.0  # seconds, beyond a watch timeout
 
 
 @dataclass(slots=True, eq=False)
-class Witness:
-    """One change: at the revision `at`, the object had `version`, or was absent if that is None."""
+class Checkpoint:
+    """A change that we saw: at etcd revision `at`, the object had `version`, or None if absent."""
 
     resource: Resource
     selection: Selection
@@ -40,7 +40,7 @@ class Witness:
 
 
 class History:
-    """Checks one cluster twice in each watch timeout, and calls `restored` if it has gone back.
+    """Verifies a cluster's checkpoints twice in each watch timeout. A mismatch calls `restored`.
 
     An idle cluster pays one read of one object's metadata for a check. Versions are compared as
     numbers only within one kind, and only to decide on a new list.
@@ -49,21 +49,21 @@ class History:
     def __init__(self, client: Client, restored: Callable[[], None]) -> None:
         self._client = client
         self._restored = restored
-        self._latest: dict[Any, Witness] = {}  # of each informer
-        self._last: Witness | None = None
+        self._latest: dict[Any, Checkpoint] = {}  # of each informer
+        self._last: Checkpoint | None = None
         self._last_at = 0.0
         # Changes of the new history may arrive before the next check. The last one of the old
         # history is then among those that a long silence followed.
-        self._before_silence: list[Witness] = []
+        self._before_silence: list[Checkpoint] = []
 
-    def saw(self, informer: object, witness: Witness) -> None:
+    def saw(self, informer: object, checkpoint: Checkpoint) -> None:
         now = clock.monotonic()
         if self._last and now - self._last_at > _SHORTEST_RESTORE:
             self._last.silence = now - self._last_at
             self._before_silence = heapq.nlargest(
                 _SILENCES_CHECKED, [*self._before_silence, self._last], attrgetter("silence")
             )
-        self._latest[informer] = self._last = witness
+        self._latest[informer] = self._last = checkpoint
         self._last_at = now
 
     def forget(self, informer: object) -> None:
@@ -89,30 +89,30 @@ class History:
     async def _check(self) -> str | None:
         newest = heapq.nlargest(1, self._latest.values(), lambda it: revision(it.changed))
         self._last = newest[0] if newest else None  # whose `at` is the one that is kept recent
-        for witness in dict.fromkeys([*newest, *self._before_silence]):
+        for checkpoint in dict.fromkeys([*newest, *self._before_silence]):
             try:
-                if cause := await self._contradiction(witness):
+                if cause := await self._contradiction(checkpoint):
                     return cause
-            except Refused:  # its right or its CRD has gone, which its informer reports
-                self._latest = {key: it for key, it in self._latest.items() if it is not witness}
-            self._before_silence = [it for it in self._before_silence if it is not witness]
+            except Refused:  # its RBAC rule or its CRD has gone, which its informer reports
+                self._latest = {key: it for key, it in self._latest.items() if it is not checkpoint}
+            self._before_silence = [it for it in self._before_silence if it is not checkpoint]
         return None
 
-    async def _contradiction(self, witness: Witness) -> str | None:
-        now = await self._sample(witness)
-        if revision(now.revision) < revision(witness.at):
-            return f"its revision has gone back from {witness.at} to {now.revision}"
-        if now.version == witness.version:
-            witness.at = now.revision
+    async def _contradiction(self, checkpoint: Checkpoint) -> str | None:
+        now = await self._sample(checkpoint)
+        if revision(now.revision) < revision(checkpoint.at):
+            return f"its revision has gone back from {checkpoint.at} to {now.revision}"
+        if now.version == checkpoint.version:
+            checkpoint.at = now.revision
             return None
-        what = f"{witness.resource.kind} {witness.key} at revision {witness.at}"
+        what = f"{checkpoint.resource.kind} {checkpoint.key} at revision {checkpoint.at}"
         try:
-            then = await self._sample(witness, witness.at)
+            then = await self._sample(checkpoint, checkpoint.at)
         except Expired:
             return f"it no longer knows {what}"
-        return None if then.version == witness.version else f"{what} is not what we saw"
+        return None if then.version == checkpoint.version else f"{what} is not what we saw"
 
-    async def _sample(self, witness: Witness, at: str = "") -> Sample:
-        namespace, name = witness.key
-        selection = replace(witness.selection, namespace=namespace, name=name)
-        return await self._client.sample(witness.resource, selection, at)
+    async def _sample(self, checkpoint: Checkpoint, at: str = "") -> Sample:
+        namespace, name = checkpoint.key
+        selection = replace(checkpoint.selection, namespace=namespace, name=name)
+        return await self._client.sample(checkpoint.resource, selection, at)

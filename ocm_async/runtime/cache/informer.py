@@ -1,4 +1,4 @@
-"""List, then watch, for ever: one source's cache and the changes to it."""
+"""The informer: it lists and then watches one source, and keeps its cache current."""
 
 import math
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -17,8 +17,8 @@ from ocm_async.kube.client import ANY_VERSION, Client, Page
 from ocm_async.kube.errors import Expired, Failure, Throttled
 from ocm_async.kube.resource import Json, Resource, revision
 from ocm_async.runtime.backoff import jittered, next_delay
-from ocm_async.runtime.cache.history import History, Witness
-from ocm_async.runtime.cache.overlay import Overlay, Withdrawn
+from ocm_async.runtime.cache.history import Checkpoint, History
+from ocm_async.runtime.cache.overlay import DroppedWrites, Overlay
 from ocm_async.runtime.pacing import paced
 from ocm_async.runtime.source import Source
 
@@ -151,7 +151,7 @@ class Informer(Generic[R]):
     async def _replay(self, version: str) -> str:
         """Take in what was missed, in short watches. A list of a large hub would take a minute.
 
-        That is done when one passes the server's present revision, or ends with nothing to tell.
+        That is done when one passes the server's present revision, or ends with no event.
         """
         began = clock.monotonic()
         namespace, name = self._any_key()
@@ -230,13 +230,13 @@ class Informer(Generic[R]):
             self.listed += len(page.items)
         changed.update(dict.fromkeys(missing))
         before = {key: self.overlay.watched(key) for key in changed} if self.synced.is_set() else {}
-        withdrawn = self.overlay.observe_list(changed, began)
+        dropped = self.overlay.observe_list(changed, began)
         self._version = page.version
-        self._remember(newest, newest_version, newest_version or "", page.version)
+        self._checkpoint(newest, newest_version, newest_version or "", page.version)
         if not isinstance(self.problem, StaleServer):
             self.problem = None
         self.synced.set()
-        await self._announce(before, changed, withdrawn)
+        await self._announce(before, changed, dropped)
         self._is_current(began)
         return page.version
 
@@ -244,13 +244,13 @@ class Informer(Generic[R]):
         self,
         before: dict[Key, R | Unreadable | None],
         changed: dict[Key, R | Unreadable | None],
-        withdrawn: Withdrawn[R],
+        dropped: DroppedWrites[R],
     ) -> None:
         with anyio.CancelScope(shield=True):  # the next list would not find these changes again
             self.announcing_list = True
             async for key, old in paced(before.items()):
                 self._notify(old, changed[key])
-            async for written, found in paced(withdrawn):
+            async for written, found in paced(dropped):
                 self._notify(written, found)
             self.announcing_list = False
 
@@ -259,9 +259,9 @@ class Informer(Generic[R]):
         selection = self.source.selection
         return Key(selection.namespace or "default", selection.name or "default")
 
-    def _remember(self, key: Key, version: str | None, changed: str, at: str) -> None:
-        witness = Witness(self._resource, self.source.selection, key, version, changed, at)
-        self._history.saw(self, witness)
+    def _checkpoint(self, key: Key, version: str | None, changed: str, at: str) -> None:
+        checkpoint = Checkpoint(self._resource, self.source.selection, key, version, changed, at)
+        self._history.saw(self, checkpoint)
 
     def _on_open(self) -> None:
         if self.problem is not None:
@@ -285,7 +285,7 @@ class Informer(Generic[R]):
             shown = self.store.entry(key)  # our own write is already decoded, from its reply
             new = shown if shown and shown.version == version else self._decode(body, size)
         self.overlay.observe(key, new, metadata.get("uid", ""), version)
-        self._remember(key, version if new else None, version, version)
+        self._checkpoint(key, version if new else None, version, version)
         self._notify(old, new)
 
     def _decode(self, body: Json, size_at_most: int) -> R | Unreadable:

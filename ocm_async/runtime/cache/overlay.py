@@ -17,12 +17,14 @@ from ocm_async.runtime.cache.store import Store
 # A write that the watch never confirms must not hide the truth for good.
 _LONGEST_OVERLAY = 300.0
 
-# What we wrote and what took its place. No watch event tells of a write that was undone in a gap.
-Withdrawn = list[tuple[R | Unreadable | None, R | Unreadable | None]]
+# What we wrote and what took its place. No watch event reports a write that was undone in a gap.
+DroppedWrites = list[tuple[R | Unreadable | None, R | Unreadable | None]]
 
 
 @dataclass(slots=True)
 class _Pending(Generic[R]):
+    """A write of ours that the cache shows, and that the watch has yet to deliver."""
+
     watched: R | Unreadable | None  # what the watch last said, underneath
     uid: str
     version: str | None  # None after a delete
@@ -39,7 +41,10 @@ class Write:
 
 
 class Overlay(Generic[R]):
-    """All changes to `store` come through here: the watch's by `observe`, ours by `wrote`."""
+    """Shows our own writes in a `Store` until the watch delivers them.
+
+    Every change to `store` comes through here: the watch's by `observe`, and ours by `wrote`.
+    """
 
     def __init__(self) -> None:
         self.store: Store[R] = Store()
@@ -71,21 +76,23 @@ class Overlay(Generic[R]):
             del self._pending[key]
         self.store.put(key, entry)
 
-    def observe_list(self, changed: dict[Key, R | Unreadable | None], began: float) -> Withdrawn[R]:
+    def observe_list(
+        self, changed: dict[Key, R | Unreadable | None], began: float
+    ) -> DroppedWrites[R]:
         """Take in, in one step, what a list that began at `began` found to be different."""
-        withdrawn: Withdrawn[R] = []
+        dropped: DroppedWrites[R] = []
         for key, entry in changed.items():
             if entry is None:
                 self.additions.pop(key, None)
             # The list may or may not hold our write. At worst, dropping it costs one conflict.
             if self._pending.pop(key, None):
-                withdrawn.append((self.store.entry(key), entry))
+                dropped.append((self.store.entry(key), entry))
             for write in self._writes.get(key, ()):
                 write.relisted = True
             self.store.put(key, entry)
-        return withdrawn + self._drop_pending(before=began)
+        return dropped + self._drop_pending(before=began)
 
-    def expire(self) -> Withdrawn[R]:
+    def expire(self) -> DroppedWrites[R]:
         return self._drop_pending(before=clock.monotonic() - _LONGEST_OVERLAY)
 
     @contextmanager
@@ -116,11 +123,11 @@ class Overlay(Generic[R]):
             self._pending[key] = _Pending(self.watched(key), uid, None, clock.monotonic())
             self.store.put(key, None)
 
-    def _drop_pending(self, before: float) -> Withdrawn[R]:
-        withdrawn: Withdrawn[R] = []
+    def _drop_pending(self, before: float) -> DroppedWrites[R]:
+        dropped: DroppedWrites[R] = []
         older = [key for key, each in self._pending.items() if each.written_at < before]
         for key in older:
             watched = self._pending.pop(key).watched
-            withdrawn.append((self.store.entry(key), watched))
+            dropped.append((self.store.entry(key), watched))
             self.store.put(key, watched)
-        return withdrawn
+        return dropped

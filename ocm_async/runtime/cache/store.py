@@ -12,18 +12,20 @@ Index = Callable[[R], Iterable[Hashable]]
 
 @dataclass(frozen=True, slots=True)
 class Listing(Generic[R]):
+    """The result of a query: the objects, and those that failed validation and might match."""
+
     readable: list[R]
     unreadable: list[Unreadable]  # any of these might belong in the result
 
     def complete(self) -> list[R]:
-        """The objects, for a decision that must know of them all."""
+        """Return the objects, or raise if any is unreadable, for a decision that needs them all."""
         if self.unreadable:
             raise UnreadableError(self.unreadable[0])
         return self.readable
 
 
 class Store(Generic[R]):
-    """The objects of one source. Each is present, absent or unreadable, never in between.
+    """The cached objects of one source. Each is present, absent or unreadable (it is invalid).
 
     An unreadable object never passes for an absent one: `get` raises, and a `Listing` names it.
     Records are frozen, so one may be kept. The store itself changes at any `await`.
@@ -85,7 +87,7 @@ class Store(Generic[R]):
         return self._indexing[index]
 
     def put(self, key: Key, entry: R | Unreadable | None) -> None:
-        """For the runtime alone."""
+        """Set an entry, or remove it with None. Only the runtime calls this."""
         self._remove(key)
         if isinstance(entry, Unreadable):
             self.unreadable[key] = entry

@@ -9,7 +9,7 @@ from ocm_async.runtime.metrics import Metrics
 
 
 class ControllerMetrics:
-    """One controller's series, found once, since finding one costs more than counting."""
+    """One controller's labelled series, looked up once since that costs more than counting."""
 
     def __init__(self, metrics: Metrics, controller: str) -> None:
         by = (controller, controller)

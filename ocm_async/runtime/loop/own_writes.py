@@ -14,6 +14,8 @@ _State = tuple[str, str]  # an object's UID and version
 
 
 class OwnWrites:
+    """Filters the watch events of one controller's keys, and calls `wake` for all but their own."""
+
     def __init__(self, wake: Callable[[Key], None]) -> None:
         self._wake = wake
         self._heard: dict[Key, set[_State]] = {}  # of running keys, whose replies may be to come
@@ -47,7 +49,7 @@ class OwnWrites:
 
 
 def _written_as_asked(outcome: Outcome[Any]) -> _State | None:
-    """A write that an admission webhook has altered is news to its own key."""
+    """Return what a write stored, unless a webhook altered it: then the key must run again."""
     stored, change = outcome.object, outcome.change
     if outcome.result is not Result.APPLIED or stored is None or change is None:
         return None

@@ -1,4 +1,4 @@
-"""Wake a key as soon as the pause that held back its writes ends."""
+"""Requeue a key as soon as the pause annotation that blocked its writes is removed."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +20,10 @@ _Paused = tuple[Cluster, Ref]
 
 
 class Pauses:
-    """A paused object that its source does not select gets a watch of its own while it matters."""
+    """Tracks which paused objects each key waits for.
+
+    A paused object that the controller's sources do not select gets a watch of its own meanwhile.
+    """
 
     def __init__(self, tasks: TaskGroup, wake: Callable[[Key, float], None]) -> None:
         self._tasks = tasks
@@ -32,8 +35,8 @@ class Pauses:
     def __len__(self) -> int:
         return len(self._by_key)
 
-    def hold(self, key: Key, paused_by: Sequence[_Paused]) -> None:
-        """Say which objects' pauses held back the key's latest reconcile, if any did."""
+    def record(self, key: Key, paused_by: Sequence[_Paused]) -> None:
+        """Record which paused objects blocked the key's latest reconcile, if any did."""
         if not paused_by and key not in self._by_key:
             return
         before, now = self._by_key.pop(key, set()), set(paused_by)

@@ -1,4 +1,4 @@
-"""The work queue."""
+"""A controller's work queue: client-go's, with priorities and fairness."""
 
 import asyncio
 import heapq
@@ -15,7 +15,7 @@ import structlog
 
 from ocm_async.apis.base.record import Key
 from ocm_async.runtime.backoff import RateLimit, jittered, next_delay
-from ocm_async.runtime.rounds import Rounds
+from ocm_async.runtime.rounds import RoundRobin
 
 log = structlog.get_logger()
 
@@ -23,8 +23,10 @@ LONGEST_BACKOFF = 300.0
 
 
 class Priority(IntEnum):
+    """Lower values run first."""
+
     LIVE = 0  # something has just changed
-    URGENT = 1  # the part of a backlog that something waits for
+    URGENT = 1  # the part of a backlog that `Watch.urgent` picks
     BACKLOG = 2  # start-up and resync
 
 
@@ -66,13 +68,15 @@ class Work:
 
 
 class WorkQueue:
-    """Keys in order of priority, and then of arrival, with their names taking turns (`Rounds`).
+    """Hands out keys by priority, then round-robin by name, then in order of arrival.
 
     A key waits once, and runs in one worker at a time. If it is added while it runs, it runs once
-    more. One that fails comes back with backoff, or sooner if it is added. At most `per_namespace`
-    keys of one namespace run at once; keys of other namespaces pass those that must wait for that.
-    With `express`, some workers take only live keys of a name that had nothing waiting, so that one
-    is free for them however long the backlog is. Runs that write are subject to `limit`.
+    more. One that fails comes back with backoff, or sooner if it is added. One whose runs write
+    more often than `limit` allows is delayed.
+
+    At most `per_namespace` keys of one namespace run at once, and other namespaces pass those that
+    wait. With `express`, some workers are reserved for live changes to a name that has nothing else
+    waiting, so a backlog cannot occupy them all.
     """
 
     def __init__(
@@ -88,7 +92,7 @@ class WorkQueue:
         self._ready: asyncio.Queue[_Entry] = asyncio.PriorityQueue()
         self._express: asyncio.Queue[_Entry] | None = asyncio.Queue() if express else None
         self._order = itertools.count()
-        self._rounds = [Rounds() for _ in Priority]
+        self._rounds = [RoundRobin() for _ in Priority]
         # The one valid entry of each waiting key. A promoted key leaves a stale one in `_ready`.
         self._waiting: dict[Key, _Entry] = {}
         self._running: dict[Key, Work] = {}
@@ -99,7 +103,7 @@ class WorkQueue:
         self._limit = limit
         self._per_namespace = per_namespace
         self._busy: dict[str, int] = {}  # running keys, by namespace
-        self._parked: dict[str, list[_Entry]] = {}  # heaps of those whose namespace was full
+        self._blocked: dict[str, list[_Entry]] = {}  # heaps of those whose namespace was full
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -118,8 +122,10 @@ class WorkQueue:
         if waiting is None or priority < waiting.priority:
             since = waiting.since if waiting else self._clock.time()
             lone = priority is Priority.LIVE and not any(key.name in it for it in self._rounds)
-            turn = self._rounds[priority].join(key.name)
-            self._waiting[key] = entry = _Entry(priority, turn, next(self._order), key, since)
+            round_number = self._rounds[priority].join(key.name)
+            self._waiting[key] = entry = _Entry(
+                priority, round_number, next(self._order), key, since
+            )
             self._ready.put_nowait(entry)
             if lone and self._express:
                 self._express.put_nowait(entry)
@@ -194,7 +200,7 @@ class WorkQueue:
         namespace = entry.key.namespace
         busy = self._busy.get(namespace, 0)
         if namespace and busy >= self._per_namespace:
-            heapq.heappush(self._parked.setdefault(namespace, []), entry)
+            heapq.heappush(self._blocked.setdefault(namespace, []), entry)
             return False
         self._busy[namespace] = busy + 1
         return True
@@ -203,17 +209,17 @@ class WorkQueue:
         self._busy[namespace] -= 1
         if not self._busy[namespace]:
             del self._busy[namespace]
-        if (parked := self._parked.get(namespace)) is None:
+        if (blocked := self._blocked.get(namespace)) is None:
             return
-        while parked:
-            entry = heapq.heappop(parked)
-            while parked and parked[0] is entry:
-                heapq.heappop(parked)  # an express worker has parked it too
+        while blocked:
+            entry = heapq.heappop(blocked)
+            while blocked and blocked[0] is entry:
+                heapq.heappop(blocked)  # an express worker found it blocked too
             if self._waiting.get(entry.key) is entry:
                 self._ready.put_nowait(entry)
                 break
-        if not parked:
-            del self._parked[namespace]
+        if not blocked:
+            del self._blocked[namespace]
 
     def _cancel_timer(self, key: Key) -> None:
         if timer := self._timers.pop(key, None):

@@ -1,4 +1,4 @@
-"""What follows a reconcile: retry or not, and the one place where its failures are reported."""
+"""What follows a reconcile: decide on a retry, and report its failures."""
 
 from collections.abc import Mapping
 
@@ -16,14 +16,14 @@ from ocm_async.text import abridged
 
 log = structlog.get_logger()
 
-_CONFLICTS_WORTH_TELLING = 10  # in a row; a few are the normal price of reading from a cache
+_CONFLICTS_BEFORE_REPORT = 10  # in a row; a few are the normal price of reading from a cache
 
 
 class Retries:
-    """Serves one controller for one term."""
+    """Turns one controller's reconcile errors into retries, metrics, logs and Events."""
 
     def __init__(self, queue: WorkQueue, metrics: Mapping[str, ControllerMetrics]) -> None:
-        self.planned: set[Key] = set()  # keys with changes that a dry run holds back
+        self.planned: set[Key] = set()  # keys with changes that a dry run only planned
         self._queue = queue
         self._metrics = metrics
         self._terminal: dict[tuple[Key, str], str] = {}  # what each step last reported
@@ -54,7 +54,7 @@ class Retries:
         else:
             metrics.retries.inc()
             conflict = all(isinstance(error, Conflict) for error in errors)
-            if conflict and work.conflicts < _CONFLICTS_WORTH_TELLING:
+            if conflict and work.conflicts < _CONFLICTS_BEFORE_REPORT:
                 metrics.results["requeue"].inc()
             else:
                 self._report(context, step, errors, quietly=False)
@@ -82,7 +82,7 @@ class Retries:
 
 
 def summarise(errors: list[Exception]) -> str:
-    """Only a `Failure` promises that its text is fit to be shown."""
+    """Join the messages. Only a `Failure` is safe to quote, so others show just their type."""
     texts = {
         str(each) if isinstance(each, Failure) else f"internal error ({type(each).__name__})"
         for each in errors

@@ -34,7 +34,10 @@ log = structlog.get_logger()
 
 
 class Runner:
-    """The caches outlast a term, so that a standby takes over without a list. Nothing else does."""
+    """Runs one controller's informers on every replica, and its workers on the leader.
+
+    Only the caches outlast a loss of leadership, so that a standby takes over without a list.
+    """
 
     def __init__(self, controller: Controller, cluster: Cluster, dry_run: bool) -> None:
         self.controller = controller
@@ -66,7 +69,7 @@ class Runner:
         return self.standby.reason if self.standby else None
 
     def problems(self) -> list[str]:
-        """What ails a controller that is running."""
+        """Return why any cache or background task of this controller is failing."""
         stale = [f"{source}: {it.problem}" for source, it in self._informers.items() if it.problem]
         remote = self.background and self.background.problem
         return [*stale, remote] if remote else stale
@@ -109,7 +112,7 @@ class Runner:
                     await self._cluster.confirm_version(source.kind)
 
     async def work(self, term: Term, settings: RunSettings) -> None:
-        """Runs for one term of leadership."""
+        """Run the workers until cancelled, which the loss of leadership does."""
         await self.synced.wait()
         # This replica may have been frozen or cut off, with its caches left far behind.
         async with anyio.create_task_group() as tasks:
@@ -172,7 +175,7 @@ class Runner:
         return background
 
     async def all_keys(self) -> AsyncIterator[tuple[Key, Priority]]:
-        """Each key once, as soon as it is found: on a large hub the whole walk takes seconds."""
+        """Yield each key once, as soon as it is found: on a large hub the walk takes seconds."""
         seen: set[Key] = set()
         followed = self.background.followed() if self.background else []
         for watch, informer in self._watches() + followed:

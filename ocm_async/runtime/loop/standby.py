@@ -8,34 +8,37 @@ import anyio
 import structlog
 
 from ocm_async.runtime.cache.cluster import Cluster
-from ocm_async.runtime.other_manager import Lookout, OtherManager
+from ocm_async.runtime.other_manager import Detector, OtherManager
 from ocm_async.runtime.source import Source
 
 log = structlog.get_logger()
 
 
 class Standby:
-    """Made once the controller's caches have synced. It outlasts a term, as they do."""
+    """Stops one controller's workers while an `OtherManager` is running, even on the leader.
+
+    Make it once the controller's caches have synced.
+    """
 
     def __init__(self, controller: str, manager: OtherManager, cluster: Cluster) -> None:
         self.reason: str | None = None
         self._controller = controller
         self._manager = manager
         self._cluster = cluster
-        self._lookout = Lookout(manager, cluster)
+        self._detector = Detector(manager, cluster)
         self._changed = anyio.Event()
         self._waiting = anyio.CancelScope()  # for the end of the manager's Lease
-        self._look()
+        self._check()
 
     async def follow(self, sources: Iterable[Source[Any]]) -> None:
-        """`sources` are those of the manager that this cluster serves."""
+        """Keep `reason` current. `sources` are those of the manager that this cluster serves."""
         with ExitStack() as stack:
             for source in sources:
                 informer = stack.enter_context(self._cluster.watching(source))
                 stack.enter_context(informer.listening(self._on_change))
             while True:
-                self._look()
-                with anyio.move_on_after(self._lookout.next_expiry()) as self._waiting:
+                self._check()
+                with anyio.move_on_after(self._detector.next_expiry()) as self._waiting:
                     await anyio.sleep_forever()
 
     async def while_alone(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
@@ -50,11 +53,11 @@ class Standby:
                 tasks.cancel_scope.cancel()
 
     def _on_change(self, *_: object) -> None:
-        self._look()
+        self._check()
         self._waiting.cancel()
 
-    def _look(self) -> None:
-        if (reason := self._lookout.sign()) == self.reason:
+    def _check(self) -> None:
+        if (reason := self._detector.evidence()) == self.reason:
             return
         if reason:
             log.warning("standing by", controller=self._controller, reason=reason)

@@ -1,4 +1,4 @@
-"""One controller's workers, for one term of leadership."""
+"""The tasks that take one controller's keys from its queue and reconcile them."""
 
 import itertools
 from collections.abc import Callable, Coroutine, Mapping
@@ -24,8 +24,8 @@ Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, Context]]
 # One namespace may use 1/4 of the workers. Without this, one whose writes hang stalls the others
 # until the request timeout: see test_a_namespace_whose_writes_hang_delays_no_other.
 _NAMESPACE_SHARE = 4
-# 1/8 of the workers take no backlog. In simulation, a change behind an add-on whose writes each
-# take 5 s is done in 1.1 s at worst, and in 14 s without them.
+# 1/8 of the workers (express) take no backlog. In simulation, a change behind an add-on whose
+# writes each take 5 s is done in 1.1 s at worst, and in 14 s without them.
 _EXPRESS_SHARE = 8
 # What one reconcile enqueues past this many keys is a backlog, which live changes may pass.
 _FAN_OUT = 32
@@ -34,6 +34,8 @@ WRITE_BURST, WRITES_PER_SECOND = 100, 1.0
 
 
 class Workers:
+    """One controller's queue and worker tasks, for as long as this replica leads."""
+
     def __init__(
         self,
         controller: Controller,
@@ -97,8 +99,8 @@ class Workers:
         for name in context.steps:
             self._metrics[name].reconciled(work.waited, clock.monotonic() - started)
         work.wrote = any(outcome.result is Result.APPLIED for outcome in context.outcomes)
-        held = any(outcome.result is Result.PAUSED for outcome in context.outcomes)
-        self.pauses.hold(key, context.converger.paused_by if held else ())
+        paused = any(outcome.result is Result.PAUSED for outcome in context.outcomes)
+        self.pauses.record(key, context.converger.paused_by if paused else ())
         self._retries.settle(work, context)
 
     def _wake(self, key: Key, delay: float) -> None:

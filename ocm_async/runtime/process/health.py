@@ -14,6 +14,8 @@ from ocm_async.runtime.settings import split_address
 
 
 class Check(NamedTuple):
+    """One line of /readyz."""
+
     name: str
     ready: bool
     detail: str
@@ -23,7 +25,7 @@ class Check(NamedTuple):
 async def serving(
     address: str, checks: Callable[[], list[Check]], registry: CollectorRegistry
 ) -> AsyncIterator[str]:
-    """Yields the HOST:PORT in use, which tells the port when `address` asks for any (0)."""
+    """Serve the endpoints, and yield the HOST:PORT in use, since `address` may give port 0."""
 
     async def healthz(request: web.Request) -> web.Response:
         # A task that dies ends the process, so an event loop that answers is all there is to test.

@@ -18,7 +18,7 @@ from ocm_async import clock
 from ocm_async.apis.core import LEASES
 from ocm_async.kube.client import Client
 from ocm_async.kube.errors import ConfigError, Conflict, Failure, Forbidden, NotFound
-from ocm_async.kube.pool import Lane
+from ocm_async.kube.pool import Traffic
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import Fence
 from ocm_async.runtime.settings import LeaseSettings
@@ -31,10 +31,12 @@ _RELEASE_TIMEOUT = 2.0
 
 
 class NotLeader(Failure):
-    pass
+    """A write was stopped because this replica may no longer hold the Lease."""
 
 
 class Election:
+    """This replica's part in leader election: it acquires, renews and releases the Lease."""
+
     def __init__(
         self, client: Client, settings: LeaseSettings, is_ready: Callable[[], bool]
     ) -> None:
@@ -62,34 +64,34 @@ class Election:
         try:
             while True:
                 while not await self._attempt():
-                    await self._pause()
+                    await self._wait_to_retry()
                 log.info("became the leader", identity=self.identity)
-                await self._hold(lead)
+                await self._lead_and_renew(lead)
                 log.warning("lost the Lease; standing by", identity=self.identity)
         finally:
             # The workers have stopped by now, so a successor need not wait.
             with anyio.move_on_after(_RELEASE_TIMEOUT, shield=True), suppress(Failure):
                 await self._release()
 
-    async def _hold(self, lead: Lead) -> None:
+    async def _lead_and_renew(self, lead: Lead) -> None:
         try:
             async with anyio.create_task_group() as term:
                 term.start_soon(lead, self._fence)
                 while self.leading:
                     remaining = self._write_until - clock.monotonic()
                     term.cancel_scope.deadline = anyio.current_time() + remaining
-                    await self._pause()
+                    await self._wait_to_retry()
                     await self._attempt()
                 term.cancel_scope.cancel()
         finally:
             self._write_until = -math.inf
 
     def _fence(self) -> None:
-        """Catches what cancellation cannot: a process that was frozen past its deadline."""
+        """Stop a write after the deadline, which cancellation misses if the process was frozen."""
         if not self.leading:
             raise NotLeader("this replica no longer holds the Lease")
 
-    async def _pause(self) -> None:
+    async def _wait_to_retry(self) -> None:
         seconds = self._settings.retry_period * clock.uniform(0.8, 1)
         until_free = self._free_at - clock.monotonic()
         await clock.sleep(until_free if 0 < until_free < seconds else seconds)
@@ -146,7 +148,7 @@ class Election:
 
     async def _read(self) -> Json | None:
         try:
-            return await self._client.get(self._path, lane=Lane.LEASE)
+            return await self._client.get(self._path, traffic=Traffic.LEASE)
         except NotFound:
             return None
 
@@ -164,10 +166,10 @@ class Election:
         if lease is None:
             body = {"metadata": {"name": self._settings.lease_name}, "spec": spec}
             path = LEASES.collection(self._namespace)
-            self._written = await self._client.post(path, body, lane=Lane.LEASE)
+            self._written = await self._client.post(path, body, traffic=Traffic.LEASE)
         else:
             body = lease | {"spec": spec}
-            self._written = await self._client.put(self._path, body, lane=Lane.LEASE)
+            self._written = await self._client.put(self._path, body, traffic=Traffic.LEASE)
         self.holder, self._seen = self.identity, self._written["spec"]
         return True
 
@@ -176,7 +178,7 @@ class Election:
         lease = await self._read() if self._has_reached_lease else None
         if lease and lease["spec"].get("holderIdentity") == self.identity:
             spec = lease["spec"] | {"holderIdentity": "", "leaseDurationSeconds": 1}
-            await self._client.put(self._path, lease | {"spec": spec}, lane=Lane.LEASE)
+            await self._client.put(self._path, lease | {"spec": spec}, traffic=Traffic.LEASE)
             log.info("released the Lease")
 
 

@@ -43,13 +43,13 @@ def configure_logging(settings: LogSettings) -> None:
             *render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
-        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _Expendable(sys.stderr))),
+        logger_factory=structlog.WriteLoggerFactory(cast(TextIO, _BestEffortStream(sys.stderr))),
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_Forward()], force=True)
 
 
-class _Expendable:
+class _BestEffortStream:
     """A stream whose failure costs log lines, and never stops the operator."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -71,7 +71,7 @@ class _Expendable:
 
 
 class _Forward(logging.Handler):
-    """Gives the warnings of libraries our format."""
+    """Passes libraries' `logging` warnings to structlog, so that they get our format."""
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()

@@ -1,4 +1,4 @@
-"""Own every task. If one dies, the rest are cancelled and the error ends the process."""
+"""Start and own every task. If one fails, the rest are cancelled and the process ends."""
 
 import math
 from collections.abc import AsyncIterator, Collection, Sequence

@@ -1,4 +1,4 @@
-"""The one step that every write goes through."""
+"""Compare an intent with the cache, and write the difference."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -47,7 +47,7 @@ _PAST_TENSE = {
 class Converger:
     """Makes the intents of one reconcile true, with as few requests as it can.
 
-    An intent that already holds in the cache costs none. Otherwise the change is held back by a
+    An intent that is already true in the cache costs none. Otherwise the change is stopped by a
     pause, a dry run or a write fight, or else sent, after any other write of ours to that object.
     Each change is logged and counted here, so that no controller implements any of this.
 
@@ -70,11 +70,14 @@ class Converger:
         self._subject = subject
         self._informers = informers
         self._paused = False
-        self._applied: set[int] = set()  # as `Fights` knows their targets
+        self._applied: set[int] = set()  # the `Attempt.target` of each write
 
     @property
     def paused(self) -> bool:
-        """Once true it stays so: later steps may rest on the placeholders of earlier ones."""
+        """Whether the key's primary object or one of its parents is paused.
+
+        Once true it stays so, since later steps may rest on the placeholders of earlier ones.
+        """
         if not self._paused:
             for ref in (self._subject.primary, *self._subject.parents):
                 if ref.key in self._informers[ref.source].store.paused:
@@ -136,7 +139,7 @@ class Converger:
         """Send a change that rests on one version of its object, or on its absence."""
         fence = self._term.fence
         if fence is None or self._is_paused(change):
-            return self._hold_back(cluster, intent, change)
+            return self._skip_write(cluster, intent, change)
         try:
             attempt = self._check_fight(cluster, change)
             seen_live = change.before is not None and change.before.version in self.live_versions
@@ -160,7 +163,7 @@ class Converger:
         if (change := _needed(cluster, intent.source, current, edit(current))) is None:
             return Outcome(intent, Result.UNCHANGED, current)
         if (fence := self._term.fence) is None or self._is_paused(change):
-            return self._hold_back(cluster, intent, change)
+            return self._skip_write(cluster, intent, change)
         return await self._send_edit(cluster, intent, change, edit, fence, put)
 
     async def _send_edit(
@@ -202,7 +205,7 @@ class Converger:
     def _is_paused(self, change: Change[R]) -> bool:
         return self.paused or (change.before is not None and change.before.paused)
 
-    def _hold_back(self, cluster: Cluster, intent: Intent[R], change: Change[R]) -> Outcome[R]:
+    def _skip_write(self, cluster: Cluster, intent: Intent[R], change: Change[R]) -> Outcome[R]:
         target, placeholder = change.target, _placeholder(change)
         if self.paused:
             return Outcome(intent, Result.PAUSED, placeholder, change)
@@ -215,12 +218,12 @@ class Converger:
         return Outcome(intent, Result.PLANNED, placeholder, change)
 
     def _check_fight(self, cluster: Cluster, change: Change[R]) -> fights.Attempt:
-        """Raises if the change must wait."""
+        """Raise `WriteFight` if this change is in backoff."""
         kind, key = type(change.target), change.target.key
         uids = [
             (found := self._informers[ref.source].store.entry(ref.key)) and found.uid
             for ref in (self._subject.primary, *self._subject.parents)
-            # That an object which we create or delete is a new one goes without saying.
+            # Leave out an object that we create or delete, since its UID differs every time.
             if change.action is Action.UPDATE or (ref.source.kind, ref.key) != (kind, key)
         ]
         attempt = fights.Attempt.of(self.controller, cluster, change, hash(tuple(uids)))
@@ -228,7 +231,7 @@ class Converger:
         return attempt
 
     def _count(self, attempt: fights.Attempt, stored: Object | None) -> None:
-        """The steps that one reconcile takes on an object count as one."""
+        """Record a write for fight detection. Those of one reconcile to one object count once."""
         if attempt.target in self._applied:
             self._term.fights.left_as(attempt, stored)
         else:
@@ -253,9 +256,9 @@ class Converger:
         if outcome.result is Result.FAILED:
             return  # the runner reports the failures of a reconcile together
         applied = outcome.result is Result.APPLIED
-        held = "paused, else would" if outcome.result is Result.PAUSED else "would"
+        prefix = "paused, else would" if outcome.result is Result.PAUSED else "would"
         log.info(
-            _PAST_TENSE[action] if applied else f"{held} {action}",
+            _PAST_TENSE[action] if applied else f"{prefix} {action}",
             controller=self.controller,
             kind=kind,
             object=str(target.key),

@@ -30,11 +30,15 @@ _LONGEST_MESSAGE = 1024
 
 @dataclass
 class _Series:
+    """The repeats of one Event: the same object, reason and message."""
+
     count: int = 0
     sent_at: float = -float("inf")
 
 
 class Recorder:
+    """Sends Events in the background, like client-go's EventRecorder."""
+
     def __init__(self, cluster: Cluster, metrics: Metrics, fence: Fence) -> None:
         self._cluster = cluster
         self._metrics = metrics

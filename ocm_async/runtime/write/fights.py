@@ -1,12 +1,12 @@
-"""Notice a loop of writes to one object, and stop playing along.
+"""Detect a write fight, in which another writer keeps undoing our change, and back off.
 
-How often an object is written proves nothing: a rollout rewrites a status many times a second.
-A write is part of a loop if, after our last write to that object,
+How often an object is written proves nothing: a rollout rewrites a status many times a second. A
+write counts towards a fight if, after our last write to that object,
 
 - it is the same change again, or
 - another writer has changed the very fields that we now change.
 
-Any other write ends the count. So does a new incarnation of the objects that its key is about.
+Any other write resets the count. So does a new UID of an object that its key is about.
 """
 
 import re
@@ -25,24 +25,26 @@ from ocm_async.runtime.intents import Action, Change
 
 T = TypeVar("T")
 
-WINDOW = 30.0  # seconds; repeats that are further apart than this are not a fight
-LONGEST_HOLD = 300.0
+LONGEST_GAP = 30.0  # seconds; repeats that are further apart than this are not a fight
+LONGEST_BACKOFF = 300.0
 
 _TIMES = re.compile(rb'Time":"[^"]*"')
 
 
 class WriteFight(Failure):
+    """A write was not sent, because another writer keeps undoing it."""
+
     def __init__(self, retry_after: float) -> None:
         self.retry_after = retry_after
 
 
 class Attempt(NamedTuple):
-    """A change, as `Fights` knows it. Hashes, since it remembers every write of the last minute."""
+    """A change, with the hashes that `Fights` keeps of it. They cost less than the objects."""
 
     change: Change[Any]
     object: int
     target: int  # the object together with the controller
-    incarnation: int  # of the objects that the key is about
+    uids: int  # of the objects that the key is about
     signature: int
 
     @classmethod
@@ -54,19 +56,19 @@ class Attempt(NamedTuple):
 
 @dataclass(slots=True)
 class _Streak:
-    """Kept from a controller's second write to an object on. Most objects get only one."""
+    """A controller's successive writes to one object. Most get only one write, and no streak."""
 
     signature: int
-    incarnation: int
+    uids: int
     object: int
     at: float = 0.0
     repeats: int = 1
     varied: bool = False  # the repeats differ in content, as new certificates do
-    hold: float = 0.0  # seconds
+    backoff: float = 0.0  # seconds
 
 
 class _Recent(Generic[T]):
-    """Keeps each entry for one or two windows. Dropping the older table needs no sweep."""
+    """A map whose entries expire after one or two `LONGEST_GAP`s, with no sweep."""
 
     def __init__(self) -> None:
         self.newer: dict[int, T] = {}
@@ -76,30 +78,33 @@ class _Recent(Generic[T]):
         return self.newer.get(key, self.older.get(key))
 
     def rotate(self, age: float) -> None:
-        self.older, self.newer = self.newer if age < 2 * WINDOW else {}, {}
+        self.older, self.newer = self.newer if age < 2 * LONGEST_GAP else {}, {}
 
 
 class Fights:
-    """Call `check` before each write, and `applied` after it. A threshold of 0 holds nothing."""
+    """Counts repeated writes to each object, and backs off after `threshold` in a row.
+
+    Call `check` before each write, and `applied` after it. A threshold of 0 turns it off.
+    """
 
     def __init__(self, threshold: int, now: Callable[[], float] = clock.monotonic) -> None:
         self._threshold = threshold
         self._clock = now
         self._writes: _Recent[int | _Streak] = _Recent()  # a lone write is just its signature
-        self._held: dict[int, _Streak] = {}
+        self._in_backoff: dict[int, _Streak] = {}
         # How our last write, by any controller, left an object that has a streak.
         self._stored: _Recent[tuple[Object | None]] = _Recent()
         self._rotated_at = now()
 
     def check(self, attempt: Attempt) -> None:
-        """Raises `WriteFight` if the change must wait. One for a new reason never does."""
-        streak = self._held.get(attempt.target)
-        if streak is None or streak.incarnation != attempt.incarnation:
+        """Raise `WriteFight` if this change is in backoff. A different change never is."""
+        streak = self._in_backoff.get(attempt.target)
+        if streak is None or streak.uids != attempt.uids:
             return
-        same_loop = attempt.signature == streak.signature or (
+        same_fight = attempt.signature == streak.signature or (
             streak.varied and self._was_undone(attempt)
         )
-        if same_loop and (wait := streak.at + streak.hold - self._clock()) > 0:
+        if same_fight and (wait := streak.at + streak.backoff - self._clock()) > 0:
             raise WriteFight(wait)
 
     def applied(self, attempt: Attempt, stored: Object | None) -> None:
@@ -107,18 +112,14 @@ class Fights:
             return
         now = self._clock()
         self._forget(now)
-        last = self._held.pop(attempt.target, None) or self._writes.get(attempt.target)
+        last = self._in_backoff.pop(attempt.target, None) or self._writes.get(attempt.target)
         if last is None:
             self._writes.newer[attempt.target] = attempt.signature
         else:
-            streak = (
-                _Streak(last, attempt.incarnation, attempt.object)
-                if isinstance(last, int)
-                else last
-            )
+            streak = _Streak(last, attempt.uids, attempt.object) if isinstance(last, int) else last
             self._writes.newer[attempt.target] = streak
             self._count_repeat(streak, attempt)
-            self._hold_if_due(streak, attempt.target, now)
+            self._back_off_if_due(streak, attempt.target, now)
             self._stored.newer[attempt.object] = (stored,)
         self.left_as(attempt, stored)
 
@@ -130,21 +131,21 @@ class Fights:
     def _count_repeat(self, streak: _Streak, attempt: Attempt) -> None:
         if attempt.signature == streak.signature:
             streak.repeats, streak.varied = streak.repeats + 1, False
-        elif attempt.incarnation == streak.incarnation and self._was_undone(attempt):
+        elif attempt.uids == streak.uids and self._was_undone(attempt):
             # After equal repeats, other content is a new reason, and the count starts again.
             fresh = streak.repeats > 1 and not streak.varied
             streak.repeats, streak.varied = 1 if fresh else streak.repeats + 1, True
         else:
             streak.repeats, streak.varied = 1, False
-        streak.signature, streak.incarnation = attempt.signature, attempt.incarnation
+        streak.signature, streak.uids = attempt.signature, attempt.uids
 
-    def _hold_if_due(self, streak: _Streak, target: int, now: float) -> None:
+    def _back_off_if_due(self, streak: _Streak, target: int, now: float) -> None:
         streak.at = now
         if streak.repeats >= max(2, self._threshold):
-            streak.hold = min(max(WINDOW, streak.hold * 2), LONGEST_HOLD)
-            self._held[target] = streak
+            streak.backoff = min(max(LONGEST_GAP, streak.backoff * 2), LONGEST_BACKOFF)
+            self._in_backoff[target] = streak
         else:
-            streak.hold = 0.0
+            streak.backoff = 0.0
 
     def _was_undone(self, attempt: Attempt) -> bool:
         if (ours := self._stored.get(attempt.object)) is None:
@@ -157,19 +158,21 @@ class Fights:
         return bool(_changed(stored, change.before) & _changed(change.before, change.after))
 
     def _forget(self, now: float) -> None:
-        if (age := now - self._rotated_at) > WINDOW:
+        if (age := now - self._rotated_at) > LONGEST_GAP:
             self._rotated_at = now
-            self._held = {
-                key: it for key, it in self._held.items() if now < it.at + it.hold * 1.5 + WINDOW
+            self._in_backoff = {
+                key: it
+                for key, it in self._in_backoff.items()
+                if now < it.at + it.backoff * 1.5 + LONGEST_GAP
             }
-            contested = {it.object: self._stored.get(it.object) for it in self._held.values()}
+            contested = {it.object: self._stored.get(it.object) for it in self._in_backoff.values()}
             self._writes.rotate(age)
             self._stored.rotate(age)
             self._stored.newer = {key: stored for key, stored in contested.items() if stored}
 
 
 def signature(change: Change[Any]) -> int:
-    """Equal for two changes that lead to the same state, apart from timestamps."""
+    """Return a hash that is equal for changes to the same state, apart from timestamps."""
     if change.action is Action.CREATE or change.action is Action.DELETE:
         return hash(change.action)
     return hash(_TIMES.sub(b"", wire.dump(change.patch)))

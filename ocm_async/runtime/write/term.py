@@ -1,4 +1,4 @@
-"""One term of leadership."""
+"""What controllers share during one term: the time for which this replica holds the Lease."""
 
 import math
 from collections.abc import AsyncIterator
@@ -16,16 +16,16 @@ from ocm_async.runtime.write.updates import ObjectLocks
 
 @dataclass(frozen=True, kw_only=True)
 class Term:
-    """What all controllers share from taking the Lease until losing it, or for one dry run.
+    """The objects that all controllers share from acquiring the Lease until losing it.
 
-    Only the cluster's caches and the metrics outlast it.
+    A dry run has one too. Only the cluster's caches and the metrics outlast it.
     """
 
     cluster: Cluster
     metrics: Metrics
     fights: Fights
     locks: ObjectLocks = field(default_factory=ObjectLocks)
-    # Both are None in a dry run, which therefore has no means to write.
+    # The fence stops writes once the Lease is lost. Both are None in a dry run, which cannot write.
     fence: Fence | None = None
     recorder: Recorder | None = None
     # When the Lease was gained. No controller works until its caches are as new as that.

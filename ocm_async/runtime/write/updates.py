@@ -1,7 +1,7 @@
 """One writer at a time for each object.
 
 Several controllers change one ManagedClusterAddOn. If each patched the version that it had read,
-all but one would get a 409. So they queue up here, and whoever has the turn applies every edit
+all but one would get a 409. So they queue up here, and whoever has the lock applies every edit
 that is waiting to the object's newest version, and sends them as one request.
 """
 
@@ -24,6 +24,8 @@ _ATTEMPTS = 5
 
 @dataclass(slots=True, eq=False)
 class PendingEdit(Generic[R]):
+    """An edit that waits to be sent, and then its result."""
+
     # The change that the object needs, if any. It may raise, which fails this edit alone.
     decide: Callable[[R], Change[R] | None]
     change: Change[R] | None = None  # as last decided
@@ -37,8 +39,10 @@ class PendingEdit(Generic[R]):
 
 
 class ObjectLocks:
+    """A lock for each object that is being written, and the edits that wait for it."""
+
     def __init__(self) -> None:
-        self._turns = WeakValueDictionary[Hashable, asyncio.Lock]()
+        self._locks = WeakValueDictionary[Hashable, asyncio.Lock]()
         self._waiting: dict[Hashable, list[PendingEdit[Any]]] = {}
 
     async def send(self, writer: Writer[R], change: Change[R], seen_live: bool) -> R | None:
@@ -46,8 +50,8 @@ class ObjectLocks:
 
         Unless that version came straight from the server, another in the cache is a newer one.
         """
-        before, lock = change.before, writer.identity(change.target)
-        async with self._turns.setdefault(lock, asyncio.Lock()):
+        before, identity = change.before, writer.identity(change.target)
+        async with self._locks.setdefault(identity, asyncio.Lock()):
             if before and not seen_live and writer.newest(before).version != before.version:
                 raise Conflict(409, f"{before.resource.kind} {before.key} has changed")
             return await writer.send(change)
@@ -55,20 +59,20 @@ class ObjectLocks:
     async def edit(self, writer: Writer[R], known: R, edit: PendingEdit[R]) -> None:
         """Returns when `edit` is done, by this call or by another that took it along.
 
-        If that other one is cancelled, the edit is still pending when its own turn comes.
+        If that other one is cancelled, the edit is still pending when it gets the lock.
         """
-        lock = writer.identity(known)
-        waiting = self._waiting.setdefault(lock, [])
+        identity = writer.identity(known)
+        waiting = self._waiting.setdefault(identity, [])
         waiting.append(edit)
         try:
-            async with self._turns.setdefault(lock, asyncio.Lock()):
+            async with self._locks.setdefault(identity, asyncio.Lock()):
                 await anyio.lowlevel.checkpoint()  # for the other controllers that one event woke
                 while not edit.done:
                     await _send_together(writer, known, edit, waiting)
         finally:
             waiting.remove(edit)
             if not waiting:
-                del self._waiting[lock]
+                del self._waiting[identity]
 
 
 async def _send_together(

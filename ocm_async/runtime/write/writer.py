@@ -29,7 +29,10 @@ _QUOTA_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
 
 
 class Writer(Generic[R]):
-    """`put` makes updates with a read and a full write, for credentials that may not patch."""
+    """Sends changes to the objects of one source.
+
+    `put` makes updates with a read and a full write, for credentials that may not patch.
+    """
 
     def __init__(
         self, cluster: Cluster, source: Source[R], fence: Fence, put: bool = False
@@ -124,7 +127,7 @@ class Writer(Generic[R]):
             patch = patch | {"metadata": patch.get("metadata", {}) | _preconditions(before)}
             return await self._record(before, self._client.patch(path, patch, fence=self._fence))
         except NotFound as error:
-            # A missing Role is told as a missing RoleBinding of that name, so only a read can say.
+            # A missing Role is reported as a missing RoleBinding of that name. Only a read tells.
             if (live := await self._cluster.read(self._source.kind, before.key)) is None:
                 self._overlay.removed(before.key, before.uid)
             if live is None or live.uid != before.uid:
@@ -194,5 +197,5 @@ class Writer(Generic[R]):
 
 
 def _preconditions(existing: R) -> Json:
-    """With these, a write from a stale cache or a deposed leader is refused."""
+    """Return the fields that make the server refuse a write from a stale cache or leader."""
     return {"uid": existing.uid, "resourceVersion": existing.version}

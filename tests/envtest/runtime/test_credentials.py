@@ -12,7 +12,7 @@ from ocm_async.kube import kubeconfig
 from ocm_async.kube.client import Client
 from ocm_async.kube.connection import Connection, ExecPlugin
 from ocm_async.kube.errors import ConfigError, Unauthorized, Unavailable
-from ocm_async.kube.pool import Lane
+from ocm_async.kube.pool import Traffic
 from ocm_async.kube.transport import Limits
 from ocm_async.sandbox.pki import Authority
 from ocm_async.sandbox.waiting import eventually
@@ -99,7 +99,7 @@ async def test_a_lease_request_does_not_wait_for_a_plugin_to_renew(hub, tmp_path
         await who_am_i(client)
         due = time.monotonic() + 1  # a plugin is run at most once a second
         await eventually(lambda: time.monotonic() > due)
-        await client.get("/api", lane=Lane.LEASE)
+        await client.get("/api", traffic=Traffic.LEASE)
         assert len(runs(tmp_path)) == 1
         await who_am_i(client)
         assert len(runs(tmp_path)) == 2

@@ -6,8 +6,8 @@ from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import Condition, with_condition
 from ocm_async.runtime.intents import Action, Change, change_from
 from ocm_async.runtime.write.fights import (
-    LONGEST_HOLD,
-    WINDOW,
+    LONGEST_BACKOFF,
+    LONGEST_GAP,
     Attempt,
     Fights,
     WriteFight,
@@ -73,7 +73,7 @@ def test_creating_what_another_deletes_is_a_fight_unless_its_subject_is_new():
     assert world.writes(remake) == 100
 
 
-@pytest.mark.parametrize("options", [{"gap": 3 * WINDOW}, {"threshold": 0}])
+@pytest.mark.parametrize("options", [{"gap": 3 * LONGEST_GAP}, {"threshold": 0}])
 def test_slow_repeats_are_no_fight_and_detection_can_be_turned_off(options):
     world = World(**options)
     assert world.writes(lambda n: world.theirs("x"), lambda n: "y") == 100
@@ -99,15 +99,15 @@ def test_two_of_our_controllers_may_take_turns_on_one_condition():
     assert world.writes(other_controller) == 100
 
 
-def test_a_hold_covers_that_change_to_that_object_alone():
+def test_a_backoff_covers_that_change_to_that_object_alone():
     world = World()
     world.writes(lambda n: world.theirs("x"), lambda n: "y", THRESHOLD)
     world.theirs("x")
-    assert (world.ours("y"), world.ours("y", name="b"), world.ours("z")) == (WINDOW, 0, 0)
+    assert (world.ours("y"), world.ours("y", name="b"), world.ours("z")) == (LONGEST_GAP, 0, 0)
 
 
 @pytest.mark.parametrize("ours", [lambda n: "y", lambda n: f"y{n}"], ids=["same", "varied"])
-def test_the_hold_doubles_while_the_fight_lasts_and_is_forgotten_in_peace(ours):
+def test_the_backoff_doubles_while_the_fight_lasts_and_is_forgotten_in_peace(ours):
     world, holds = World(), []
     for number in range(100):
         world.theirs("x")
@@ -116,8 +116,8 @@ def test_the_hold_doubles_while_the_fight_lasts_and_is_forgotten_in_peace(ours):
             for other in range(hold):  # time passes, with other writes
                 world.now += 1
                 world.ours("y", name=f"{number}-{other}")
-    assert holds == [30, 60, 120, 240, LONGEST_HOLD, LONGEST_HOLD]
-    world.now += 3 * LONGEST_HOLD
+    assert holds == [30, 60, 120, 240, LONGEST_BACKOFF, LONGEST_BACKOFF]
+    world.now += 3 * LONGEST_BACKOFF
     assert world.writes(lambda n: world.theirs("x"), ours, 2) == 2
 
 

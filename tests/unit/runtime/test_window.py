@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.window import SMALLEST, Window, WindowSize
+from ocm_async.runtime.window import SMALLEST, WindowSize, WriteWindow
 from ocm_async.sandbox.waiting import eventually
 
 LARGEST = 64
@@ -53,18 +53,18 @@ def test_a_server_that_slows_down_for_good_is_kept_busy_again():
 def test_writes_that_succeed_after_a_webhooks_timeout_still_count_as_hanging():
     size = WindowSize(LARGEST)
     sizes_against(lambda in_flight: 10, size, writes=100)
-    assert size.patience == 1
+    assert size.hang_timeout == 1
 
 
 class Patient(WindowSize):
-    patience = 3600
+    hang_timeout = 3600
 
 
 class Writes:
     """Each lasts until it is ended."""
 
     def __init__(self, patient):
-        self.window = Window(LARGEST)
+        self.window = WriteWindow(LARGEST)
         if patient:
             self.window.size = Patient(LARGEST)
         self.started, self.tasks, self._ends = [], {}, {}

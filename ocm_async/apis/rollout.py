@@ -54,6 +54,7 @@ class Revision(Part):
     placement: str = doc("NAMESPACE/NAME of the Placement. Empty for a manual install.", "")
     configs: tuple[ConfigHash, ...] = doc("The placement's configs, merged with the defaults.", ())
     default_template: ConfigHash | None = doc("The template whose manifestConfigs apply.", None)
+    rendering: str = doc("How its template is rendered: ocm or corrected.", "")
     began: str = doc("When the spec first asked for it.", "")
     ended: str = doc("When its rollout ended.", "")
     result: str = doc("Completed, RolledBack, Superseded, or Found already in place.", "")

@@ -10,10 +10,12 @@ from ocm_async.apis.base.record import EMPTY, OUR_PREFIX, PAUSED, SharedMap, at,
 from ocm_async.apis.base.sharing import SHARED, sharing
 from ocm_async.apis.meta import Conditions, HasConditions, Owners, find_condition
 from ocm_async.apis.work_spec import (
+    UNCORRECTED,
     ManifestId,
     Orphaning,
     ResourceId,
     canonical,
+    fixed_part,
     health_rules,
     ignores_fields,
     manifest_digest,
@@ -34,6 +36,9 @@ CONFIG_HASHES = "open-cluster-management.io/config-spec-hash"
 REVISION = f"{OUR_PREFIX}revision"
 # On a work: when it got its configs, and how healthy its workloads were before.
 EXPOSURE = f"{OUR_PREFIX}exposure"
+# On a CMA, the rendering that people ask for. On a work, only ever CORRECTED.
+RENDERING = f"{OUR_PREFIX}rendering"
+CORRECTED, AS_OCM = "corrected", "ocm"
 
 APPLIED, AVAILABLE = "Applied", "Available"
 
@@ -63,6 +68,9 @@ class Workload(NamedTuple):
     ignores_fields: bool = False
     # Each of its health rules, with the status that its cluster gives: True, False, Error or "".
     rules: tuple[tuple[str, str], ...] = ()
+    # Of a Job or Pod: its `fixed_part` as JSON, and its annotation UNCORRECTED.
+    fixed: bytes = b""
+    uncorrected: str = ""
 
 
 class ManifestReports(NamedTuple):
@@ -103,7 +111,9 @@ class ManifestWork(HasConditions):
         spec, status = body.get("spec") or {}, body.get("status") or {}
         annotations = body["metadata"].get("annotations") or {}
         kept = {
-            key: annotations[key] for key in (CONFIG_HASHES, EXPOSURE, PAUSED) if key in annotations
+            key: annotations[key]
+            for key in (CONFIG_HASHES, EXPOSURE, RENDERING, PAUSED)
+            if key in annotations
         }
         manifests = manifests_in(spec)
         ids = _share_ids(tuple(map(manifest_id, manifests)))
@@ -118,6 +128,10 @@ class ManifestWork(HasConditions):
             "orphaning": _share_orphaning(orphaning_in(spec)),
             "reports": _share_reports(_reports(ids, status, failing)),
         }
+
+    @property
+    def corrected(self) -> bool:
+        return self.annotations.get(RENDERING) == CORRECTED
 
     @property
     def ready(self) -> bool:
@@ -243,6 +257,8 @@ def _workloads(ids: tuple[ManifestId, ...], spec: Json, status: Json) -> Iterato
             feedback=tuple(_values(values))[:_MOST_VALUES] if values else None,
             ignores_fields=ignores_fields(updated, target),
             rules=tuple((name, _rule_status(report, name)) for name in names),
+            fixed=canonical(fixed) if (fixed := fixed_part(each, manifest)) else b"",
+            uncorrected=str(_at(manifest, "metadata", "annotations", UNCORRECTED) or ""),
         )
 
 

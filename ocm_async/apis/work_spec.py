@@ -15,7 +15,11 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.kube.resource import Json
+
+# On a Job or Pod that the corrected rendering has changed: the digest of its `fixed_part` before.
+UNCORRECTED = f"{OUR_PREFIX}uncorrected"
 
 _CONFIG_DEFAULTS = (("feedbackScrapeType", "Poll"),)
 _MOST_REMEMBERED = 4096
@@ -139,6 +143,20 @@ def manifest_digest(text: bytes) -> bytes:
         text = canonical(_pruned(orjson.loads(text), (None,)))
         found = _without_nulls[digest] = hashlib.sha256(text).digest()
     return found
+
+
+def short_digest(value: Any) -> str:
+    return manifest_digest(canonical(value)).hex()[:16]
+
+
+def fixed_part(manifest: ManifestId, body: Json) -> Json | None:
+    """Return the fields of a Job's or Pod's spec that Kubernetes lets nobody change."""
+    spec = body.get("spec")
+    if not isinstance(spec, dict):
+        return None
+    if (manifest.group, manifest.kind) == ("batch", "Job"):
+        return {"template": spec.get("template")}
+    return spec if (manifest.group, manifest.kind) == ("", "Pod") else None
 
 
 def spec_digest(manifest_digests: Iterable[bytes], spec: Json) -> bytes:

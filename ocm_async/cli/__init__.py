@@ -20,6 +20,7 @@ from ocm_async.cli.check import check
 from ocm_async.cli.completion import completion_of
 from ocm_async.cli.demo import demo
 from ocm_async.cli.explain import explain
+from ocm_async.cli.lint import lint
 from ocm_async.cli.output import ERROR, INTERRUPTED, printable
 from ocm_async.cli.plan import plan
 from ocm_async.cli.run import run
@@ -35,7 +36,7 @@ app = cyclopts.App(
     default_parameter=cyclopts.Parameter(negative_iterable=()),
 )
 app.default(run)
-for command in (run, demo, status, explain, plan, check, completion_of(app)):
+for command in (run, demo, status, explain, plan, lint, check, completion_of(app)):
     app.command(command)
 app.command(cluster.commands)
 

@@ -11,8 +11,9 @@ from ocm_async.apis.addon import GROUP
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import CommonOptions, flags
 from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show
+from ocm_async.reports.hand_back import inspect_hand_back
 from ocm_async.reports.preflight import Finding, Preflight, inspect_cluster
-from ocm_async.reports.takeover import Takeover
+from ocm_async.reports.takeover import Concerns, Takeover
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.runtime.rights import Right, as_rules
 from ocm_async.runtime.settings import LeaseSettings
@@ -27,12 +28,16 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions(CommonOptions):
     lease: Annotated[LeaseSettings, flags("Leader election")] = field(default_factory=LeaseSettings)
+    hand_back: Annotated[bool, Parameter(group="Check", negative=())] = False
+    """Say instead what OCM's add-on manager would change, if it took its place again."""
 
 
 def check(options: CheckOptions | None = None) -> int:
     """Say whether the cluster has the APIs and rights needed. Exit 0: yes; 1: no; 2: error."""
     options = options or CheckOptions()
     configure_logging(LogSettings(log_level="error"))
+    if options.hand_back:
+        return _check_hand_back(options)
     controllers, required = options.chosen()
     connection, account = options.connection, options.templates.manager_account
     report = run_until_signal(
@@ -44,6 +49,17 @@ def check(options: CheckOptions | None = None) -> int:
         return INTERRUPTED
     show(as_text(report, pinned=bool(connection.addon_api_version)))
     return PROBLEMS if report.failed else 0
+
+
+def _check_hand_back(options: CheckOptions) -> int:
+    concerns = run_until_signal(lambda: inspect_hand_back(options.connection))
+    if concerns is None:
+        return INTERRUPTED
+    show(_concerns(concerns, most=len(concerns)))
+    if any(it.blocks for it in concerns):
+        return PROBLEMS
+    show([("ok    a hand-back would restart no agent, and release no rollout", "green")])
+    return 0
 
 
 def as_text(report: Preflight, pinned: bool = False) -> Iterator[Line]:
@@ -65,16 +81,20 @@ def as_text(report: Preflight, pinned: bool = False) -> Iterator[Line]:
         yield from _takeover(report.takeover, ready=not report.failed)
 
 
-def _takeover(report: Takeover, ready: bool) -> Iterator[Line]:
+def _concerns(concerns: Concerns, most: int) -> Iterator[Line]:
     """Those that block come first, and the widest of them before the others."""
-    ranked = sorted(report.concerns.items(), key=lambda it: (not it[0].blocks, -len(it[1]), it[0]))
-    for concern, clusters in ranked[:_MOST_CONCERNS]:
+    ranked = sorted(concerns.items(), key=lambda it: (not it[0].blocks, -len(it[1]), it[0]))
+    for concern, clusters in ranked[:most]:
         mark, colour = ("FAIL", "red") if concern.blocks else ("warn", "yellow")
         yield f"{mark}  {concern.addon} on {abridged(sorted(clusters))}: {concern.problem}", colour
         yield f"{_INDENT}fix: {concern.fix}", None
-    if rest := ranked[_MOST_CONCERNS:]:
+    if rest := ranked[most:]:
         addons = abridged(sorted({concern.addon for concern, _ in rest}), shown=10)
         yield f"{_INDENT}and {len(rest):,} more, about {addons}", None
+
+
+def _takeover(report: Takeover, ready: bool) -> Iterator[Line]:
+    yield from _concerns(report.concerns, _MOST_CONCERNS)
     if not report.failed:
         waiting = (
             f", of which {report.waiting:,} wait and were not compared" if report.waiting else ""

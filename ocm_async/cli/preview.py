@@ -25,6 +25,7 @@ def as_json(preview: Preview) -> Json:
             "waves": waves,
             "notReached": it.not_reached,
             "diffs": [diff._asdict() for diff in it.diffs],
+            "corrections": it.corrections,
             "warnings": it.warnings,
             "errors": it.errors,
         }
@@ -79,6 +80,7 @@ def _effect_lines(effect: Effect) -> Iterator[Line]:
     yield from _wave_lines(effect.waves)
     for why, clusters in effect.not_reached.items():
         yield f"  not reached, since {why}: {_names(clusters)}", "yellow"
+    yield from ((f"  correction: {text}", "cyan") for text in effect.corrections)
     yield from ((f"  warning: {text}", "yellow") for text in effect.warnings)
     for text, clusters in effect.errors.items():
         yield f"  error on {_names(clusters)}: {text}", "red"

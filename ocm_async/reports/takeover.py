@@ -27,11 +27,13 @@ from ocm_async.addons.hub.works import WORKS
 from ocm_async.addons.registration import bindings, status, templates
 from ocm_async.addons.registration.identity import Agent, group
 from ocm_async.addons.registration.templates import Grant
+from ocm_async.addons.render.differences import corrections_of
 from ocm_async.apis.addon import BIND_FLEET_GROUP, ManagedClusterAddOn
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret
 from ocm_async.apis.rbac import RoleBinding, RoleRef, account_user
+from ocm_async.apis.work import CORRECTED, RENDERING
 from ocm_async.kube.errors import AlreadyExists, BadName, NamespaceTerminating, Refused
 from ocm_async.reports.snapshot import Snapshot
 from ocm_async.reports.works import preview_of
@@ -57,12 +59,15 @@ class Concern(NamedTuple):
     blocks: bool = True
 
 
+Concerns = dict[Concern, set[str]]  # with the clusters of each
+
+
 @dataclass
 class Takeover:
     upstream: str | None  # how it shows that OCM's manager is there
     addons: int = 0  # the MCAs that have a template
     waiting: int = 0  # of those, the ones whose works we would not write now
-    concerns: dict[Concern, set[str]] = field(default_factory=lambda: defaultdict(set))  # clusters
+    concerns: Concerns = field(default_factory=lambda: defaultdict(set))
 
     @property
     def failed(self) -> bool:
@@ -128,6 +133,10 @@ class _Inspection:
             self._report.waiting += 1
         elif found and found.differing:
             changes.append("its ManifestWorks would be written differently")
+        cma = cma_of(addon, self._snapshot)
+        asked = cma and cma.annotations.get(RENDERING) == CORRECTED
+        if asked and found and found.uncorrected and corrections_of(found.uncorrected):
+            changes.append(f"its annotation {RENDERING} would roll out corrections")
         if found and found.protected:
             self._add(
                 keys,

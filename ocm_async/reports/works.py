@@ -15,8 +15,9 @@ from ocm_async.addons.hub.rendering import (
 )
 from ocm_async.addons.hub.works import works_of
 from ocm_async.addons.render.changes import changes_for, protection_for
-from ocm_async.addons.render.manifests import render
+from ocm_async.addons.render.manifests import Recipe
 from ocm_async.addons.render.parsed import parsed
+from ocm_async.addons.render.renderer import render
 from ocm_async.addons.render.works import has_objects
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.runtime import Caches
@@ -30,6 +31,7 @@ class Preview(NamedTuple):
     awaited: str = ""  # what its cluster must do first
     empties: bool = False  # its template has no manifests any more
     warnings: Sequence[str] = ()
+    uncorrected: Recipe | None = None  # its recipe, if it is rendered as OCM's manager does it
 
 
 def preview_of(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
@@ -55,5 +57,6 @@ def preview_of(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
         protected=[work.name for work, _ in protect],
         awaited=changes.awaited,
         empties=parsed(inputs.template).is_empty and has_objects(addon, works),
-        warnings=rendering.warnings,
+        uncorrected=None if recipe.corrections else recipe,
+        warnings=list(map(str, rendering.warnings)),
     )

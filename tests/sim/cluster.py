@@ -14,10 +14,14 @@ START, LATE_CRASH, SLOW_START = 15, 20, 240
 _LEASE_PERIOD, _NOTICED_AFTER, _PROGRESS_DEADLINE = 60, 300, 600
 
 
-def version_in(work):
+def pods_in(work):
     manifests = work["spec"]["workload"]["manifests"]
     [workload] = (it for it in manifests if it["kind"] in ("Deployment", "DaemonSet"))
-    return workload["spec"]["template"]["spec"]["containers"][0]["image"].rpartition(":")[2]
+    return workload["spec"]["template"]
+
+
+def version_in(work):
+    return pods_in(work)["spec"]["containers"][0]["image"].rpartition(":")[2]
 
 
 class Cluster:

@@ -5,7 +5,7 @@ Where an invariant leaves room, the operator gets the benefit of the doubt.
 
 from collections import defaultdict
 
-from tests.sim.cluster import START, WORK, version_in
+from tests.sim.cluster import START, WORK, pods_in, version_in
 from tests.sim.store import key_of
 
 INVARIANTS = {
@@ -14,6 +14,7 @@ INVARIANTS = {
     "blame": "A version that works everywhere is not rolled back, unless a cluster has fallen ill.",
     "way-back": "With rollback on, the clusters that got a bad version return to the stable one.",
     "loss": "The operator deletes nothing of an add-on unless someone has asked for that.",
+    "rendering": "A version keeps its rendering, and so its pods. A new one is corrected.",
     "rest": "Once faults end, writes stop.",
     "stuck": "By then each rollout has ended, or says that it needs a person.",
     "status": "And `status` agrees with the clusters.",
@@ -33,6 +34,7 @@ class Oracle:
     def __init__(self, world):
         self.ignored = ()
         self.last_write = 0.0
+        self.inherited = None  # the version that OCM's manager has rendered
         self._world, self._store, self._setup = world, world.store, world.story.setup
         self._broken = None
         self._wanted = self._stable = None
@@ -103,6 +105,7 @@ class Oracle:
         if change.kind == "ManagedCluster":
             self._note_canaries()
         elif change.kind == WORK and change.by and change.new:
+            self._judge_rendering(body)
             self._judge_window(
                 key_of(body)[0], change.old and version_in(change.old), version_in(body)
             )
@@ -147,6 +150,12 @@ class Oracle:
         asked = self._world.now - self._asked_at.get(cluster, float("-inf")) < 3600
         if not (deselected or asked):
             self.breaks("loss", f"it deleted the {kind} {cluster}/{name}")
+
+    def _judge_rendering(self, work):
+        version, corrected = version_in(work), "env" in pods_in(work)["spec"]["initContainers"][0]
+        if corrected == (version == self.inherited):
+            how = "with" if corrected else "without"
+            self.breaks("rendering", f"{key_of(work)[0]} got {version} {how} corrections")
 
     def _judge_window(self, cluster, old, version):
         if old in (None, version):

@@ -38,6 +38,7 @@ ACTIONS = {
     "delay": (1, "Writes of {kind}s arrive 40 s late for {seconds} s."),
     "mislead": (2, "Writes of {kind}s are stored, but answered with 500, for {seconds} s."),
 }
+INHERITANCES = {"takeover": "after a takeover", "hand-back": "after a hand-back and a takeover"}
 _LATE = ["crashes-late", "crashes-late", "cuts-off-late"]
 _KINDS = (
     "ManifestWork",
@@ -64,6 +65,7 @@ class Setup:
     workload: str = "Deployment"
     job: bool = False  # every version has a migration Job
     replicas: int = 1  # of the operator
+    inherited: str = ""  # OCM's manager has rendered v1: see INHERITANCES
 
 
 class Step(NamedTuple):
@@ -109,6 +111,7 @@ class Story:
             *["rollback"] * it.rollback,
             *["no tolerations"] * (not it.tolerations),
             *["a standby replica"] * (it.replicas > 1),
+            *[INHERITANCES.get(it.inherited)] * bool(it.inherited),
         ]
         yield ", ".join(facts) + "."
         for after, action, details in self.steps:
@@ -138,6 +141,7 @@ def invented(seed, clusters=None, hours=None):
         workload=dice.choice(["Deployment", "DaemonSet"]),
         replicas=dice.choice([1, 1, 2]),
         job=dice.random() < 0.2,
+        inherited=random.Random(f"{seed} inherited").choice(["", *INHERITANCES]),
     )
     # Each story draws on a few kinds of action, so that those meet often.
     others = dice.choices(list(ACTIONS), [it[0] for it in ACTIONS.values()], k=6 if hours else 3)

@@ -5,8 +5,9 @@ import random
 from collections import Counter
 from contextlib import suppress
 from contextvars import copy_context
+from copy import deepcopy
 
-from tests.sim.cluster import SLOW_START, WORK, Cluster
+from tests.sim.cluster import SLOW_START, WORK, Cluster, pods_in
 from tests.sim.oracle import Oracle
 from tests.sim.replicas import Replica, reported_status
 from tests.sim.scheduler import PLACEMENT, Scheduler, collect_garbage
@@ -63,6 +64,8 @@ class World:
         self._build()
         try:
             await self._until_quiet(self.story.setup.soak + 120)
+            if self.story.setup.inherited:
+                await self._inherit()
             self.began = self.now
             self.oracle.installed()
             for after, action, details in self.story.steps:
@@ -209,6 +212,21 @@ class World:
         for _ in range(setup.replicas):
             self._start_replica()
 
+    async def _inherit(self):
+        """Leave the hub as OCM's manager would, which gives init containers no variables."""
+        for _ in list(self._replicas):
+            self._replace(self._replicas[0], after=1)
+        self.oracle.inherited = "v1"
+        if self.story.setup.inherited == "takeover":
+            for kind in ("AddOnRollout", "AddOnSnapshot"):
+                for body in self.store.all(kind):
+                    self.store.delete(kind, key_of(body))
+        for work in map(deepcopy, self.store.all(WORK)):
+            del pods_in(work)["spec"]["initContainers"][0]["env"]
+            unmarked = {"annotations": {"ocm-async.io/rendering": None}}
+            self.store.patch(WORK, key_of(work), {"metadata": unmarked, "spec": work["spec"]})
+        await self._until_quiet(self.story.setup.soak + 120)
+
     def _define(self):
         annotations = (
             {"ocm-async.io/on-rollout-failure": "rollback"} if self.story.setup.rollback else {}
@@ -240,6 +258,7 @@ class World:
     def _template_spec(self, version):
         def manifest(api_version, kind, name, **spec):
             pod = {"containers": [{"name": "agent", "image": f"example.com/logs:{version}"}]}
+            pod["initContainers"] = [{"name": "setup", "image": "example.com/setup:1"}]
             spec["template"] = {"metadata": {"labels": {"app": name}}, "spec": pod}
             metadata = {"name": name, "namespace": "logs"}
             return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}

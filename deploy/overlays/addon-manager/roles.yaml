@@ -96,11 +96,7 @@ rules:
   verbs: [create, delete, get, list, patch, watch]
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
-  verbs: [create, delete, get, list, patch, watch]
-- apiGroups: [work.open-cluster-management.io]
-  resources: [manifestworks]
-  resourceNames: ['system:serviceaccount::klusterlet-work-sa']
-  verbs: [execute-as]
+  verbs: [create, delete, execute-as, get, list, patch, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

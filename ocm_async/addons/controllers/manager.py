@@ -109,8 +109,8 @@ class _Manager:
             return [right_to_impersonate(self.account), rights_to_bind(self.account)]
         return [
             may(WORKS, "create", "patch", "delete"),
-            # The hub's webhook can demand this of whoever writes a work that names no executor.
-            may(WORKS.kind, "execute-as", name="system:serviceaccount::klusterlet-work-sa"),
+            # For a template's executor, which can only narrow what a work may do on its cluster.
+            may(WORKS.kind, "execute-as"),
             may(ADDONS, "patch"),
             may(ADDONS, "update", subresource="finalizers"),  # for blockOwnerDeletion
             may(CMAS, "patch"),

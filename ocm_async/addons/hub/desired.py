@@ -7,7 +7,13 @@ from ocm_async.addons.hub import configs, placements
 from ocm_async.addons.hub.sources import ADDONS
 from ocm_async.addons.model import strategy
 from ocm_async.addons.model.plan import Cause, Freeze
-from ocm_async.addons.model.revision import ConfigHashes, defaults_of, has_template, overridden
+from ocm_async.addons.model.revision import (
+    ConfigHashes,
+    defaults_of,
+    has_template,
+    overridden,
+    with_rendering,
+)
 from ocm_async.addons.model.selection import Selection
 from ocm_async.addons.model.strategy import BadOption, Strategy
 from ocm_async.apis.addon import GATE, MAX_INCONCLUSIVE, ON_FAILURE, ClusterManagementAddOn
@@ -16,9 +22,14 @@ from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.cluster import Placement
 from ocm_async.apis.meta import LastChange
 from ocm_async.apis.rollout import ConfigHash, RolloutRecord
+from ocm_async.apis.work import AS_OCM, CORRECTED, RENDERING
 from ocm_async.runtime import Caches
 
-_SWITCHES = {GATE: ("healthy", "applied"), ON_FAILURE: ("halt", "rollback")}
+_SWITCHES = {
+    GATE: ("healthy", "applied"),
+    ON_FAILURE: ("halt", "rollback"),
+    RENDERING: (CORRECTED, AS_OCM),
+}
 
 
 class Desired(NamedTuple):
@@ -126,6 +137,8 @@ def _desired(
     cma: ClusterManagementAddOn, ref: PlacementRef | None, hashes: Hashes, caches: Caches
 ) -> Desired:
     found, problem = hashes.of(overridden(defaults_of(cma), ref.configs if ref else ()))
+    if (asked := cma.annotations.get(RENDERING)) in _SWITCHES[RENDERING] and has_template(found):
+        found = with_rendering(found, asked)
     placement = ref and caches.cached(placements.PLACEMENTS).entry(ref.key)
     try:
         parsed = strategy.parse(

@@ -17,10 +17,20 @@ from ocm_async.apis.addon import (
 )
 from ocm_async.apis.base.record import OUR_PREFIX, PAUSED
 from ocm_async.apis.cluster import ManagedClusterState
+from ocm_async.apis.work import RENDERING
 from ocm_async.brake import APPROVAL, LEDGER
 from ocm_async.brake.ledger import BATCHES
 
-_SET_ON_A_CMA = (PAUSED, GATE, ON_FAILURE, MAX_INCONCLUSIVE, RETRY, APPROVAL, BIND_FLEET_GROUP)
+_SET_ON_A_CMA = (
+    PAUSED,
+    GATE,
+    ON_FAILURE,
+    MAX_INCONCLUSIVE,
+    RETRY,
+    APPROVAL,
+    BIND_FLEET_GROUP,
+    RENDERING,
+)
 _WRITTEN_BY_US = (RECORDED_FOR, LAST_SYNC, LEDGER, BATCHES, EMPTYING.ledger)
 
 

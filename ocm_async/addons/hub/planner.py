@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from ocm_async.addons.hub import configs, works
 from ocm_async.addons.hub.desired import Desired, Hashes, desired_of, stored_entry
@@ -11,7 +12,14 @@ from ocm_async.addons.model import seed
 from ocm_async.addons.model.outcome import since
 from ocm_async.addons.model.plan import Cause, Freeze, Plan
 from ocm_async.addons.model.progress import PROGRESSING, is_complete
-from ocm_async.addons.model.revision import are_applied, has_template, is_on
+from ocm_async.addons.model.revision import (
+    ConfigHashes,
+    are_applied,
+    asked_rendering,
+    has_template,
+    hashes_on,
+    is_on,
+)
 from ocm_async.addons.model.rollout import Rollout
 from ocm_async.addons.model.selection import Mandatory, Selection
 from ocm_async.addons.model.strategy import Strategy
@@ -20,6 +28,7 @@ from ocm_async.apis.addon_configs import TEMPLATE, ConfigId
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.apis.meta import find_condition, seconds_of
 from ocm_async.apis.rollout import RolloutRecord
+from ocm_async.apis.work import AS_OCM, CORRECTED
 from ocm_async.runtime import Caches
 
 # Seconds for which a config may lack its hash: its object may be next in one `kubectl apply`, or
@@ -142,6 +151,11 @@ class Planner:
             self.record = seed.from_clusters(
                 self.record, name, stored, running, self._own_revisions, now
             )
+        entry = records.entry_of(self.record, name)
+        for revision in filter(None, map(self.record.revision, (entry.stable, entry.update))):
+            if revision.rendering and not asked_rendering(revision.hashes):
+                found = _rendering_in_works(cma.name, revision.hashes, caches) or revision.rendering
+                self.record = records.with_revision(self.record, revision.number, rendering=found)
 
     def _plan(
         self, cma: ClusterManagementAddOn, desired: Desired, selection: Selection | None
@@ -215,6 +229,19 @@ class Planner:
                 plan.target
             )
         return Freeze(Cause.MISTAKE, missing) if missing else None
+
+
+def _rendering_in_works(addon: str, revision: ConfigHashes, caches: Caches) -> str:
+    """Return nothing if no work holds it. After a hand-back, the works outdate the record."""
+    found = ""
+    for each in caches.cached(ADDONS).named(addon).readable:
+        with suppress(UnreadableError):
+            for work in () if each.configs else works.works_of(each, caches):
+                if hashes_on(work) == revision:
+                    if work.corrected:
+                        return CORRECTED
+                    found = AS_OCM
+    return found
 
 
 def _running(

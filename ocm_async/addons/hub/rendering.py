@@ -11,9 +11,19 @@ from ocm_async.addons.hub.configs import Inputs, MissingConfig
 from ocm_async.addons.hub.sources import CLUSTER_STATES, CMAS, record_of
 from ocm_async.addons.model import health
 from ocm_async.addons.model.record import revision_of
-from ocm_async.addons.model.revision import hashes_in, hashes_on, is_on
+from ocm_async.addons.model.revision import (
+    ConfigHashes,
+    are_applied,
+    asked_rendering,
+    hashes_in,
+    hashes_on,
+    is_on,
+)
+from ocm_async.addons.render.corrections import ALL_CORRECTIONS, NO_CORRECTIONS, Corrections
+from ocm_async.addons.render.differences import corrections_of
 from ocm_async.addons.render.limits import RenderError
-from ocm_async.addons.render.manifests import Marks, Recipe, Rendering, render
+from ocm_async.addons.render.manifests import Marks, Recipe, Rendering
+from ocm_async.addons.render.renderer import render
 from ocm_async.addons.render.works import deploy_works, marks_for, up_to_date
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import DEPLOYMENT_CONFIG, TEMPLATE
@@ -21,7 +31,7 @@ from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.meta import find_condition, time_text
 from ocm_async.apis.rollout import Revision
-from ocm_async.apis.work import EXPOSURE, ManifestWork
+from ocm_async.apis.work import AS_OCM, CORRECTED, EXPOSURE, ManifestWork
 from ocm_async.apis.work_spec import orphaning_in
 from ocm_async.runtime import Caches
 
@@ -35,6 +45,11 @@ async def rendered(recipe: Recipe, cluster: str) -> Rendering:
     if recipe.size <= _LARGEST_ON_THE_LOOP:
         return render(recipe, cluster)
     return await anyio.to_thread.run_sync(render, recipe, cluster)
+
+
+async def missed_corrections(recipe: Recipe) -> list[str]:
+    """Describe the corrections that it needs, and does not have."""
+    return [] if recipe.corrections else await anyio.to_thread.run_sync(corrections_of, recipe)
 
 
 def why_not_yet(addon: ManagedClusterAddOn, inputs: Inputs) -> str:
@@ -52,7 +67,38 @@ def recipe_of(
     registries = cluster.image_registries if cluster else ""
     marks = marks_for(addon, works, gated=cma is not None and cma.gated and cma.managed)
     lender = _default_template(addon, inputs.template, caches)
-    return Recipe(addon.name, inputs.template, inputs.config, registries, lender, marks)
+    corrections, hosted = corrections_for(addon, works, caches), bool(addon.hosting_cluster)
+    return Recipe(
+        addon.name, inputs.template, inputs.config, registries, lender, marks, corrections, hosted
+    )
+
+
+def corrections_for(
+    addon: ManagedClusterAddOn, works: Sequence[ManifestWork], caches: Caches
+) -> Corrections:
+    """Works keep their rendering until their configs change, so that no pod restarts for it."""
+    if kept := up_to_date(addon, works):
+        return corrections_in(CORRECTED if any(it.corrected for it in kept) else AS_OCM)
+    earlier = next((hashes_on(it) for it in deploy_works(addon, works).values()), None)
+    return corrections_in(new_rendering(addon, earlier or {}, caches))
+
+
+def new_rendering(addon: ManagedClusterAddOn, earlier: ConfigHashes, caches: Caches) -> str:
+    """Return the rendering for configs that no work holds. Its works had the `earlier` ones."""
+    given, record = hashes_in(addon.config_references), record_of(addon.name, caches)
+    if asked := asked_rendering(given):
+        return asked
+    if same := next((it for it in reversed(record.revisions) if it.hashes == given), None):
+        return same.rendering
+    if earlier and any(earlier.get(it.id) != given.get(it.id) for it in addon.configs):
+        return CORRECTED  # a change of its own configs is no revision of a placement's
+    if revision := revision_of(record, given, addon):
+        return revision.rendering
+    return AS_OCM if are_applied(addon.config_references) else CORRECTED
+
+
+def corrections_in(rendering: str) -> Corrections:
+    return NO_CORRECTIONS if rendering == AS_OCM else ALL_CORRECTIONS
 
 
 def recipe_of_revision(addon: str, revision: Revision, caches: Caches) -> Recipe | None:
@@ -64,7 +110,9 @@ def recipe_of_revision(addon: str, revision: Revision, caches: Caches) -> Recipe
     ]
     if found[0] is None or any(it and not each for it, each in zip(named, found, strict=True)):
         return None
-    return Recipe(addon, found[0], found[1], "", found[2])
+    return Recipe(
+        addon, found[0], found[1], "", found[2], corrections=corrections_in(revision.rendering)
+    )
 
 
 def edited_recipe(addon: ManagedClusterAddOn, recipe: Recipe, caches: Caches) -> Recipe | None:

@@ -6,10 +6,17 @@ from typing import Any
 
 import orjson
 
-from ocm_async.addons.model.revision import ConfigHashes, is_on
+from ocm_async.addons.model.revision import (
+    ConfigHashes,
+    asked_rendering,
+    has_template,
+    is_on,
+    with_rendering,
+)
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import LastChange, time_text
 from ocm_async.apis.rollout import ConfigHash, Evidence, PlacementRecord, Revision, RolloutRecord
+from ocm_async.apis.work import AS_OCM, CORRECTED
 
 # How a revision's rollout ended.
 COMPLETED, ROLLED_BACK, SUPERSEDED, FOUND = "Completed", "RolledBack", "Superseded", "Found"
@@ -59,7 +66,8 @@ def with_desired(
             return record
         known = {config: it or desired.get(config) for config, it in last.hashes.items()}
         if entry.update and not last.ended and known == desired:  # a hash has been filled in
-            return with_revision(record, last.number, configs=_listed(desired))
+            rendering = _rendering_of(record, desired)
+            return with_revision(record, last.number, configs=_listed(desired), rendering=rendering)
     record = _without_update(record, placement, SUPERSEDED, now)
     if (stable := record.revision(entry.stable)) and stable.hashes == desired:
         return record
@@ -73,7 +81,11 @@ def with_update(
 ) -> RolloutRecord:
     number = max((it.number for it in record.revisions), default=0) + 1
     revision = Revision(
-        number=number, placement=placement, configs=_listed(configs), began=time_text(now)
+        number=number,
+        placement=placement,
+        configs=_listed(configs),
+        rendering=_rendering_of(record, configs),
+        began=time_text(now),
     )
     return with_entry(
         replace(record, revisions=(*record.revisions, revision)), placement, update=number
@@ -84,12 +96,13 @@ def with_found(
     record: RolloutRecord, placement: str, configs: ConfigHashes, now: float
 ) -> RolloutRecord:
     """Take configs that clusters already run as the stable revision. Any update stays."""
-    entry = entry_of(record, placement)
+    entry, rendering = entry_of(record, placement), _rendering_of(record, configs, AS_OCM)
     if (update := record.revision(entry.update)) and update.hashes == configs:
-        return completed(with_revision(record, update.number, ended=""), placement, now, FOUND)
+        record = with_revision(record, update.number, ended="", rendering=rendering)
+        return completed(record, placement, now, FOUND)
     record = with_update(record, placement, configs, now)
     number = record.revisions[-1].number
-    record = with_revision(record, number, ended=time_text(now), result=FOUND)
+    record = with_revision(record, number, ended=time_text(now), result=FOUND, rendering=rendering)
     return with_entry(record, placement, stable=number, update=entry.update)
 
 
@@ -141,6 +154,16 @@ def encoded(configs: ConfigHashes) -> str:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _rendering_of(record: RolloutRecord, configs: ConfigHashes, otherwise: str = CORRECTED) -> str:
+    """Configs that were stable before keep the rendering that they were proven with."""
+    proven = (
+        it.rendering
+        for it in reversed(record.revisions)
+        if it.result in (COMPLETED, FOUND) and with_rendering(it.hashes, "") == configs
+    )
+    return (asked_rendering(configs) or next(proven, otherwise)) if has_template(configs) else ""
 
 
 def _without_update(

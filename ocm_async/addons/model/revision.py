@@ -17,12 +17,14 @@ from ocm_async.apis.addon_configs import (
     Kind,
 )
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.rollout import GROUP
 from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
 
 # Configs in order, each with its hash. The hash is empty until it is known.
 ConfigHashes = Mapping[ConfigId, str]
 
 _ANNOTATION = TypeAdapter(dict[str, str])
+_RENDERING = Kind(GROUP, "rendering")
 
 
 def defaults_of(cma: ClusterManagementAddOn) -> list[ConfigId]:
@@ -54,6 +56,16 @@ def is_on(revision: ConfigHashes, held: ConfigHashes, addon: ManagedClusterAddOn
 
 def has_template(configs: Iterable[ConfigId]) -> bool:
     return any(config.kind == TEMPLATE for config in configs)
+
+
+def with_rendering(configs: ConfigHashes, asked: str) -> ConfigHashes:
+    """List the rendering that a CMA asks for as a config, so that a change of it is rolled out."""
+    others = {config: it for config, it in configs.items() if config.kind != _RENDERING}
+    return others | ({ConfigId(_RENDERING, Key("", asked)): asked} if asked else {})
+
+
+def asked_rendering(configs: ConfigHashes) -> str:
+    return next((config.key.name for config in configs if config.kind == _RENDERING), "")
 
 
 def hashes_in(references: Sequence[ConfigReference]) -> dict[ConfigId, str]:

@@ -5,18 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ocm_async.addons.hub.configs import config_of, first_reference
-from ocm_async.addons.render.decorators import is_decorated
 from ocm_async.addons.render.limits import RenderError
-from ocm_async.addons.render.parsed import RawManifest, parsed
-from ocm_async.addons.render.typed import WrongType, typed
+from ocm_async.addons.render.parsed import parsed
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import TEMPLATE
 from ocm_async.apis.addon_template import AddOnTemplate, HubPermission, TemplateSigner
 from ocm_async.apis.certificates import is_built_in_signer
 from ocm_async.apis.rbac import RBAC, RoleRef
 from ocm_async.runtime import Caches, Terminal
-
-DEFAULT_AGENT_NAMESPACE = "open-cluster-management-agent-addon"
 
 
 class BadTemplate(Terminal):
@@ -97,24 +93,7 @@ def _shared(permission: HubPermission) -> Grant:
 
 @lru_cache(maxsize=256)
 def agent_namespace(template: AddOnTemplate) -> str | None:
-    """That of the first Deployment, or else of a DaemonSet before it, without substitution.
-
-    None is for a template that cannot be rendered, which `addon-template` reports.
-    """
-    found = ""
-    try:
-        manifests = parsed(template).manifests
-    except RenderError:
-        return None
-    for manifest in filter(_is_workload, manifests):
-        if manifest.id.kind == "Deployment":
-            return manifest.id.namespace or found or DEFAULT_AGENT_NAMESPACE
-        found = found or manifest.id.namespace
-    return found or DEFAULT_AGENT_NAMESPACE
-
-
-def _is_workload(manifest: RawManifest) -> bool:
-    """OCM passes over one with a field of the wrong type, such as a variable for a quantity."""
-    with suppress(WrongType):
-        return is_decorated(manifest.id) and bool(typed(manifest.body, manifest.id.kind, []))
-    return False
+    """Return None for a template that cannot be rendered, which `addon-template` reports."""
+    with suppress(RenderError):
+        return parsed(template).agent_namespace
+    return None

@@ -5,6 +5,7 @@ from typing import Any
 
 from ocm_async.addons.model.health import is_job, rolls_out
 from ocm_async.addons.render.manifests import Manifest, Rendering
+from ocm_async.addons.render.works import authored
 from ocm_async.apis.work_spec import canonical, ignores_fields
 
 
@@ -25,8 +26,8 @@ def caveats(old: Rendering, new: Rendering, rolls_back: bool) -> Iterator[str]:
 
 
 def changed_jobs(old: Rendering, new: Rendering) -> Iterator[str]:
-    before = {it.id: _pods(it) for it in old.manifests if is_job(it.id)}
-    for job in (it for it in new.manifests if before.get(it.id, _pods(it)) != _pods(it)):
+    before = {it.id: authored(it) for it in old.manifests if is_job(it.id)}
+    for job in (it for it in new.manifests if it.id in before and before[it.id] != authored(it)):
         yield f"{job.id} has another pod template, which Kubernetes refuses; give it a new name"
 
 

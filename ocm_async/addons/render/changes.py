@@ -8,10 +8,16 @@ from ocm_async.addons.model.revision import as_annotation, hashes_in
 from ocm_async.addons.render import orphans
 from ocm_async.addons.render.manifests import Rendering
 from ocm_async.addons.render.split import split
-from ocm_async.addons.render.works import amended, deploy_work_name, deploy_works, work_of
+from ocm_async.addons.render.works import (
+    amended,
+    deploy_work_name,
+    deploy_works,
+    with_held_jobs,
+    work_of,
+)
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import OwnerReference
-from ocm_async.apis.work import CONFIG_HASHES, EXPOSURE, ManifestWork
+from ocm_async.apis.work import CONFIG_HASHES, CORRECTED, EXPOSURE, RENDERING, ManifestWork
 from ocm_async.apis.work_spec import ManifestId, Orphaning, canonical, orphaning_in
 
 
@@ -100,11 +106,13 @@ def _wanted_works(
     places = {number: work.manifests for number, work in stored.items() if not work.deleting}
     hashes = canonical(as_annotation(hashes_in(addon.config_references))).decode()
     annotations = {CONFIG_HASHES: hashes} | ({EXPOSURE: exposure} if exposure else {})
+    annotations |= {RENDERING: CORRECTED} if rendering.corrected else {}
     options = rendering.options
     if delete_option := _orphaning(rendering, stored.values()).delete_option():
         options = options | {"deleteOption": delete_option}
     wanted: dict[int, ManifestWork | None] = {}
-    for number, manifests in split(rendering.manifests, places, stored).items():
+    to_hold = with_held_jobs(rendering.manifests, stored.values())
+    for number, manifests in split(to_hold, places, stored).items():
         # A deletion that orphans the works has taken their owner away on purpose.
         adopter = None if addon.deleting and number in stored else owner
         work = work_of(

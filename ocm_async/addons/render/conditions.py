@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ocm_async.addons.model.health import rolls_out
 from ocm_async.addons.model.progress import MANIFEST_APPLIED
-from ocm_async.addons.render.decorators import is_decorated
+from ocm_async.addons.render.decorators import ocm_decorates
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.meta import (
     Condition,
@@ -59,7 +60,7 @@ def availability(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> C
         return condition(AVAILABLE, "Unknown", "WorkNotApplied", message)
     if failed := next((it for it in reports if it and it.status == "False"), None):
         return condition(AVAILABLE, "False", "WorkNotApplied", failed.message or "")
-    probed = [it for work in works for it in work.workloads if _is_probed(it)]
+    probed = [it for work in works for it in work.workloads if _is_probed(it, work)]
     answered = sorted((it for it in probed if it.feedback is not None), key=lambda it: it.position)
     if probed and not answered:
         return condition(AVAILABLE, "Unknown", "NoProbeResult", "Probe results are not returned")
@@ -69,19 +70,20 @@ def availability(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> C
     return condition(AVAILABLE, "True", "ProbeAvailable", f"{addon.name} add-on is available.")
 
 
-def _is_probed(workload: Workload) -> bool:
-    return is_decorated(workload.id) and workload.position >= 0 and workload.replicas != 0
+def _is_probed(workload: Workload, work: ManifestWork) -> bool:
+    counts = ocm_decorates(workload.id) or (work.corrected and rolls_out(workload.id))
+    return counts and workload.position >= 0 and workload.replicas != 0
 
 
 def _fault(workload: Workload) -> str | None:
-    values, deployment = dict(workload.feedback or ()), workload.id.kind == "Deployment"
-    ready = values.get("ReadyReplicas" if deployment else "NumberReady")
-    desired = values.get("Replicas" if deployment else "DesiredNumberScheduled")
+    values, replicated = dict(workload.feedback or ()), workload.id.kind != "DaemonSet"
+    ready = values.get("ReadyReplicas" if replicated else "NumberReady")
+    desired = values.get("Replicas" if replicated else "DesiredNumberScheduled")
     if not isinstance(ready, int):
         return "readyReplica is not probed"
     if not isinstance(desired, int):
         return "desiredNumberReplicas is not probed"
-    if (ready >= 1 or desired == 0) if deployment else ready == desired:
+    if (ready >= 1 or desired == 0) if replicated else ready == desired:
         return None
     _, resource, namespace, name = workload.id.resource
     return (

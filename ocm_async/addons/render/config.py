@@ -1,6 +1,7 @@
 """What an AddOnDeploymentConfig and a cluster's annotation ask of a rendering."""
 
 import base64
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -9,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import SchemaError
 
-from ocm_async.addons.render.limits import LARGEST_CONFIG, MOST_RULES, RenderError, at_most
+from ocm_async.addons.render.limits import LARGEST_CONFIG, MOST_RULES, Place, RenderError, at_most
 from ocm_async.addons.render.typed import WrongType, typed
 from ocm_async.apis.addon_template import AddOnDeploymentConfig
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, at, record
@@ -19,6 +20,8 @@ from ocm_async.kube.resource import Json
 T = TypeVar("T")
 
 _LONGEST_PATTERN = 512
+# More of the path, a digest or a tag. A colon before a slash begins a port, of another registry.
+_AFTER_SEGMENT = re.compile(r"$|[/@]|:[^/]*$")
 
 
 def _as(type_name: str) -> AfterValidator:
@@ -46,12 +49,14 @@ class Mirror(Part):
     source: str = ""
     mirror: str = ""
 
-    def apply(self, image: str) -> str:
+    def apply(self, image: str, whole_segments: bool) -> str:
         source, mirror = self.source.removesuffix("/"), self.mirror.removesuffix("/")
         if not source:
             last = image.rpartition("/")[2]
             return f"{mirror}/{last}" if mirror else last
-        return mirror + image.removeprefix(source) if image.startswith(source) else image
+        rest = image.removeprefix(source)
+        matches = image.startswith(source) and (not whole_segments or _AFTER_SEGMENT.match(rest))
+        return mirror + rest if matches else image
 
 
 @record
@@ -88,9 +93,9 @@ class Config(Registries):
         "resourceRequirements", default=()
     )
 
-    def mirrored(self, image: str) -> str:
+    def mirrored(self, image: str, whole_segments: bool) -> str:
         """Each rule sees the original, and the last that changes it wins."""
-        results = (rule.apply(image) for rule in reversed(self.registries or ()))
+        results = (rule.apply(image, whole_segments) for rule in reversed(self.registries or ()))
         return next((result for result in results if result != image), image)
 
 
@@ -100,29 +105,36 @@ _CONFIG, _REGISTRIES = TypeAdapter(Config), TypeAdapter(Registries)
 def read_config(config: AddOnDeploymentConfig | None, image_registries: str) -> Config:
     """The cluster's annotation gives the registries, unless the config has that key."""
     where = f"the cluster's annotation {IMAGE_REGISTRIES}"
-    of_cluster = parse(_REGISTRIES, image_registries or "{}", where)
+    of_cluster = parse(_REGISTRIES, image_registries or "{}", where, Place())
     result = Config()
     if config:
         at_most(LARGEST_CONFIG, len(config.spec), "the AddOnDeploymentConfig has {} bytes")
-        result = parse(_CONFIG, config.spec, f"AddOnDeploymentConfig {config.key}")
+        result = parse(
+            _CONFIG, config.spec, f"AddOnDeploymentConfig {config.key}", Place("config", ("spec",))
+        )
     if result.registries is None:
         result = replace(result, registries=of_cluster.registries)
     at_most(MOST_RULES, len(result.registries or ()), "there are {} registries")
     at_most(MOST_RULES, len(result.requirements), "there are {} resourceRequirements")
-    for each in result.requirements:
+    for position, each in enumerate(result.requirements):
         at_most(_LONGEST_PATTERN, len(each.container_id), "a containerID has {} characters")
         if each.container_id.count(":") != 2:
-            raise RenderError(f"invalid ContainerID: {each.container_id}")
+            raise RenderError(
+                f"invalid ContainerID: {each.container_id}",
+                "write it as RESOURCE:WORKLOAD:CONTAINER",
+                Place("config", ("spec", "resourceRequirements", position)),
+            )
     return result
 
 
-def parse(adapter: TypeAdapter[T], text: str | bytes, what: str) -> T:
+def parse(adapter: TypeAdapter[T], text: str | bytes, what: str, place: Place) -> T:
     try:
         return adapter.validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise RenderError(": ".join(filter(None, (what, place, first["msg"])))) from None
+        cause = ": ".join(filter(None, (what, ".".join(map(str, first["loc"])), first["msg"])))
+        place = place._replace(path=(*place.path, *first["loc"]))
+        raise RenderError(cause, "correct that field", place) from None
 
 
 @lru_cache(maxsize=2 * MOST_RULES)

@@ -15,6 +15,23 @@ _FAILURE = {
     "type": "JSONPaths",
     "jsonPaths": [{"name": JOB_FAILED, "path": '.status.conditions[?(@.type=="Failed")].status'}],
 }
+# The agent knows no well-known status of a StatefulSet, so we ask for a Deployment's values.
+_REPLICAS = {
+    "type": "JSONPaths",
+    "jsonPaths": [
+        {"name": "ReadyReplicas", "path": ".status.readyReplicas"},
+        {"name": "Replicas", "path": ".spec.replicas"},
+    ],
+}
+
+
+def laid_over(defaults: Sequence[Json], own: Sequence[Json]) -> Sequence[Json]:
+    """Merge two templates' manifestConfigs. For each field, the agent takes the first entry."""
+    if own == defaults:
+        return own
+    below = {resource_id(it["resourceIdentifier"]): it for it in reversed(defaults)}
+    merged = [below.pop(resource_id(it["resourceIdentifier"]), {}) | it for it in own]
+    return [*merged, *(it for it in defaults if resource_id(it["resourceIdentifier"]) in below)]
 
 
 def deploy_options(
@@ -28,7 +45,10 @@ def deploy_options(
 
     OCM drops the conditionRules of a workload that it probes, unless we `keep_rules`.
     """
-    configs = [_config(each.resource, _WELL_KNOWN) for each in probed]
+    configs = [
+        _config(it.resource, _REPLICAS if it.kind == "StatefulSet" else _WELL_KNOWN)
+        for it in probed
+    ]
     positions = {each.resource: place for place, each in reversed(list(enumerate(probed)))}
     for config in configured:
         target = resource_id(config["resourceIdentifier"])

@@ -9,8 +9,10 @@ from pydantic import TypeAdapter
 
 from ocm_async.addons.render import limits
 from ocm_async.addons.render.config import parse
-from ocm_async.addons.render.limits import RenderError, at_most
+from ocm_async.addons.render.decorators import DEFAULT_NAMESPACE, ocm_decorates
+from ocm_async.addons.render.limits import Place, RenderError, at_most
 from ocm_async.addons.render.orphans import Plurals, plurals_in
+from ocm_async.addons.render.typed import WrongType, typed
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, at, record
@@ -28,12 +30,14 @@ class RawManifest(NamedTuple):
     has_tags: bool
     names_cluster: bool
     holds_secret: bool
+    place: Place
 
 
 class Parsed(NamedTuple):
     manifests: Sequence[RawManifest]
     manifest_configs: Sequence[Json]
-    accounts: frozenset[str]  # the names of its ServiceAccounts
+    agent_namespace: str  # where the cluster puts the add-on's credentials, unless a config says
+    executor: Json | None
     orphaning: Orphaning  # from its deleteOption
     has_ttl: bool
     plurals: Plurals
@@ -86,6 +90,7 @@ class _Spec(Part):
     )
     configs: list[_ManifestConfig] | None = at("agentSpec", "manifestConfigs", default=None)
     delete_option: _DeleteOption | None = at("agentSpec", "deleteOption", default=None)
+    executor: Json | None = at("agentSpec", "executor", default=None)
 
 
 _SPEC = TypeAdapter(_Spec)
@@ -95,18 +100,20 @@ _SPEC = TypeAdapter(_Spec)
 def parsed(template: AddOnTemplate) -> Parsed:
     at_most(limits.LARGEST_TEMPLATE, len(template.spec), "the AddOnTemplate has {} bytes")
     at_most(limits.MOST_RULES, len(template.registrations or ()), "there are {} registrations")
-    spec = parse(_SPEC, template.spec, f"AddOnTemplate {template.name}")
+    spec = parse(
+        _SPEC, template.spec, f"AddOnTemplate {template.name}", Place("template", ("spec",))
+    )
     at_most(limits.MOST_MANIFESTS, len(spec.manifests), "the AddOnTemplate has {} manifests")
     at_most(limits.MOST_MANIFESTS, len(spec.configs or ()), "there are {} manifestConfigs")
     manifests = [_raw(number, body) for number, body in enumerate(spec.manifests, 1)]
     configs = orjson.loads(template.spec)["agentSpec"]["manifestConfigs"] if spec.configs else []
-    accounts = [it.id.name for it in manifests if it.id.kind == "ServiceAccount"]
     option = spec.delete_option or _DeleteOption()
     at_most(limits.MOST_MANIFESTS, len(option.rules), "there are {} orphaningRules")
     return Parsed(
         manifests,
         list(map(_filled_in, configs)),
-        frozenset(["default", *accounts]),
+        _agent_namespace(manifests),
+        spec.executor,
         Orphaning().plus(map(resource_id, option.rules), option.propagation_policy == "Orphan"),
         option.ttl_seconds_after_finished is not None,
         plurals_in(spec.manifests),
@@ -134,19 +141,34 @@ def identify(body: Json) -> ManifestId:
         found = manifest_id(body)
         if found.api_version and found.kind and all(isinstance(it, dict) for it in maps):
             return found
-    raise RenderError("it needs an apiVersion, a kind and well-formed metadata")
+    raise RenderError("it needs an apiVersion, a kind and well-formed metadata", "correct those")
+
+
+def _agent_namespace(manifests: Sequence[RawManifest]) -> str:
+    """Return that of the first Deployment, or else of a DaemonSet, without substitution."""
+    found = ""
+    for manifest in (it for it in manifests if ocm_decorates(it.id)):
+        try:
+            typed(manifest.body, manifest.id.kind, [])
+        except WrongType:
+            continue  # OCM passes over it, as when it has a variable for a quantity
+        if manifest.id.kind == "Deployment":
+            return manifest.id.namespace or found or DEFAULT_NAMESPACE
+        found = found or manifest.id.namespace
+    return found or DEFAULT_NAMESPACE
 
 
 def _raw(number: int, body: Json) -> RawManifest:
+    place = Place("template", (*limits.MANIFESTS, number - 1))
     try:
         at_most(limits.DEEPEST_MANIFEST, _depth(body), "it nests {} levels deep")
         found = identify(body)
     except RenderError as error:
-        raise RenderError(f"manifest {number}: {error}") from None
+        raise RenderError.of(error.at(f"manifest {number}", place)) from None
     text = orjson.dumps(body)
     has_tags = b"{{" in text
     secret = has_tags and any(secrets_in(body))
-    return RawManifest(found, body, has_tags, b"{{CLUSTER_NAME}}" in text, secret)
+    return RawManifest(found, body, has_tags, has_tags and b"CLUSTER_NAME" in text, secret, place)
 
 
 def _depth(body: Json) -> int:

@@ -30,20 +30,22 @@ class _Shape(NamedTuple):
     always: frozenset[str]
 
 
-def typed(value: Any, type_name: str, dropped: list[str]) -> Any:
-    """A copy of `value` as a type of `workload_fields`. Unknown fields are noted in `dropped`."""
+def typed(value: Any, type_name: str, unknown: list[str], keep_unknown: bool = False) -> Any:
+    """Return a copy of `value` as a type of `workload_fields`, and note its `unknown` fields."""
     if type_name in _ZEROS:
         return _ZEROS[type_name] if value is None else _scalar(value, type_name)
     if type_name in _DECLARED:
-        return _struct({} if value is None else value, _shape(type_name), dropped)
+        return _struct({} if value is None else value, _shape(type_name), unknown, keep_unknown)
     if value is None:
         return None
     if type_name[0] == "*":
-        return typed(value, type_name[1:], dropped)
+        return typed(value, type_name[1:], unknown, keep_unknown)
     if type_name[0] == "[" and isinstance(value, list):
-        return [typed(item, type_name[2:], dropped) for item in value]
+        return [typed(item, type_name[2:], unknown, keep_unknown) for item in value]
     if type_name[0] == "{" and isinstance(value, dict):
-        return {key: typed(item, type_name[2:], dropped) for key, item in value.items()}
+        return {
+            key: typed(item, type_name[2:], unknown, keep_unknown) for key, item in value.items()
+        }
     raise WrongType
 
 
@@ -64,16 +66,17 @@ def _spelt(quantity: str | float) -> str:
     return str(quantity).strip()
 
 
-def _struct(value: Any, shape: _Shape, dropped: list[str]) -> Json:
+def _struct(value: Any, shape: _Shape, unknown: list[str], keep_unknown: bool) -> Json:
     if not isinstance(value, dict):
         raise WrongType
-    result = {}
+    result: Json = {}
     for name in (*value, *sorted(shape.always.difference(value))):
         if (type_name := shape.types.get(name)) is None:
-            dropped.append(name)
+            unknown.append(name)
+            result |= {name: value[name]} if keep_unknown else {}
             continue
         try:
-            item = typed(value.get(name), type_name, dropped)
+            item = typed(value.get(name), type_name, unknown, keep_unknown)
         except WrongType as error:
             error.path.insert(0, name)
             raise

@@ -4,6 +4,7 @@ Each string is handled by itself, after parsing. So a value can change the strin
 and nothing else.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,13 +12,23 @@ import orjson
 
 from ocm_async.addons.render.limits import LARGEST_WORK, RenderError, at_most
 
+TAG = re.compile(r"\{\{([^{}]*)\}\}")
+_IN_CAPITALS = re.compile(r"_*[A-Z][A-Z0-9_]*")
+
+
+def is_variable(name: str) -> bool:
+    """Return whether a tag with no value is a variable, and not the text of another template."""
+    return _IN_CAPITALS.fullmatch(name.strip()) is not None
+
 
 class Substitution:
-    """For one manifest. `unknown` collects the tags that had no value, and so vanished."""
+    """For one manifest. With `keeps_text`, braces that hold no variable stay as they are."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self.unknown: dict[str, None] = {}
+    def __init__(self, values: Mapping[str, str], keeps_text: bool) -> None:
+        self.emptied: dict[str, None] = {}  # the tags that had no value, and so vanished
+        self.unescaped: dict[str, None] = {}  # the variables in whose values a backslash was read
         self._values = values
+        self._text = self._keeping_text if keeps_text else self._as_ocm_does
         self._inserted = 0
 
     def apply(self, value: Any) -> Any:
@@ -28,7 +39,14 @@ class Substitution:
             return {self.apply(key): self.apply(item) for key, item in value.items()}
         return [self.apply(item) for item in value] if isinstance(value, list) else value
 
-    def _text(self, text: str) -> str:
+    def _keeping_text(self, text: str) -> str:
+        def filled(tag: re.Match[str]) -> str:
+            name = tag[1].strip()
+            return self._value(name) if name in self._values or is_variable(name) else tag[0]
+
+        return TAG.sub(filled, text)
+
+    def _as_ocm_does(self, text: str) -> str:
         parts, done = [], 0
         while (start := text.find("{{", done)) >= 0:
             if (end := text.find("}}", start + 2)) < 0:
@@ -39,16 +57,18 @@ class Substitution:
 
     def _value(self, name: str) -> str:
         if name not in self._values:
-            self.unknown[name] = None
+            self.emptied[name] = None
             return ""
         try:
             # Existing configs escape their values, as for the inside of a JSON string.
             value: str = orjson.loads(f'"{self._values[name]}"')
         except orjson.JSONDecodeError:
             raise RenderError(
-                f"the value of the variable {name} cannot stand in a JSON string; "
-                r"write a quote as \", a backslash as \\ and a line break as \n"
+                f"the value of the variable {name} cannot stand in a JSON string",
+                r"write a quote as \", a backslash as \\ and a line break as \n",
             ) from None
+        if re.search(r"\\[bfnrt]", self._values[name].replace("\\\\", "")):
+            self.unescaped[name] = None
         self._inserted += len(value)
         at_most(LARGEST_WORK, self._inserted, "its variables expand to {} bytes")
         return value

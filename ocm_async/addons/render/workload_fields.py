@@ -35,6 +35,7 @@ Reference = name
 OptionalReference = name optional:*bool
 KeyReference = +OptionalReference key!
 
+PodObject = +Object spec:Pod status:any
 PodTemplate = metadata:Metadata spec:Pod
 Pod = containers!:[]Container initContainers:[]Container ephemeralContainers:[]Ephemeral
     volumes:[]Volume imagePullSecrets:[]Reference restartPolicy

@@ -4,16 +4,31 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import orjson
+
 from ocm_async.addons.model.health import is_marked
 from ocm_async.addons.model.revision import hashes_in, hashes_on
 from ocm_async.addons.render.decorators import ca_name
-from ocm_async.addons.render.manifests import Manifest, Marks
+from ocm_async.addons.render.manifests import Manifest, Marks, Rendering
 from ocm_async.addons.render.options import hook_options
+from ocm_async.addons.render.pods import annotated
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.record import FrozenMap
 from ocm_async.apis.meta import OwnerReference, Owners
-from ocm_async.apis.work import ADDON_NAME_LABEL, ADDON_NAMESPACE_LABEL, EXPOSURE, ManifestWork
-from ocm_async.apis.work_spec import orphaning_in, spec_digest
+from ocm_async.apis.work import (
+    ADDON_NAME_LABEL,
+    ADDON_NAMESPACE_LABEL,
+    EXPOSURE,
+    RENDERING,
+    ManifestWork,
+)
+from ocm_async.apis.work_spec import (
+    UNCORRECTED,
+    fixed_part,
+    orphaning_in,
+    short_digest,
+    spec_digest,
+)
 from ocm_async.kube.resource import Json
 
 # A merge patch removes only what it names.
@@ -67,25 +82,53 @@ def has_objects(addon: ManagedClusterAddOn, works: Iterable[ManifestWork]) -> bo
     return any(it.name != ca_name(addon.name) for work in live for it in work.manifests)
 
 
+def authored(manifest: Manifest) -> str:
+    """Return a digest of what a Job or Pod cannot change, as it is without decorators."""
+    annotations = manifest.body["metadata"].get("annotations") or {}
+    return annotations.get(UNCORRECTED) or short_digest(fixed_part(manifest.id, manifest.body))
+
+
+def with_held_jobs(manifests: Iterable[Manifest], works: Iterable[ManifestWork]) -> list[Manifest]:
+    """Leave a Job or Pod as the works hold it, unless its author has changed it.
+
+    It is immutable, so other decorators would only keep the work from being applied.
+    """
+    held = {it.id: it for work in works if not work.deleting for it in work.workloads if it.fixed}
+    result = []
+    for manifest in manifests:
+        if (it := held.get(manifest.id)) and (wanted := fixed_part(manifest.id, manifest.body)):
+            fixed = orjson.loads(it.fixed)
+            if authored(manifest) == (it.uncorrected or short_digest(fixed)):
+                rest = {
+                    key: value for key, value in manifest.body["spec"].items() if key not in wanted
+                }
+                body = manifest.body | {"spec": rest | fixed}
+                if short_digest(fixed) != short_digest(wanted):
+                    manifest = manifest.with_body(annotated(body, UNCORRECTED, it.uncorrected))
+        result.append(manifest)
+    return result
+
+
 def hook_work(
     addon: ManagedClusterAddOn,
-    hooks: Sequence[Manifest],
+    rendering: Rendering,
     stored: ManifestWork | None,
     owner: OwnerReference,
 ) -> ManifestWork:
     """One that OCM's manager has made is not rewritten only to learn of a failure."""
-    name, ids = hook_work_name(addon), [each.id for each in hooks]
-    plain, ours = (
-        work_of(addon, name, hooks, hook_options(ids, ask_for_failure=it), {}, owner)
-        for it in (False, True)
-    )
+    name, hooks = hook_work_name(addon), with_held_jobs(rendering.hooks, [stored] if stored else [])
+    executor = {key: it for key, it in rendering.options.items() if key == "executor"}
+    options = (hook_options([it.id for it in hooks], ask_for_failure=ask) for ask in (False, True))
+    plain, ours = (work_of(addon, name, hooks, it | executor, {}, owner) for it in options)
     return plain if stored and stored.digest == plain.digest else ours
 
 
 def amended(stored: ManifestWork, wanted: ManifestWork) -> ManifestWork:
     """Others' labels and annotations stay. The spec is sent only if it differs."""
     labels = {key: it for key, it in stored.labels.items() if key != ADDON_NAMESPACE_LABEL}
-    annotations = {key: it for key, it in stored.annotations.items() if key != EXPOSURE}
+    annotations = {
+        key: it for key, it in stored.annotations.items() if key not in (EXPOSURE, RENDERING)
+    }
     keeps_owners = not wanted.owners or _identities(stored.owners) == _identities(wanted.owners)
     result = replace(
         stored,

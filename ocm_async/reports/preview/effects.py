@@ -14,7 +14,7 @@ import orjson
 from ocm_async import clock
 from ocm_async.addons.hub import configs
 from ocm_async.addons.hub.fleet import Fleet
-from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of
+from ocm_async.addons.hub.rendering import BAD_INPUT, corrections_in, new_rendering, recipe_of
 from ocm_async.addons.hub.sources import ADDONS, CMAS, ROLLOUTS
 from ocm_async.addons.model.outcome import BUSY, UNSELECTED, ClusterStatus, Phase
 from ocm_async.addons.model.plan import Plan
@@ -22,8 +22,10 @@ from ocm_async.addons.model.revision import ConfigHashes, as_references, hashes_
 from ocm_async.addons.model.rollout import Recorded, Rollout, Seen
 from ocm_async.addons.model.view import PlacementView
 from ocm_async.addons.render.caveats import caveats, changed_jobs
+from ocm_async.addons.render.differences import corrections_of
 from ocm_async.addons.render.limits import RenderError
-from ocm_async.addons.render.manifests import Marks, Recipe, render
+from ocm_async.addons.render.manifests import Marks, Recipe
+from ocm_async.addons.render.renderer import render
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId, ConfigReferences
 from ocm_async.apis.base.record import Key
@@ -60,6 +62,7 @@ class Effect:
     waves: list[Wave] = field(default_factory=list)
     not_reached: dict[str, list[str]] = field(default_factory=dict)  # by reason
     diffs: list[Diff] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)  # that come along with the edit
     warnings: list[str] = field(default_factory=list)
     errors: dict[str, list[str]] = field(default_factory=dict)  # clusters, by what fails
 
@@ -102,6 +105,7 @@ async def add_rollouts(effect: Effect, sides: Sides) -> None:
     found = (Diff(sorted(clusters), lines) for lines, clusters in differ.diffs.items())
     effect.diffs = sorted(found, key=lambda it: (-len(it.clusters), it.clusters))
     effect.warnings = list(dict.fromkeys(effect.warnings))
+    effect.corrections = list(dict.fromkeys(effect.corrections))
 
 
 def _add_waves(effect: Effect, view: PlacementView, touched: set[str], now: float) -> None:
@@ -150,9 +154,13 @@ class _Differ:
         had = hashes_in(old.config_references) if old else {}
         lines = [anonymous(it, cluster) for it in self._config_lines(had, wanted)]
         try:
-            lines += self._manifest_lines(
-                _usable_recipe(old, before), _recipe(with_configs(new, wanted), after), rollout.plan
+            earlier, recipe = (
+                _usable_recipe(old, before),
+                _recipe(with_configs(new, wanted), had, after),
             )
+            if earlier and recipe and had == wanted:
+                recipe = recipe._replace(corrections=earlier.corrections)
+            lines += self._manifest_lines(earlier, recipe, rollout.plan)
         except BAD_INPUT as error:
             self._effect.errors.setdefault(anonymous(str(error), cluster), []).append(cluster)
         if lines:
@@ -172,7 +180,9 @@ class _Differ:
         if old == new:
             return []
         if (old, new) not in self._rendered:
-            self._effect.warnings += render(new, CLUSTER).warnings if new else ()
+            self._effect.warnings += map(str, render(new, CLUSTER).warnings if new else ())
+            if new and new.corrections and not (old and old.corrections):
+                self._effect.corrections += corrections_of(new)
             if old and new:
                 renderings = render(old, CLUSTER), render(new, CLUSTER)
                 if refusal := next(changed_jobs(*renderings), None):
@@ -183,15 +193,17 @@ class _Differ:
         return self._rendered[old, new]
 
 
-def _recipe(addon: ManagedClusterAddOn, caches: Caches) -> Recipe | None:
-    inputs = configs.inputs_of(addon, caches)
-    return recipe_of(addon, inputs, (), caches)._replace(marks=Marks.NONE) if inputs else None
+def _recipe(addon: ManagedClusterAddOn, earlier: ConfigHashes, caches: Caches) -> Recipe | None:
+    if (inputs := configs.inputs_of(addon, caches)) is None:
+        return None
+    corrections = corrections_in(new_rendering(addon, earlier, caches))
+    return recipe_of(addon, inputs, (), caches)._replace(marks=Marks.NONE, corrections=corrections)
 
 
 def _usable_recipe(addon: ManagedClusterAddOn | None, caches: Caches) -> Recipe | None:
     """An edit may be the very one that mends it."""
     try:
-        recipe = _recipe(addon, caches) if addon else None
+        recipe = _recipe(addon, {}, caches) if addon else None
         return recipe if recipe and render(recipe, CLUSTER) else None
     except BAD_INPUT:
         return None

@@ -21,6 +21,17 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 class Document(NamedTuple):
     where: str  # its file and first line
     body: Json
+    file: str = ""
+    node: Any = None  # as YAML
+
+    def line_of(self, path: Sequence[str | int]) -> int:
+        """Return the line of the value at this path, or of the nearest that holds it."""
+        node, line = self.node, self.node.start_mark.line
+        for step in path:
+            if (child := _child(node, step)) is None:
+                break
+            line, node = child[0].start_mark.line, child[1]
+        return int(line) + 1
 
     @property
     def title(self) -> str:
@@ -71,7 +82,7 @@ def parse(name: str, content: bytes) -> Iterator[Document]:
         while loader.check_node():
             node: Any = loader.get_node()
             where = f"{name}:{node.start_mark.line + 1}"
-            yield from _objects(where, _as_json(where, loader.construct_document(node)))
+            yield from _objects(where, _as_json(where, loader.construct_document(node)), name, node)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise ConfigError(f"{name}:{line}: it is not YAML text in UTF-8 or UTF-16") from None
@@ -102,17 +113,26 @@ def _as_json(where: str, value: object) -> Any:
         raise ConfigError(f"{where}: it cannot be written as JSON: {error}") from None
 
 
-def _objects(where: str, value: Any) -> Iterator[Document]:
+def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    """Return where an entry of a list or a map begins, and its value."""
+    if isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+        return node.value[int(step)], node.value[int(step)]
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return next((it for it in reversed(pairs) if it[0].value == step), None)
+
+
+def _objects(where: str, value: Any, file: str, node: Any) -> Iterator[Document]:
     match value:
         case None:
             pass
         case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
-            for number, item in enumerate(items, 1):
-                yield from _objects(f"{where}, item {number}", item)
+            _, listed = _child(node, "items") or (None, node)
+            for number, (item, own) in enumerate(zip(items, listed.value, strict=True), 1):
+                yield from _objects(f"{where}, item {number}", item, file, own)
         case {"apiVersion": str(), "kind": str(), "metadata": {"name": str(name)} as metadata} if (
             name and isinstance(metadata.get("namespace") or "", str)
         ):
-            yield Document(where, value)
+            yield Document(where, value, file, node)
         case _:
             raise ConfigError(
                 f"{where}: it is no Kubernetes object with apiVersion, kind and metadata.name"

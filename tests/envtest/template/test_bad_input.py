@@ -31,14 +31,14 @@ from tests.unit.template.samples import (
 async def test_bad_input_fails_one_addon_and_leaves_its_work(hub, lab, logs):
     secret = manifest("Secret", "login", stringData={"password": "{{PASSWORD}}"})
     await define(hub, secret)
-    await define(hub, config_map(text="{{ never closed"), name="broken")
+    await define(hub, workload(replicas="2"), name="broken")
     await hub.ensure_namespace("east")
     await hub.create("AddOnDeploymentConfig", "east/tuning", spec=variables(PASSWORD="first"))
     await install(hub, "east/broken")
     await install(hub, config="east/tuning")
     operator = await start(lab, hub)
     failed = await until_reason(hub, "ManifestApplied", "ManifestWorkApplyFailed", "east/broken")
-    assert "ConfigMap agents/settings: a string has {{ with no }}" in failed["message"]
+    assert "Deployment agents/agent: spec.replicas has the wrong type" in failed["message"]
     work = await hub.get(WORK, DEPLOY)
 
     async def set_password(value):

@@ -66,9 +66,10 @@ async def test_a_new_addon_costs_two_writes_a_change_one_and_a_restart_none(any_
     assert work["metadata"]["labels"] == {"open-cluster-management.io/addon-name": "hello"}
     assert orjson.loads(work["metadata"]["annotations"].pop(EXPOSURE))["baseline"] == {}
     assert work["metadata"]["annotations"] == {
+        "ocm-async.io/rendering": "corrected",
         "open-cluster-management.io/config-spec-hash": (
             f'{{"addontemplates.{GROUP}//hello":"{digest}"}}'
-        )
+        ),
     }
     owner = {key: addon[key] for key in ("apiVersion", "kind")}
     owner |= {"name": "hello", "uid": addon["metadata"]["uid"]}
@@ -249,13 +250,13 @@ async def test_health_follows_the_work_but_not_while_the_cluster_is_silent(hub, 
     await until_reason(hub, "Available", "ProbeUnavailable")
 
 
-async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub, lab, logs):
+async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs_too(hub, lab, logs):
     def configs(strategy):
         identifier = {"resource": "configmaps", "namespace": "agents", "name": "settings"}
         return [{"resourceIdentifier": identifier, "updateStrategy": {"type": strategy}}]
 
     await define(hub, config_map(), configs=configs("CreateOnly"))
-    spec = template_spec(config_map(), configs=configs("ReadOnly"))
+    spec = template_spec(config_map(text="{{NOBODY}}"))
     await hub.create("AddOnTemplate", "own", spec=spec)
     own = {"spec": {"configs": [{"group": GROUP, "resource": "addontemplates", "name": "own"}]}}
     operator = await start(lab, hub)
@@ -270,7 +271,7 @@ async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub
 
     assert strategy(await hub.get(WORK, DEPLOY)) == "CreateOnly"
     [warning] = await until_events(hub, "TemplatePitfall")
-    assert "manifestConfigs are ignored" in warning["message"]
+    assert "{{NOBODY}}" in warning["message"]
     assert len([it for it in logs if it.get("reason") == "TemplatePitfall"]) == 1
     patch = {"spec": template_spec(config_map(), configs=configs("Update"))}
     await hub.patch("AddOnTemplate", "hello", patch)
@@ -285,7 +286,7 @@ async def test_a_cluster_with_its_own_template_gets_the_default_ones_configs(hub
 @pytest.mark.parametrize("gates", [("applied", "healthy"), ("healthy", "applied")], ids="-".join)
 async def test_a_work_gets_or_loses_its_marks_only_with_new_configs(hub, lab, gates):
     async def is_marked():
-        return "ocm-async.io/" in str((await hub.get(WORK, DEPLOY)) | {"status": None})
+        return "ocm-async.io/" in str((await hub.get(WORK, DEPLOY))["spec"])
 
     await define(hub, workload(), workload("StatefulSet", "store"), annotations={GATE: gates[0]})
     await install(hub)
@@ -344,5 +345,5 @@ async def test_plan_and_preview_show_what_would_change_and_no_secret(hub, lab):
 
     assert preview()[:3] == ("", "", ["addon-hello-deploy-0"])
     assert "{{NOBODY}}" in preview().warnings[0]
-    assert await writes_after(operator, edit_template(hub, config_map(text="{{"))) == []
-    assert "with no }}" in preview().refusal
+    assert await writes_after(operator, edit_template(hub, config_map(""))) == []
+    assert "it has no name" in preview().refusal

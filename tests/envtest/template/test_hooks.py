@@ -85,10 +85,10 @@ async def test_a_failed_hook_says_so_and_runs_again_when_its_work_is_deleted(hub
 
 async def test_a_hook_that_cannot_be_rendered_keeps_the_finalizer_and_names_the_cause(hub, lab):
     operator = await installed(hub, lab)
-    await edit_template(hub, config_map(text="{{"), hook())
+    await edit_template(hub, config_map(""), hook())
     await operator.idle()  # watches of two kinds keep no order between them
     await hub.delete(MCA, ADDON)
-    await until_told(hub, "with no }}")
+    await until_told(hub, "it has no name")
     await hub.delete("AddOnTemplate", "hello")
     await until_told(hub, "AddOnTemplate hello does not exist")
     await hub.delete("ManagedCluster", "east")

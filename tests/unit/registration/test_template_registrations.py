@@ -1,12 +1,12 @@
 import pytest
 
 from ocm_async.addons.registration.templates import (
-    DEFAULT_AGENT_NAMESPACE,
     BadTemplate,
     agent_namespace,
     permissions_of,
     signers_of,
 )
+from ocm_async.addons.render.decorators import DEFAULT_NAMESPACE
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base import codec
 
@@ -27,15 +27,15 @@ def workload(kind, namespace, **spec):
 @pytest.mark.parametrize(
     ("manifests", "namespace"),
     [
-        ([], DEFAULT_AGENT_NAMESPACE),
-        ([workload("StatefulSet", "a")], DEFAULT_AGENT_NAMESPACE),
+        ([], DEFAULT_NAMESPACE),
+        ([workload("StatefulSet", "a")], DEFAULT_NAMESPACE),
         ([workload("DaemonSet", "a"), workload("DaemonSet", "b")], "a"),
         (
             [workload("DaemonSet", "a"), workload("Deployment", "b"), workload("Deployment", "c")],
             "b",
         ),
         ([workload("DaemonSet", "a"), workload("Deployment", "")], "a"),
-        ([workload("Deployment", ""), workload("DaemonSet", "a")], DEFAULT_AGENT_NAMESPACE),
+        ([workload("Deployment", ""), workload("DaemonSet", "a")], DEFAULT_NAMESPACE),
         ([workload("Deployment", "a", replicas="{{COUNT}}"), workload("Deployment", "b")], "b"),
         ([{"kind": "Deployment"}], None),
     ],

@@ -1,6 +1,7 @@
 """Manifests, templates and the reports of a work agent, as plain JSON."""
 
-from ocm_async.addons.render.manifests import Marks, Recipe, render
+from ocm_async.addons.render.manifests import Marks, Recipe
+from ocm_async.addons.render.renderer import render
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
 from ocm_async.apis.base.codec import decode
 from ocm_async.apis.work import ManifestWork
@@ -40,15 +41,18 @@ def template_spec(*manifests, configs=None, **spec):
     return {"addonName": "hello", "agentSpec": agent, **spec}
 
 
-def rendering(*manifests, config=None, registries="", gated=False, cluster="east", **spec):
+def recipe(*manifests, config=None, registries="", gated=False, corrections=(), **spec):
     body = {"metadata": {"name": "hello"}, "spec": template_spec(*manifests, **spec)}
     template = decode(AddOnTemplate, body)
     if config is not None:
         config = decode(AddOnDeploymentConfig, {"metadata": {"name": "tuning"}, "spec": config})
-    return render(
-        Recipe("hello", template, config, registries, template, Marks.ALL if gated else Marks.NONE),
-        cluster,
-    )
+    marks = Marks.ALL if gated else Marks.NONE
+    return Recipe("hello", template, config, registries, template, marks, frozenset(corrections))
+
+
+def rendering(*manifests, cluster="east", **options):
+    """As OCM's manager renders it, unless `corrections` are given."""
+    return render(recipe(*manifests, **options), cluster)
 
 
 def variables(**values):

@@ -5,6 +5,8 @@ import re
 import pytest
 from kubernetes_asyncio.client import models
 
+from ocm_async.addons.render.corrections import Correction
+from ocm_async.addons.render.limits import RenderError
 from tests.unit.template.samples import rendering, variables, workload
 
 SCALARS = {"str": "1", "int": 1, "bool": True, "object": "1", "datetime": "2026-01-01T00:00:00Z"}
@@ -77,7 +79,8 @@ def test_a_list_or_a_map_of_the_wrong_type_is_left_as_written(wrong):
     rendered = rendering(written := workload(container=wrong))
 
     assert rendered.manifests[0].body["spec"] == written["spec"]
-    assert "has the wrong type" in rendered.warnings[0]
+    with pytest.raises(RenderError, match="has the wrong type"):
+        rendering(written, corrections=Correction)
 
 
 def test_the_gates_mark_keeps_a_workloads_own_annotations():

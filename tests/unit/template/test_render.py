@@ -2,6 +2,8 @@ import base64
 
 import pytest
 
+from ocm_async.addons.render.corrections import Correction
+from ocm_async.addons.render.decorators import DEFAULT_NAMESPACE
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.quantity import canonical_quantity
 from ocm_async.addons.render.typed import _DECLARED, _shape, typed
@@ -240,34 +242,22 @@ def test_clusters_share_what_does_not_name_them():
 @pytest.mark.parametrize(
     ("body", "config", "words"),
     [
-        (config_map(a="{{ TYPO }}"), None, "no value, which become empty: {{ TYPO }}"),
-        (workload(replicas="2"), None, "no health check: spec.replicas has the wrong type"),
+        (config_map(a="{{TYPO}}"), None, "no value, which become empty: {{TYPO}}"),
         (workload(replica=2), None, "Kubernetes 1.35 does not have: replica"),
-        (workload(), {"nodePlacement": {"tolerations": [{}]}}, "ignored without a nodeSelector"),
-        (workload(pod={"initContainers": [{"image": "example.com/i"}]}), MIRROR, "not mirrored"),
-        (hook(), MIRROR, "Job agents/cleanup has images that are not mirrored"),
-        (workload(), {"proxyConfig": {"noProxy": "x", "caBundle": CA}}, "cannot mount"),
-        (
-            binding({"kind": "ServiceAccount", "namespace": "monitoring", "name": "scraper"}),
-            {"agentInstallNamespace": "moved"},
-            "no longer binds the ServiceAccount monitoring/scraper",
-        ),
+        (config_map(a="{{A}}"), variables(A=r"C:\temp"), "variable A is read as a control"),
+        (workload(), {"agentInstallNamespace": DEFAULT_NAMESPACE}, "the agent moves from agents"),
     ],
 )
-def test_pitfalls_are_warned_of(body, config, words):
-    [warning] = rendering(body, config=config).warnings
-    assert words in warning
-
-
-def test_a_config_that_misses_the_new_namespace_is_warned_of():
-    moved = {"agentInstallNamespace": "moved"}
-    rendered = rendering(workload(), configs=[{"resourceIdentifier": AGENT}], config=moved)
-    assert "deployments agents/agent matches nothing" in rendered.warnings[0]
+@pytest.mark.parametrize("corrections", [(), Correction])
+def test_what_only_the_author_can_decide_is_warned_of(body, config, words, corrections):
+    [warning] = rendering(body, config=config, corrections=corrections).warnings
+    assert words in warning.cause
+    assert warning.remedy
 
 
 def test_braces_in_a_secret_are_not_quoted():
-    [warning] = rendering(manifest("Secret", "s", stringData={"a": "x{{hunter2}}"})).warnings
-    assert "hunter2" not in warning
+    [warning] = rendering(manifest("Secret", "s", stringData={"a": "x{{HUNTER2}}"})).warnings
+    assert "HUNTER2" not in str(warning)
 
 
 def nested(depth):
@@ -299,6 +289,10 @@ REFUSALS = {
     "failed to find field subjects": lambda: rendering(
         manifest("RoleBinding", "b"), config={"agentInstallNamespace": "moved"}
     ),
+    "cannot hold generateName": lambda: rendering(
+        config_map() | {"metadata": {"generateName": "a-"}}
+    ),
+    "it has no name": lambda: rendering(config_map("{{NAME}}")),
     "invalid ContainerID: a:b": lambda: rendering(
         config={"resourceRequirements": [{"containerID": "a:b", "resources": {}}]}
     ),

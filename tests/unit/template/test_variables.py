@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ocm_async.addons.render.corrections import Correction
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.variables import Substitution
 from tests.unit.template.samples import config_map, manifest, rendering, variables, workload
@@ -44,10 +45,12 @@ def test_some_variables_need_a_registration_or_a_namespace():
     assert data("{{INSTALL_NAMESPACE}}", config) == {"text": "moved"}
 
 
-def test_keys_are_substituted_and_an_empty_name_is_dropped_as_the_server_does():
-    [rendered] = rendering(manifest("Namespace", "{{X}}", data={"{{CLUSTER_NAME}}": 1})).manifests
+def test_keys_are_substituted_and_an_empty_namespace_is_dropped_as_the_server_does():
+    [rendered] = rendering(
+        manifest("ConfigMap", "a", namespace="{{X}}", data={"{{CLUSTER_NAME}}": 1})
+    ).manifests
     assert rendered.body["data"] == {"east": 1}
-    assert rendered.body["metadata"] == {"namespace": "agents"}
+    assert rendered.body["metadata"] == {"name": "a"}
 
 
 @pytest.mark.parametrize("value", ['hunter2"', 'hunter2","x":"y', "hunter2\n", "hunter2\\"])
@@ -65,11 +68,13 @@ def outline(value):
     return str if isinstance(value, str) else value
 
 
-@given(JSON, TEXT, TEXT)
-def test_whatever_the_values_only_strings_change(document, a, b):
+@given(JSON, TEXT, TEXT, st.booleans())
+def test_whatever_the_values_only_strings_change(document, a, b, keeps_text):
     before = orjson.dumps(document)
     with suppress(RenderError):
-        assert outline(Substitution({"A": a, "B": b}).apply(document)) == outline(document)
+        assert outline(Substitution({"A": a, "B": b}, keeps_text).apply(document)) == outline(
+            document
+        )
     assert orjson.dumps(document) == before
 
 
@@ -79,14 +84,33 @@ def test_escaped_values_arrive_as_they_were_meant(parts, a, b):
     escaped = {name: orjson.dumps(value).decode()[1:-1] for name, value in meant.items()}
     text = "".join(plain + "{{" + name + "}}" for plain, name in parts)
     expected = "".join(plain + meant.get(name, "") for plain, name in parts)
-    assert Substitution(escaped).apply(text) == expected
+    for keeps_text in (False, True):
+        assert Substitution(escaped, keeps_text).apply(text) == expected
 
 
-@given(JSON, st.sampled_from(["metadata", "spec", "subjects", "kind"]), TEXT)
-def test_any_manifest_renders_or_is_refused(value, field, text):
+@given(
+    JSON,
+    st.sampled_from(["metadata", "spec", "subjects", "kind"]),
+    TEXT,
+    st.sampled_from([(), Correction]),
+)
+def test_any_manifest_renders_or_is_refused(value, field, text, corrections):
     config = variables(A=text) | {"agentInstallNamespace": "moved", "registries": [{"mirror": "m"}]}
-    for body in (workload(), workload("StatefulSet"), manifest("RoleBinding", "b", subjects=[])):
+    for body in (
+        workload(),
+        workload("StatefulSet"),
+        manifest("Pod", "p"),
+        manifest("Job", "j", "batch/v1"),
+        manifest("RoleBinding", "b", subjects=[]),
+    ):
         try:
-            assert len(rendering(body | {field: value}, config=config, gated=True).manifests) == 1
+            assert (
+                len(
+                    rendering(
+                        body | {field: value}, config=config, gated=True, corrections=corrections
+                    ).manifests
+                )
+                == 1
+            )
         except RenderError as error:
             assert str(error)  # noqa: PT017

@@ -179,7 +179,7 @@ def test_a_terminating_work_is_awaited_only_for_manifests_that_are_still_wanted(
 
 
 def test_a_hook_work_of_upstreams_is_left_as_it_is():
-    hooks = rendering(hook()).hooks
+    hooks = rendering(hook())
     ours = hook_work(ADDON, hooks, None, OWNER)
     [config] = ours.spec["manifestConfigs"]
     assert [it["type"] for it in config["feedbackRules"]] == ["WellKnownStatus", "JSONPaths"]

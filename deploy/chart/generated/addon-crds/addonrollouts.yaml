@@ -168,6 +168,9 @@ spec:
                         specHash:
                           description: SHA-256 of its content, as OCM computes it.
                           type: string
+                    rendering:
+                      description: 'How its template is rendered: ocm or corrected.'
+                      type: string
                     began:
                       description: When the spec first asked for it.
                       type: string

@@ -70,7 +70,7 @@ async def deploy(ctx: Context, addon: ManagedClusterAddOn, inputs: Inputs) -> bo
     works, before = works_of(addon, ctx), len(ctx.outcomes)
     exposure = exposure_for(addon, works, recipe.marks, ctx, clock.wall())
     changes = changes_for(addon, rendering, works, ctx.owner_reference(addon), exposure)
-    settled.warnings = tuple(rendering.warnings[:_MOST_WARNINGS])
+    settled.warnings = tuple(map(str, rendering.warnings[:_MOST_WARNINGS]))
     _warn(ctx, addon, settled.warnings, changing=bool(changes.write or changes.protect))
     left = await _carry_out(ctx, changes, f"is rendered from AddOnTemplate {inputs.template.name}")
     if changes.awaited or not all(it.holds for it in ctx.outcomes[before:]):

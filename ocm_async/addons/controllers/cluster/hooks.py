@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ocm_async.addons.controllers.cluster.writes import remove_finalizer, write_work
 from ocm_async.addons.hub import configs
 from ocm_async.addons.hub.configs import inputs_of
-from ocm_async.addons.hub.rendering import BAD_INPUT, rendered
+from ocm_async.addons.hub.rendering import BAD_INPUT, corrections_for, rendered
 from ocm_async.addons.hub.sources import cma_of, record_of
 from ocm_async.addons.hub.works import WORKS, configs_held, works_of
 from ocm_async.addons.model.revision import has_template, with_configs, with_own
@@ -111,9 +111,14 @@ async def _wanted_work(
     async def work_from(latest: bool) -> ManifestWork | None:
         inputs = inputs_of(addon, ctx, latest)
         assert inputs is not None
-        recipe = Recipe(addon.name, inputs.template, inputs.config, cluster.image_registries)
-        hooks = (await rendered(recipe, cluster.name)).hooks
-        return hook_work(addon, hooks, stored, ctx.owner_reference(addon)) if hooks else None
+        recipe = Recipe(
+            *(addon.name, inputs.template, inputs.config, cluster.image_registries),
+            corrections=corrections_for(addon, works_of(addon, ctx), ctx),
+            hosted=bool(addon.hosting_cluster),
+        )
+        rendering = await rendered(recipe, cluster.name)
+        owner = ctx.owner_reference(addon)
+        return hook_work(addon, rendering, stored, owner) if rendering.hooks else None
 
     with suppress(*BAD_INPUT):
         edited = await work_from(latest=True)

@@ -8,16 +8,23 @@ from ocm_async import clock
 from ocm_async.addons.controllers.fleet import leases, snapshots, status
 from ocm_async.addons.controllers.keys import ROLLOUT, addon_of
 from ocm_async.addons.hub.fleet import Fleet
-from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of_revision, rendered
+from ocm_async.addons.hub.rendering import (
+    BAD_INPUT,
+    missed_corrections,
+    recipe_of_revision,
+    rendered,
+)
 from ocm_async.addons.hub.sources import CMAS, ROLLOUTS
 from ocm_async.addons.model.outcome import BUSY
 from ocm_async.addons.model.record import entry_of, with_revision
 from ocm_async.addons.model.rollout import Recorded
 from ocm_async.addons.render.caveats import caveats
+from ocm_async.addons.render.differences import how_to_correct
 from ocm_async.apis.addon import RECORDED_FOR, ClusterManagementAddOn
 from ocm_async.apis.base.record import FrozenMap, Key
 from ocm_async.apis.meta import seconds_of
-from ocm_async.apis.rollout import AddOnRollout
+from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
+from ocm_async.apis.work import AS_OCM, RENDERING
 from ocm_async.runtime import Context, Edit, Present, Result
 
 # While this key fails, its clusters cannot wake it. It must still see to their deadlines.
@@ -35,6 +42,10 @@ class Waitlist:
 
 class _Compared(set[int]):
     """The key's state: the revisions whose caveats have been worked out."""
+
+
+class _Missed(dict[int, list[str]]):
+    """The key's state: the corrections that each inherited revision would get."""
 
 
 async def reconcile(restore_window: float, ctx: Context) -> None:
@@ -58,6 +69,7 @@ async def reconcile(restore_window: float, ctx: Context) -> None:
     if stored is None:
         return
     await status.write(fleet, stored, ctx)
+    await _warn_of_missed_corrections(cma, stored.spec, ctx)
     if not restoring:
         reason = "lets a restored add-on wait for its AddOnRollout"
         await ctx.converge(Edit(CMAS, cma, _marked_as_recorded, reason))
@@ -121,6 +133,22 @@ async def _note_caveats(fleet: Fleet, ctx: Context) -> None:
                 planner.record = with_revision(
                     planner.record, update.number, caveats=tuple(found)[:_MOST_CAVEATS]
                 )
+
+
+async def _warn_of_missed_corrections(
+    cma: ClusterManagementAddOn, record: RolloutRecord, ctx: Context
+) -> None:
+    missed = ctx.state(_Missed)
+    for revision in (record.revision(it.stable) for it in record.placements if not it.update):
+        if revision is None or revision.rendering != AS_OCM or RENDERING in cma.annotations:
+            continue
+        with suppress(*BAD_INPUT):  # its clusters report that
+            if revision.number not in missed and (
+                recipe := recipe_of_revision(cma.name, revision, ctx)
+            ):
+                missed[revision.number] = await missed_corrections(recipe)
+        if found := missed.get(revision.number):
+            ctx.warn("CorrectionsAvailable", how_to_correct(cma.name, found))
 
 
 def _release(fleet: Fleet, waitlist: Waitlist) -> None:

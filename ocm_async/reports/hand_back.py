@@ -1,0 +1,130 @@
+"""Find out what OCM's add-on manager would change if it took its place again now."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ocm_async.addons.hub.configs import HASHED, inputs_of
+from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of
+from ocm_async.addons.hub.sources import (
+    ADDONS,
+    CLUSTER_STATES,
+    CMAS,
+    ROLLOUTS,
+    SNAPSHOTS,
+    record_of,
+)
+from ocm_async.addons.hub.works import WORKS, works_of
+from ocm_async.addons.model.health import rolls_out
+from ocm_async.addons.model.record import ROLLED_BACK
+from ocm_async.addons.model.revision import hashes_in, is_on
+from ocm_async.addons.render.corrections import NO_CORRECTIONS
+from ocm_async.addons.render.manifests import Manifest, Marks, Rendering
+from ocm_async.addons.render.renderer import render
+from ocm_async.addons.render.works import with_held_jobs
+from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.work import AS_OCM, RENDERING
+from ocm_async.apis.work_spec import fixed_part, short_digest
+from ocm_async.reports.snapshot import Snapshot, reach_hub, require
+from ocm_async.reports.takeover import Concern, Concerns
+from ocm_async.runtime import Caches, Source, paced
+from ocm_async.runtime.settings import ClusterSettings
+from ocm_async.text import abridged
+
+_SOURCES: tuple[Source[Any], ...] = (
+    *(ADDONS, CMAS, CLUSTER_STATES, WORKS, ROLLOUTS, SNAPSHOTS),
+    *HASHED.values(),
+)
+_SETTLE = "let its rollout end, or set the add-on's configs back"
+
+
+async def inspect_hand_back(settings: ClusterSettings) -> Concerns:
+    snapshot, concerns = Snapshot(), defaultdict[Concern, set[str]](set)
+    async with reach_hub(settings) as hub:
+        await require(hub, ManagedClusterAddOn)
+        for source in _SOURCES:
+            await snapshot.read(hub, source, source)
+    addons = snapshot.cached(ADDONS).all()
+    for each in addons.unreadable:
+        problem = f"its ManagedClusterAddOn is unreadable: {each.problem}"
+        concerns[Concern(each.key.name, problem, "mend it")].add(each.key.namespace)
+    async for addon in paced(it for it in addons.readable if not it.deleting):
+        try:
+            found = [*_released(addon, snapshot), *_rendered_anew(addon, snapshot)]
+        except BAD_INPUT as error:
+            found = [Concern(addon.name, f"it could not be rendered: {error}", "mend that")]
+        for concern in found:
+            concerns[concern].add(addon.namespace)
+    return concerns
+
+
+def _released(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Concern]:
+    """OCM's manager rolls out whatever the spec asks for, and knows none of our gates."""
+    record, held = record_of(addon.name, caches), hashes_in(addon.config_references)
+    for entry in record.placements:
+        update = record.revision(entry.update)
+        earlier = (it for it in record.revisions if it.placement == entry.placement)
+        if (
+            update
+            and not is_on(update.hashes, held, addon)
+            and any(is_on(it.hashes, held, addon) for it in earlier)
+        ):
+            state = "was rolled back" if update.result == ROLLED_BACK else "has not passed"
+            names = abridged([it.name for it in update.configs])
+            yield Concern(
+                addon.name,
+                f"revision {update.number} ({names}) {state}, and would go out with no health gate",
+                _SETTLE,
+            )
+
+
+def _rendered_anew(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Concern]:
+    if (inputs := inputs_of(addon, caches)) is None:
+        return
+    works = works_of(addon, caches)
+    recipe = recipe_of(addon, inputs, works, caches)._replace(marks=Marks.NONE)
+    latest = inputs_of(addon, caches, latest=True) or inputs  # it has no snapshots
+    theirs = recipe._replace(
+        template=latest.template, config=latest.config, corrections=NO_CORRECTIONS
+    )
+    if theirs == recipe:
+        return
+    now, then = (render(it, addon.namespace) for it in (recipe, theirs))
+    now = now._replace(manifests=with_held_jobs(now.manifests, works))
+    fix = _SETTLE
+    if latest.admitted:
+        fix = (
+            f"roll that out first, in stages: kubectl annotate clustermanagementaddon {addon.name} "
+            f"{RENDERING}={AS_OCM} --overwrite"
+        )
+    yield from _differences(addon.name, now, then, fix)
+
+
+def _differences(addon: str, now: Rendering, then: Rendering, fix: str) -> Iterator[Concern]:
+    wanted = {it.id: it for it in then.manifests}
+    restarting, stuck, others = list[str](), list[str](), list[str]()
+    for manifest in now.manifests:
+        other = wanted.get(manifest.id)
+        if rolls_out(manifest.id) and (other is None or _pods(other) != _pods(manifest)):
+            restarting.append(str(manifest.id))
+        elif other and _fixed(other) != _fixed(manifest):
+            stuck.append(str(manifest.id))
+        elif other is None or other.digest != manifest.digest:
+            others.append(str(manifest.id))
+    others += ["the work's executor"] * ("executor" in now.options)
+    if restarting:
+        yield Concern(addon, f"the pods of {abridged(restarting)} would restart", fix)
+    if stuck:
+        problem = f"{abridged(stuck)} cannot be changed, so its work could not be applied"
+        yield Concern(addon, problem, f"give it a new name, and {fix}")
+    if others:
+        yield Concern(addon, f"{abridged(others)} would change", fix, blocks=False)
+
+
+def _pods(workload: Manifest) -> str:
+    spec = workload.body.get("spec")
+    return short_digest(spec.get("template") if isinstance(spec, dict) else None)
+
+
+def _fixed(manifest: Manifest) -> str:
+    return short_digest(fixed_part(manifest.id, manifest.body))

@@ -1,6 +1,7 @@
 """The add-on API of Open Cluster Management. Records have the shape of v1beta1."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
@@ -18,6 +19,7 @@ from ocm_async.apis.base.record import (
     EMPTY,
     NULL_IS_EMPTY,
     OUR_PREFIX,
+    FrozenMap,
     Object,
     Part,
     SharedMap,
@@ -27,6 +29,7 @@ from ocm_async.apis.base.record import (
     record,
 )
 from ocm_async.apis.base.sharing import SHARED
+from ocm_async.apis.known_fields import unknown_fields
 from ocm_async.apis.meta import HasConditions, LastChange, Owners, last_change
 from ocm_async.kube.resource import Json, Resource
 
@@ -38,6 +41,9 @@ MAX_INCONCLUSIVE = f"{OUR_PREFIX}max-inconclusive"
 RETRY = f"{OUR_PREFIX}retry-rollout"
 BIND_FLEET_GROUP = f"{OUR_PREFIX}bind-fleet-group"
 LAST_SYNC = f"{OUR_PREFIX}synced-annotations"  # on an MCA: the keys that came from its cluster
+# On a CMA: the hub's release of OCM manages every add-on, whatever its LIFECYCLE says.
+LIFECYCLE_IGNORED = f"{OUR_PREFIX}lifecycle-ignored"
+IMPORT = "import.open-cluster-management.io/"  # of annotations on a ManagedCluster
 # The UID that a CMA had when its AddOnRollout was stored. A restore gives it another.
 RECORDED_FOR = f"{OUR_PREFIX}recorded-for"
 
@@ -45,7 +51,11 @@ RECORDED_FOR = f"{OUR_PREFIX}recorded-for"
 def _keep_relevant(annotations: Any) -> Any:
     if not isinstance(annotations, Mapping):
         return annotations
-    return {key: value for key, value in annotations.items() if key.startswith((GROUP, OUR_PREFIX))}
+    return {
+        key: value
+        for key, value in annotations.items()
+        if key.startswith((GROUP, OUR_PREFIX, IMPORT))
+    }
 
 
 # Only OCM's add-on annotations and our own. Patches go key by key, so the others are safe.
@@ -143,6 +153,7 @@ class ClusterManagementAddOn(Object):
     created: Word = at("metadata", "creationTimestamp", default="", write=False, compare=False)
     generation: int = at("metadata", "generation", default=0, write=False)
     changed: LastChange = at("changed", default=LastChange(), write=False, compare=False)
+    unknown_fields: Words = at("unknownFields", default=(), write=False)
     # One for each kind that the add-on supports. A kind without a default has no usable name.
     default_configs: Configs = at("spec", "defaultConfigs", default=(), write=False)
     strategy: Word = at("spec", "installStrategy", "type", default="", write=False)
@@ -156,13 +167,25 @@ class ClusterManagementAddOn(Object):
 
     @classmethod
     def prepared(cls, body: Json) -> Json:
-        return body | {"changed": last_change(body)}
+        unknown = unknown_fields(cls.resource.kind, body)
+        return body | {"changed": last_change(body), "unknownFields": unknown}
 
     @property
     def managed(self) -> bool:
         """Whether its life cycle is left to an add-on manager, and is not at its end."""
         lifecycle = self.annotations.get(LIFECYCLE, "addon-manager")
-        return lifecycle == "addon-manager" and not self.deleting
+        ignored = LIFECYCLE_IGNORED in self.annotations
+        return (lifecycle == "addon-manager" or ignored) and not self.deleting
+
+    def for_release(self, since_1_4: bool) -> "ClusterManagementAddOn":
+        """Return it with LIFECYCLE_IGNORED if it needs that on this hub, and otherwise without."""
+        needed = since_1_4 and self.annotations.get(LIFECYCLE, "addon-manager") != "addon-manager"
+        if needed == (LIFECYCLE_IGNORED in self.annotations):
+            return self
+        others = {key: it for key, it in self.annotations.items() if key != LIFECYCLE_IGNORED}
+        return replace(
+            self, annotations=FrozenMap(others | ({LIFECYCLE_IGNORED: "true"} if needed else {}))
+        )
 
     @property
     def gated(self) -> bool:

@@ -6,6 +6,7 @@ import orjson
 
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, Words, at, record
+from ocm_async.apis.known_fields import unknown_fields
 from ocm_async.apis.meta import LastChange, last_change
 from ocm_async.apis.rbac import RoleRef
 from ocm_async.apis.spec_hash import spec_hash
@@ -21,11 +22,13 @@ class ConfigObject(Object):
     # As JSON, which is several times smaller than its parsed form. It can hold Secrets.
     spec: bytes = at("specJson", default=b"{}", write=False, repr=False, compare=False)
     changed: LastChange = at("changed", default=LastChange(), write=False, compare=False)
+    unknown_fields: Words = at("unknownFields", default=(), write=False)
 
     @classmethod
     def prepared(cls, body: Json) -> Json:
         spec = orjson.dumps(body.get("spec") or {})
-        return body | {"hash": spec_hash(body), "specJson": spec, "changed": last_change(body)}
+        found = {"hash": spec_hash(body), "specJson": spec, "changed": last_change(body)}
+        return body | found | {"unknownFields": unknown_fields(cls.resource.kind, body)}
 
 
 @record

@@ -9,6 +9,7 @@ from ocm_async.apis.meta import Conditions
 from ocm_async.kube.resource import Json, Resource
 
 GROUP = "ocm-async.io"
+FIRST, LAST = "first", "last"
 
 
 @record
@@ -55,6 +56,7 @@ class Revision(Part):
     configs: tuple[ConfigHash, ...] = doc("The placement's configs, merged with the defaults.", ())
     default_template: ConfigHash | None = doc("The template whose manifestConfigs apply.", None)
     rendering: str = doc("How its template is rendered: ocm or corrected.", "")
+    counting_config: str = doc("Of several AddOnDeploymentConfigs, the first or the last.", "")
     began: str = doc("When the spec first asked for it.", "")
     ended: str = doc("When its rollout ended.", "")
     result: str = doc("Completed, RolledBack, Superseded, or Found already in place.", "")

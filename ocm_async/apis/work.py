@@ -45,7 +45,7 @@ APPLIED, AVAILABLE = "Applied", "Available"
 _WORKLOADS = ("Deployment", "DaemonSet", "StatefulSet", "Job", "Pod")
 _WELL_KNOWN_VALUES = (
     *("ReadyReplicas", "Replicas", "NumberReady", "DesiredNumberScheduled"),
-    *("JobComplete", "PodPhase"),
+    *("JobComplete", "JobFailed", "PodPhase"),
 )
 # A work's status is written by its cluster, so what we keep of it is bounded.
 _MOST_VALUES = 32

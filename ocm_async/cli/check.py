@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 import yaml
 from cyclopts import Parameter
@@ -10,10 +10,12 @@ from cyclopts import Parameter
 from ocm_async.apis.addon import GROUP
 from ocm_async.cli.loop import run_until_signal
 from ocm_async.cli.options import CommonOptions, flags
-from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show
+from ocm_async.cli.output import INTERRUPTED, PROBLEMS, Line, show, show_json
+from ocm_async.kube.resource import Json
+from ocm_async.reports.concerns import Concern, Concerns
 from ocm_async.reports.hand_back import inspect_hand_back
 from ocm_async.reports.preflight import Finding, Preflight, inspect_cluster
-from ocm_async.reports.takeover import Concerns, Takeover
+from ocm_async.reports.takeover import Takeover
 from ocm_async.runtime.process.logs import LogSettings, configure_logging
 from ocm_async.runtime.rights import Right, as_rules
 from ocm_async.runtime.settings import LeaseSettings
@@ -30,6 +32,10 @@ class CheckOptions(CommonOptions):
     lease: Annotated[LeaseSettings, flags("Leader election")] = field(default_factory=LeaseSettings)
     hand_back: Annotated[bool, Parameter(group="Check", negative=())] = False
     """Say instead what OCM's add-on manager would change, if it took its place again."""
+    all: Annotated[bool, Parameter(group="Check", negative=())] = False
+    """Show every finding about add-ons, and every cluster of each."""
+    output: Annotated[Literal["text", "json"], Parameter(alias="-o", group="Check")] = "text"
+    """Format of the answer."""
 
 
 def check(options: CheckOptions | None = None) -> int:
@@ -47,7 +53,11 @@ def check(options: CheckOptions | None = None) -> int:
     )
     if report is None:
         return INTERRUPTED
-    show(as_text(report, pinned=bool(connection.addon_api_version)))
+    pinned = bool(connection.addon_api_version)
+    if options.output == "json":
+        show_json(as_json(report, pinned))
+    else:
+        show(as_text(report, pinned, options.all))
     return PROBLEMS if report.failed else 0
 
 
@@ -55,14 +65,48 @@ def _check_hand_back(options: CheckOptions) -> int:
     concerns = run_until_signal(lambda: inspect_hand_back(options.connection))
     if concerns is None:
         return INTERRUPTED
-    show(_concerns(concerns, most=len(concerns)))
-    if any(it.blocks for it in concerns):
-        return PROBLEMS
-    show([("ok    a hand-back would restart no agent, and release no rollout", "green")])
-    return 0
+    failed = any(it.blocks for it in concerns)
+    if options.output == "json":
+        show_json({"failed": failed, "addons": _concerns_as_json(concerns)})
+    else:
+        passed = ("ok    a hand-back would restart no agent, and release no rollout", "green")
+        show([*_concerns(concerns, options.all), *([] if failed else [passed])])
+    return PROBLEMS if failed else 0
 
 
-def as_text(report: Preflight, pinned: bool = False) -> Iterator[Line]:
+def as_json(report: Preflight, pinned: bool) -> Json:
+    takeover = report.takeover
+    return {
+        "failed": report.failed,
+        "server": report.server,
+        "noManager": report.no_manager,
+        "controllers": [
+            {"name": it.subject, "failed": it.failed, "notes": list(_advice(it, pinned))}
+            for it in report.findings
+        ],
+        "warnings": report.warnings,
+        "remarks": [
+            {"level": level, "message": text, "fix": list(fix)}
+            for level, text, fix in report.remarks
+        ],
+        "upstream": takeover and takeover.upstream,
+        "ocmSince1_4": takeover and takeover.since_1_4,
+        "addons": takeover and _concerns_as_json(takeover.concerns),
+    }
+
+
+def _concerns_as_json(concerns: Concerns) -> list[Json]:
+    return [it._asdict() | {"clusters": sorted(concerns[it])} for it in _ranked(concerns)]
+
+
+def as_text(report: Preflight, pinned: bool = False, everything: bool = False) -> Iterator[Line]:
+    if report.no_manager:
+        yield f"warn  {report.no_manager}", "red"
+        yield (
+            f"{_INDENT}fix: run ocm-async with --controllers=addon-manager, or turn the "
+            "ClusterManager's AddonManagement gate on",
+            None,
+        )
     yield f"ok    {report.server} answers (Kubernetes {report.server_version})", "green"
     for finding in report.findings:
         versions = f" ({', '.join(finding.versions)})" if finding.versions else ""
@@ -78,28 +122,39 @@ def as_text(report: Preflight, pinned: bool = False) -> Iterator[Line]:
         yield f"{level:6}{text}", _COLOURS[level]
         yield from ((f"{_INDENT}{'  ' if n else 'fix: '}{it}", None) for n, it in enumerate(fixes))
     if report.takeover:
-        yield from _takeover(report.takeover, ready=not report.failed)
+        yield from _takeover(report.takeover, not report.failed, everything)
 
 
-def _concerns(concerns: Concerns, most: int) -> Iterator[Line]:
+def _ranked(concerns: Concerns) -> list[Concern]:
     """Those that block come first, and the widest of them before the others."""
-    ranked = sorted(concerns.items(), key=lambda it: (not it[0].blocks, -len(it[1]), it[0]))
-    for concern, clusters in ranked[:most]:
+    return sorted(concerns, key=lambda it: (not it.blocks, -len(concerns[it]), it))
+
+
+def _concerns(concerns: Concerns, everything: bool) -> Iterator[Line]:
+    """Only warnings are ever left out."""
+    ranked = _ranked(concerns)
+    most = len(ranked) if everything else max(_MOST_CONCERNS, sum(it.blocks for it in ranked))
+    for concern in ranked[:most]:
         mark, colour = ("FAIL", "red") if concern.blocks else ("warn", "yellow")
-        yield f"{mark}  {concern.addon} on {abridged(sorted(clusters))}: {concern.problem}", colour
+        clusters = sorted(concerns[concern])
+        names = ", ".join(clusters) if everything else abridged(clusters)
+        yield f"{mark}  {concern.addon}{names and f' on {names}'}: {concern.problem}", colour
         yield f"{_INDENT}fix: {concern.fix}", None
     if rest := ranked[most:]:
-        addons = abridged(sorted({concern.addon for concern, _ in rest}), shown=10)
-        yield f"{_INDENT}and {len(rest):,} more, about {addons}", None
+        addons = abridged(sorted({concern.addon for concern in rest}), shown=10)
+        yield f"{_INDENT}and {len(rest):,} more, about {addons}; see them with --all", None
 
 
-def _takeover(report: Takeover, ready: bool) -> Iterator[Line]:
-    yield from _concerns(report.concerns, _MOST_CONCERNS)
+def _takeover(report: Takeover, ready: bool, everything: bool) -> Iterator[Line]:
+    release = "1.4 or later: the last" if report.since_1_4 else "before 1.4: the first"
+    yield f"ok    the CRDs show OCM {release} of several AddOnDeploymentConfigs counts", "green"
+    yield from _concerns(report.concerns, everything)
     if not report.failed:
         waiting = (
             f", of which {report.waiting:,} wait and were not compared" if report.waiting else ""
         )
         yield f"ok    template add-ons would stay as they are: {report.addons:,}{waiting}", "green"
+        yield f"{_INDENT}no pod restarts, whatever the health gate's annotations say", None
     if not report.upstream:
         yield "ok    OCM's add-on manager does not run", "green"
         return

@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.text import Text
 
 from ocm_async import clock
+from ocm_async.addons.hub.sources import UPSTREAM
 from ocm_async.addons.model.strategy import duration
 from ocm_async.addons.model.view import worst
 from ocm_async.cli import wrapper_status
@@ -110,6 +111,8 @@ async def _of_addons(addon: str | None, options: StatusOptions, deadline: float)
         reach_hub(options.connection) as hub,
         following(hub, addon) as view,
     ):
+        if absence := await UPSTREAM.absence(hub):
+            print(f"ocm-async: {absence}", file=sys.stderr)
         gc.disable()  # it would walk each large list again and again, and find no cycle
         with progress_line() as progress:
             await view.until_listed(progress)

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ocm_async.addons.hub.configs import HASHED, inputs_of
+from ocm_async.addons.hub.configs import HASHED
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of
 from ocm_async.addons.hub.sources import (
     ADDONS,
     CLUSTER_STATES,
     CMAS,
+    RELEASE,
     ROLLOUTS,
     SNAPSHOTS,
     record_of,
@@ -25,14 +27,14 @@ from ocm_async.addons.render.works import with_held_jobs
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.work import AS_OCM, RENDERING
 from ocm_async.apis.work_spec import fixed_part, short_digest
+from ocm_async.reports.concerns import Concern, Concerns
 from ocm_async.reports.snapshot import Snapshot, reach_hub, require
-from ocm_async.reports.takeover import Concern, Concerns
 from ocm_async.runtime import Caches, Source, paced
 from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.text import abridged
 
 _SOURCES: tuple[Source[Any], ...] = (
-    *(ADDONS, CMAS, CLUSTER_STATES, WORKS, ROLLOUTS, SNAPSHOTS),
+    *(ADDONS, CMAS, CLUSTER_STATES, WORKS, ROLLOUTS, SNAPSHOTS, RELEASE),
     *HASHED.values(),
 )
 _SETTLE = "let its rollout end, or set the add-on's configs back"

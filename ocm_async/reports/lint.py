@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from ocm_async.addons.render.corrections import ALL_CORRECTIONS
 from ocm_async.addons.render.decorators import DEFAULT_NAMESPACE
-from ocm_async.addons.render.limits import Finding, RenderError
+from ocm_async.addons.render.limits import Finding, Place, RenderError
 from ocm_async.addons.render.manifests import Recipe
 from ocm_async.addons.render.renderer import render
 from ocm_async.apis.addon import GROUP
@@ -49,6 +49,13 @@ def lint(documents: Sequence[Document]) -> list[Problem]:
     templates, configs = (
         [it for it in each if isinstance(it.found, ConfigObject)] for each in (templates, configs)
     )
+    for read in (*templates, *configs):
+        for path in read.found.unknown_fields:
+            place = Place(path=tuple(path.split(".")))
+            unknown = Finding(
+                f"the field {path} is unknown", "check its spelling and indentation", place
+            )
+            problems.append(_problem(read.document, "error", unknown))
     usable = []
     for config in configs:
         errors = [it for it in _rendered(None, config) if it.severity == "error"]

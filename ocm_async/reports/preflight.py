@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ocm_async import multicluster
+from ocm_async.addons.hub.sources import UPSTREAM
 from ocm_async.apis.core import LEASES
 from ocm_async.apis.multicluster import MultiClusterSecret
 from ocm_async.apis.rbac import account_user
@@ -53,6 +54,7 @@ class Preflight:
     warnings: list[str]
     takeover: Takeover | None  # if the template controllers were chosen, and can read the hub
     remarks: Sequence[Remark] = ()
+    no_manager: str | None = None
 
     @property
     def failed(self) -> bool:
@@ -87,7 +89,9 @@ async def inspect_cluster(
         if chosen & multicluster.SENDERS and await cluster.serves(MultiClusterSecret):
             remarks += [remark async for remark in inspect_bindings(cluster)]
         server = cluster.client.server
-        return Preflight(server, version["gitVersion"], findings, warnings, takeover, remarks)
+        report = Preflight(server, version["gitVersion"], findings, warnings, takeover, remarks)
+        report.no_manager = await UPSTREAM.absence(cluster)
+        return report
 
 
 async def _controller(cluster: Cluster, controller: Controller, required: bool) -> Finding:

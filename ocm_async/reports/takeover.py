@@ -8,33 +8,39 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import anyio
 
 from ocm_async.addons.controllers import csr
-from ocm_async.addons.hub.configs import HASHED, inputs_of
+from ocm_async.addons.hub import placements
+from ocm_async.addons.hub.configs import HASHED
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.sources import (
     ADDONS,
     CLUSTER_STATES,
     CMAS,
+    RELEASE,
     ROLLOUTS,
     SNAPSHOTS,
     UPSTREAM,
     cma_of,
+    is_ocm_1_4,
 )
 from ocm_async.addons.hub.works import WORKS
+from ocm_async.addons.model.progress import MANIFEST_APPLIED
 from ocm_async.addons.registration import bindings, status, templates
 from ocm_async.addons.registration.identity import Agent, group
 from ocm_async.addons.registration.templates import Grant
-from ocm_async.addons.render.differences import corrections_of
 from ocm_async.apis.addon import BIND_FLEET_GROUP, ManagedClusterAddOn
 from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.core import Secret
+from ocm_async.apis.meta import find_condition
 from ocm_async.apis.rbac import RoleBinding, RoleRef, account_user
-from ocm_async.apis.work import CORRECTED, RENDERING
 from ocm_async.kube.errors import AlreadyExists, BadName, NamespaceTerminating, Refused
+from ocm_async.pki import pem
+from ocm_async.reports.concerns import Concern, Concerns, concerns_of_rollouts
 from ocm_async.reports.snapshot import Snapshot
 from ocm_async.reports.works import preview_of
 from ocm_async.runtime import Cluster, Failure, Source, impersonating, paced
@@ -43,6 +49,7 @@ REPORTED_ON = {"addon-registration", "addon-template"}
 
 _SOURCES: tuple[Source[Any], ...] = (
     *(ADDONS, CMAS, CLUSTER_STATES, WORKS, bindings.BINDINGS, ROLLOUTS, SNAPSHOTS),
+    *(RELEASE, placements.PLACEMENTS, placements.DECISIONS),
     *HASHED.values(),
 )
 _WORKERS = 16
@@ -50,21 +57,10 @@ _WORKERS = 16
 _NEUTRAL_NAMESPACE = "kube-public"
 
 
-class Concern(NamedTuple):
-    """It names no cluster, so that equal ones are told once."""
-
-    addon: str
-    problem: str
-    fix: str
-    blocks: bool = True
-
-
-Concerns = dict[Concern, set[str]]  # with the clusters of each
-
-
 @dataclass
 class Takeover:
     upstream: str | None  # how it shows that OCM's manager is there
+    since_1_4: bool = False  # what the hub's CRDs show of OCM's release
     addons: int = 0  # the MCAs that have a template
     waiting: int = 0  # of those, the ones whose works we would not write now
     concerns: Concerns = field(default_factory=lambda: defaultdict(set))
@@ -78,7 +74,9 @@ async def inspect_takeover(hub: Cluster, account: str) -> Takeover:
     snapshot = Snapshot()
     for source in _SOURCES:
         await snapshot.read(hub, source, source)
-    inspection = _Inspection(hub, account, snapshot, Takeover(await UPSTREAM.look(hub)))
+    inspection = _Inspection(
+        hub, account, snapshot, Takeover(await UPSTREAM.look(hub), is_ocm_1_4(snapshot))
+    )
     return await inspection.run()
 
 
@@ -103,6 +101,7 @@ class _Inspection:
             if not addon.deleting and templates.template_name(addon):
                 self._report.addons += 1
                 self._inspect(addon)
+        await self._ask_rollouts()
         with impersonating(account_user(self._account)):
             for role, keys in self._own_roles.items():
                 await self._try_own_role(role, keys)
@@ -112,6 +111,12 @@ class _Inspection:
             for secret, keys in self._authorities.items():
                 await self._try_authority(secret, keys)
         return self._report
+
+    async def _ask_rollouts(self) -> None:
+        for stored in self._snapshot.cached(CMAS).all().readable:
+            if (cma := stored.for_release(self._report.since_1_4)).managed:
+                for concern, cluster in await concerns_of_rollouts(cma, self._snapshot):
+                    self._report.concerns[concern].update(filter(None, [cluster]))
 
     def _add(self, addons: list[Key], problem: str, fix: str, blocks: bool = True) -> None:
         for cluster, addon in addons:
@@ -124,19 +129,25 @@ class _Inspection:
             self._note_needs(addon)
             changes = list(self._changes(addon))
         except Failure as error:
-            self._add(keys, f"it would not be registered: {error}", "mend that")
+            self._add(
+                keys,
+                f"it would not be registered: {error}",
+                "mend that",
+                _works_today(addon, status.CONDITION),
+            )
             return
         if found and found.refusal:
             fix = "mend that; until then, its works stay as they are"
-            self._add(keys, f"it would not be rendered: {found.refusal}", fix)
+            self._add(
+                keys,
+                f"it would not be rendered: {found.refusal}",
+                fix,
+                _works_today(addon, MANIFEST_APPLIED),
+            )
         elif found and found.waiting:
             self._report.waiting += 1
         elif found and found.differing:
             changes.append("its ManifestWorks would be written differently")
-        cma = cma_of(addon, self._snapshot)
-        asked = cma and cma.annotations.get(RENDERING) == CORRECTED
-        if asked and found and found.uncorrected and corrections_of(found.uncorrected):
-            changes.append(f"its annotation {RENDERING} would roll out corrections")
         if found and found.protected:
             self._add(
                 keys,
@@ -207,20 +218,37 @@ class _Inspection:
     def _cannot_bind(self, keys: list[Key], role: RoleRef, namespace: str, error: Failure) -> None:
         problem = f"{role.kind} {role.name} cannot be bound" + (namespace and f" in {namespace}")
         if not (isinstance(error, Refused) and error.status == 403):
-            self._add(keys, f"{problem}: {error}", "create what is missing, or mend the template")
+            self._add(
+                keys,
+                f"{problem}: {error}",
+                "create what is missing, or mend the template",
+                blocks=False,
+            )
             return
         binding = f"-n {namespace} create rolebinding" if namespace else "create clusterrolebinding"
         fix = (
             f"kubectl {binding} addon-manager:{role.name} --{role.kind.lower()}={role.name} "
             f"--serviceaccount={self._account.replace('/', ':')}"
         )
-        self._add(keys, f"{problem}: {self._account} does not hold its rights", fix)
+        self._add(keys, f"{problem}: {self._account} does not hold its rights", fix, blocks=False)
 
     async def _try_authority(self, secret: Key, keys: list[Key]) -> None:
+        found = None
         try:
-            await csr.authority_in(await self._hub.read(Secret, secret), secret)
+            await csr.authority_in(found := await self._hub.read(Secret, secret), secret)
         except (csr.UnusableAuthority, BadName) as error:
-            self._add(keys, str(error), "put a valid certificate and its key in that Secret")
+            # OCM's manager signs with any certificate and its key, and we would stop that.
+            chain = pem.readable_certificates(found.value("tls.crt") or b"") if found else []
+            signs = bool(found and chain and pem.key_of(chain[0], found.value("tls.key") or b""))
+            self._add(keys, str(error), "put a valid CA and its key in that Secret", blocks=signs)
         except Refused:
             problem = f"the signing CA, Secret {secret}, cannot be read"
-            self._add(keys, problem, f"bind a Role with `get` on it to {self._account}")
+            self._add(
+                keys, problem, f"bind a Role with `get` on it to {self._account}", blocks=False
+            )
+
+
+def _works_today(addon: ManagedClusterAddOn, condition: str) -> bool:
+    """What is broken under both managers only warns."""
+    found = find_condition(addon.conditions, condition)
+    return found is None or found.status != "False"

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ocm_async.addons.hub.configs import inputs_of
+from ocm_async.addons.hub.inputs import edited_recipe, inputs_of
 from ocm_async.addons.hub.rendering import (
     BAD_INPUT,
-    edited_recipe,
     exposure_for,
     recipe_of,
     why_not_yet,
@@ -15,7 +14,6 @@ from ocm_async.addons.hub.rendering import (
 )
 from ocm_async.addons.hub.works import works_of
 from ocm_async.addons.render.changes import changes_for, protection_for
-from ocm_async.addons.render.manifests import Recipe
 from ocm_async.addons.render.parsed import parsed
 from ocm_async.addons.render.renderer import render
 from ocm_async.addons.render.works import has_objects
@@ -31,7 +29,6 @@ class Preview(NamedTuple):
     awaited: str = ""  # what its cluster must do first
     empties: bool = False  # its template has no manifests any more
     warnings: Sequence[str] = ()
-    uncorrected: Recipe | None = None  # its recipe, if it is rendered as OCM's manager does it
 
 
 def preview_of(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
@@ -57,6 +54,5 @@ def preview_of(addon: ManagedClusterAddOn, caches: Caches) -> Preview | None:
         protected=[work.name for work, _ in protect],
         awaited=changes.awaited,
         empties=parsed(inputs.template).is_empty and has_objects(addon, works),
-        uncorrected=None if recipe.corrections else recipe,
         warnings=list(map(str, rendering.warnings)),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from ocm_async import clock
 from ocm_async.apis.apps import Deployment
-from ocm_async.apis.base.record import Key, UnreadableError
+from ocm_async.apis.base.record import OUR_PREFIX, Key, UnreadableError
 from ocm_async.apis.coordination import Lease
 from ocm_async.apis.operator import ClusterManager
 from ocm_async.kube.errors import Failure
@@ -16,6 +16,9 @@ from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.store import Listing
 from ocm_async.runtime.rights import Right, may
 from ocm_async.runtime.source import Source
+
+# A label on our Lease: the name of the Lease of the manager whose work we do.
+REPLACES = f"{OUR_PREFIX}replaces"
 
 # Not narrowed to a namespace: a Role in one cannot be created until it exists.
 _DEPLOYMENTS = Source(Deployment)
@@ -67,6 +70,21 @@ class OtherManager:
 
         renewed = [it for it in (await read(self.leases)).readable if _seconds_left(it) > 0]
         return self.evidence(await read(_DEPLOYMENTS), renewed, await read(_CLUSTER_MANAGERS))
+
+    async def absence(self, cluster: Cluster) -> str | None:
+        """Say so if neither it nor we are at work, on a hub that OCM has set up."""
+        with suppress(Failure):
+            ours = await cluster.read_all(Source(Lease, labels={REPLACES: self.lease_name}))
+            if any(_seconds_left(it) > 0 for it in ours.readable):
+                return None
+            signs = [*await self.sources_if_served(cluster), self.leases]
+            set_up = [(await cluster.read_all(it)).readable for it in signs]
+            if any(set_up) and not await self.look(cluster):
+                return (
+                    f"no add-on manager runs: {self.title} is off, and no ocm-async holds a Lease "
+                    "in its place. Nothing is rolled out, and no certificate is renewed."
+                )
+        return None
 
     async def warning(self, cluster: Cluster) -> str | None:
         evidence = await self.look(cluster)

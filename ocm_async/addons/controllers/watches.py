@@ -15,6 +15,7 @@ from ocm_async.addons.hub.sources import (
     ADDONS,
     CLUSTER_STATES,
     CMAS,
+    RELEASE,
     ROLLOUTS,
     SNAPSHOTS,
     cma_of,
@@ -111,11 +112,16 @@ def _its_rollouts(changed: Object, caches: Caches) -> list[Key]:
     return [FleetKey.ROLLOUTS.of(addon)]
 
 
+def _all_rollouts(changed: Object, caches: Caches) -> list[Key]:
+    return [FleetKey.ROLLOUTS.of(it.key.name) for it in caches.cached(CMAS).entries()]
+
+
 # The CMA's key visits the whole fleet, so no MCA need be walked at the start.
 _ROLLOUT: list[Watch[Any]] = [
     Watch(CMAS, _its_rollouts, changes_in(_cma_for_rollout)),
     Watch(ROLLOUTS, _its_rollouts, changes_in(lambda it: it.spec)),
     _on_change(SNAPSHOTS, _its_rollouts),
+    _on_change(RELEASE, _all_rollouts, changes_in(attrgetter("since_1_4"))),
     _on_change(ADDONS, _if_managed, changes_in(_addon_for_rollout)),
     _on_change(works.WORKS, works.addon_of),
     _on_change(placements.PLACEMENTS, _rollouts_of(placements.users_of_placement)),
@@ -275,4 +281,4 @@ BY_STEP: dict[str, list[Watch[Any]]] = {
     REGISTRATION: _REGISTRATION,
     TEMPLATE: _TEMPLATE,
 }
-FOR_ANY_STEP = [_on_change(ROLLOUTS, no_keys)]
+FOR_ANY_STEP = [_on_change(it, no_keys) for it in (ROLLOUTS, RELEASE, works.WORKS)]

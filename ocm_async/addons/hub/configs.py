@@ -88,12 +88,15 @@ def id_of(config: ConfigObject) -> ConfigId:
     return ConfigId(Kind(GROUP, config.resource.plural), config.key)
 
 
-def inputs_of(addon: ManagedClusterAddOn, caches: Caches, latest: bool = False) -> Inputs | None:
-    """Return the first config of each kind, or None if the MCA has been given no template.
+def inputs_with(
+    addon: ManagedClusterAddOn, caches: Caches, last_config: bool, latest: bool = False
+) -> Inputs | None:
+    """Return the first template and the first or last config, or None if there is no template.
 
     They are as the cluster was admitted to them. With `latest`, they are as their objects are now.
     """
-    template, config = (first_reference(addon, kind) for kind in (TEMPLATE, DEPLOYMENT_CONFIG))
+    template, listed = first_reference(addon, TEMPLATE), deployment_configs(addon)
+    config = listed[-1 if last_config else 0] if listed else None
     if template is None:
         return None
     references = [template, config] if config else [template]
@@ -137,6 +140,10 @@ def comparable(config: ConfigId) -> ConfigId:
 
 def first_reference(addon: ManagedClusterAddOn, kind: Kind) -> ConfigReference | None:
     return next((it for it in addon.config_references if it.kind == kind and it.desired), None)
+
+
+def deployment_configs(addon: ManagedClusterAddOn) -> list[ConfigReference]:
+    return [it for it in addon.config_references if it.kind == DEPLOYMENT_CONFIG and it.desired]
 
 
 def own_configs(addon: ManagedClusterAddOn) -> list[ConfigId]:

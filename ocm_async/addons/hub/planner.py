@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ocm_async.addons.hub import configs, works
+from ocm_async.addons.hub import configs, inputs, works
 from ocm_async.addons.hub.desired import Desired, Hashes, desired_of, stored_entry
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, ROLLOUTS
 from ocm_async.addons.model import record as records
@@ -17,14 +17,16 @@ from ocm_async.addons.model.revision import (
     are_applied,
     asked_rendering,
     has_template,
+    hashes_in,
     hashes_on,
+    in_order,
     is_on,
 )
 from ocm_async.addons.model.rollout import Rollout
 from ocm_async.addons.model.selection import Mandatory, Selection
 from ocm_async.addons.model.strategy import Strategy
 from ocm_async.apis.addon import RETRY, ClusterManagementAddOn, ManagedClusterAddOn
-from ocm_async.apis.addon_configs import TEMPLATE, ConfigId
+from ocm_async.apis.addon_configs import DEPLOYMENT_CONFIG, TEMPLATE, ConfigId
 from ocm_async.apis.base.record import Key, Unreadable, UnreadableError
 from ocm_async.apis.meta import find_condition, seconds_of
 from ocm_async.apis.rollout import RolloutRecord
@@ -66,7 +68,7 @@ class Planner:
     ) -> list[tuple[Plan, Freeze | None]]:
         common = self._read(cma, caches, restoring)
         self.hashes = Hashes(cma, self.record, caches)
-        wanted = desired_of(cma, selections, self.hashes, caches)
+        wanted = [self._in_order(it) for it in desired_of(cma, selections, self.hashes, caches)]
         unhashed = {config for each in wanted for config, it in each.configs.items() if not it}
         self._unhashed_since = {it: self._unhashed_since.get(it, now) for it in unhashed}
         found = []
@@ -76,6 +78,7 @@ class Planner:
             if desired.placement not in self._seeded and not (desired.freeze or common):
                 self._seed(cma, desired, selection, caches, now)
             plan = self._plan(cma, desired, selection)
+            self._note_counting_config(cma.name, plan.name, caches)
             freeze = desired.freeze or self._why_not_yet(plan, now, waits)
             if restoring and not (plan.settled or freeze):
                 freeze = Freeze(Cause.TRANSIENT, _RESTORING)
@@ -126,9 +129,16 @@ class Planner:
             return Freeze(Cause.MISTAKE, self.snapshot_error)
         return Freeze(Cause.PAUSE, "the ClusterManagementAddOn is paused") if cma.paused else None
 
+    def _in_order(self, desired: Desired) -> Desired:
+        entry = records.entry_of(self.record, str(desired.placement or ""))
+        current = filter(None, map(self.record.revision, (entry.update, entry.stable)))
+        return desired._replace(configs=in_order(desired.configs, [it.hashes for it in current]))
+
     def _follow_spec(self, cma: ClusterManagementAddOn, desired: Desired, now: float) -> None:
         name, retry = str(desired.placement or ""), cma.annotations.get(RETRY)
-        record = seed.from_conditions(self.record, name, stored_entry(cma, desired.placement), now)
+        record = seed.from_conditions(
+            self.record, name, stored_entry(cma, desired.placement), desired.configs, now
+        )
         change = self.hashes.last_change(desired.configs)
         self.record = records.with_desired(record, name, desired.configs, retry, change, now)
 
@@ -214,6 +224,23 @@ class Planner:
             own = next((it for it in stable.configs if it.id.kind == TEMPLATE), None)
             lender = default if configs.overrides_template(cma) else own
             self.record = records.with_revision(self.record, stable.number, default_template=lender)
+
+    def _note_counting_config(self, addon: str, placement: str, caches: Caches) -> None:
+        """Record once which of several AddOnDeploymentConfigs counts, for clusters that join."""
+        entry = records.entry_of(self.record, placement)
+        for revision in filter(None, map(self.record.revision, (entry.stable, entry.update))):
+            several = sum(it.id.kind == DEPLOYMENT_CONFIG for it in revision.configs) > 1
+            if several and revision.rendering and not revision.counting_config:
+                holders = caches.cached(ADDONS).named(addon).readable
+                shown = (
+                    inputs.shown_by_works(it, caches)
+                    for it in holders
+                    if not it.configs and hashes_in(it.config_references) == revision.hashes
+                )
+                found = next(filter(None, shown), inputs.on_this_hub(caches))
+                self.record = records.with_revision(
+                    self.record, revision.number, counting_config=found
+                )
 
     def _why_not_yet(self, plan: Plan, now: float, waits: Waits) -> Freeze | None:
         """Admitting with an empty hash would cost each cluster a second write."""

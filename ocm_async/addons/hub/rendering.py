@@ -1,7 +1,6 @@
 """Gather all that one cluster's works are rendered from."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import anyio.to_thread
@@ -30,7 +29,7 @@ from ocm_async.apis.addon_configs import DEPLOYMENT_CONFIG, TEMPLATE
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.meta import find_condition, time_text
-from ocm_async.apis.rollout import Revision
+from ocm_async.apis.rollout import LAST, Revision
 from ocm_async.apis.work import AS_OCM, CORRECTED, EXPOSURE, ManifestWork
 from ocm_async.apis.work_spec import orphaning_in
 from ocm_async.runtime import Caches
@@ -104,7 +103,10 @@ def corrections_in(rendering: str) -> Corrections:
 def recipe_of_revision(addon: str, revision: Revision, caches: Caches) -> Recipe | None:
     """Return what a cluster without configs of its own gets, if all of that is at hand."""
     first = {it.id.kind: it for it in reversed(revision.configs)}
-    named = [first.get(TEMPLATE), first.get(DEPLOYMENT_CONFIG), revision.default_template]
+    counting = (
+        {it.id.kind: it for it in revision.configs} if revision.counting_config == LAST else first
+    )
+    named = [first.get(TEMPLATE), counting.get(DEPLOYMENT_CONFIG), revision.default_template]
     found: list[Any] = [
         it and configs.find_version(addon, it.id, it.spec_hash, caches) for it in named
     ]
@@ -113,14 +115,6 @@ def recipe_of_revision(addon: str, revision: Revision, caches: Caches) -> Recipe
     return Recipe(
         addon, found[0], found[1], "", found[2], corrections=corrections_in(revision.rendering)
     )
-
-
-def edited_recipe(addon: ManagedClusterAddOn, recipe: Recipe, caches: Caches) -> Recipe | None:
-    """Return the recipe with its configs as they are now, if one has been edited in place."""
-    with suppress(*BAD_INPUT):
-        if (latest := configs.inputs_of(addon, caches, latest=True)) and not latest.admitted:
-            return recipe._replace(template=latest.template, config=latest.config)
-    return None
 
 
 def with_orphaning_of(edited: Rendering, rendering: Rendering) -> Rendering:

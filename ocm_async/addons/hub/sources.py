@@ -1,8 +1,10 @@
 """The sources that the hub's add-on controllers share, and the ways from one to another."""
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
+from ocm_async.apis.addon_template import AddOnDeploymentConfig
 from ocm_async.apis.base.record import Key, Object
 from ocm_async.apis.cluster import ManagedCluster, ManagedClusterState
+from ocm_async.apis.release import DeploymentConfigDefinition
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.snapshot import AddOnSnapshot
 from ocm_async.runtime import Caches, OtherManager, Ref, Source, Subject, Watch, no_keys
@@ -13,6 +15,7 @@ ROLLOUTS = Source(AddOnRollout)
 SNAPSHOTS = Source(AddOnSnapshot)
 CLUSTERS = Source(ManagedCluster)
 CLUSTER_STATES = Source(ManagedClusterState)
+RELEASE = Source(DeploymentConfigDefinition, name=str(AddOnDeploymentConfig.resource))
 
 UPSTREAM = OtherManager(
     title="OCM's add-on manager",
@@ -49,3 +52,8 @@ def record_of(addon: str, caches: Caches) -> RolloutRecord:
     """Return the add-on's record, which is empty if there is none. Raises if it is unreadable."""
     found = caches.cached(ROLLOUTS).get(Key("", addon))
     return found.spec if found else RolloutRecord()
+
+
+def is_ocm_1_4(caches: Caches) -> bool:
+    """Return whether the hub is known to run OCM 1.4 or later."""
+    return any(it.since_1_4 for it in caches.cached(RELEASE).all().readable)

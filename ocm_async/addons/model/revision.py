@@ -19,12 +19,15 @@ from ocm_async.apis.addon_configs import (
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.rollout import GROUP
 from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
+from ocm_async.apis.work_spec import short_digest
 
 # Configs in order, each with its hash. The hash is empty until it is known.
 ConfigHashes = Mapping[ConfigId, str]
 
 _ANNOTATION = TypeAdapter(dict[str, str])
-_RENDERING = Kind(GROUP, "rendering")
+# These are listed among a revision's configs, but stand for no object. Each makes a change that
+# leaves every hash as it is into one that is rolled out.
+_RENDERING, _ORDER, _OWN_ORDER = (Kind(GROUP, it) for it in ("rendering", "order", "own-order"))
 
 
 def defaults_of(cma: ClusterManagementAddOn) -> list[ConfigId]:
@@ -35,7 +38,7 @@ def overridden(lower: Iterable[ConfigId], upper: Sequence[Config]) -> list[Confi
     """Replace each kind that `upper` names. Kinds are sorted, and repeats dropped."""
     kinds = {config.kind for config in upper}
     merged = [*(it for it in lower if it.kind not in kinds), *(config.id for config in upper)]
-    return sorted(dict.fromkeys(merged), key=lambda config: config.kind)
+    return _by_kind(dict.fromkeys(merged))
 
 
 def with_own(
@@ -43,10 +46,38 @@ def with_own(
 ) -> ConfigHashes:
     """Lay an MCA's own configs over a revision."""
     if not addon.configs:
-        return shared
+        return (
+            _without(_OWN_ORDER, shared) if any(it.kind == _OWN_ORDER for it in shared) else shared
+        )
     own = {config.id for config in addon.configs}
-    merged = overridden(shared, addon.configs)
-    return {config: own_hash(config) if config in own else shared[config] for config in merged}
+    merged = overridden(_without(_OWN_ORDER, shared), addon.configs)
+    found = {config: own_hash(config) if config in own else shared[config] for config in merged}
+    stored = [it.id for it in addon.config_references]
+    had, wanted = (_by_kind(it for it in each if it in own) for each in (stored, merged))
+    marked = any(it.kind == _OWN_ORDER for it in stored)
+    if set(had) == set(wanted) and (marked or had != wanted):
+        return found | _naming(_OWN_ORDER, wanted)
+    return found
+
+
+def in_order(configs: ConfigHashes, earlier: Iterable[ConfigHashes]) -> ConfigHashes:
+    """Tell configs apart from `earlier` ones that differ only in their order."""
+    alike = [it for it in earlier if _without(_ORDER, it) == configs]
+    same = (it for it in alike if _by_kind(_without(_ORDER, it)) == _by_kind(configs))
+    return next(same, {**configs, **_naming(_ORDER, _by_kind(configs))}) if alike else configs
+
+
+def _naming(kind: Kind, order: Sequence[ConfigId]) -> dict[ConfigId, str]:
+    name = short_digest([str(it) for it in order])
+    return {ConfigId(kind, Key("", name)): name}
+
+
+def _without(kind: Kind, configs: ConfigHashes) -> dict[ConfigId, str]:
+    return {config: it for config, it in configs.items() if config.kind != kind}
+
+
+def _by_kind(configs: Iterable[ConfigId]) -> list[ConfigId]:
+    return sorted(configs, key=lambda config: config.kind)
 
 
 def is_on(revision: ConfigHashes, held: ConfigHashes, addon: ManagedClusterAddOn) -> bool:
@@ -60,8 +91,9 @@ def has_template(configs: Iterable[ConfigId]) -> bool:
 
 def with_rendering(configs: ConfigHashes, asked: str) -> ConfigHashes:
     """List the rendering that a CMA asks for as a config, so that a change of it is rolled out."""
-    others = {config: it for config, it in configs.items() if config.kind != _RENDERING}
-    return others | ({ConfigId(_RENDERING, Key("", asked)): asked} if asked else {})
+    return _without(_RENDERING, configs) | (
+        {ConfigId(_RENDERING, Key("", asked)): asked} if asked else {}
+    )
 
 
 def asked_rendering(configs: ConfigHashes) -> str:
@@ -118,8 +150,6 @@ def as_references(
 
 
 def with_configs(addon: ManagedClusterAddOn, configs: ConfigHashes) -> ManagedClusterAddOn:
-    """Set an MCA's references. Those that it has keep their order within a kind, as in OCM."""
-    stored = addon.config_references
-    order = dict.fromkeys([*(each.id for each in stored if each.id in configs), *configs])
-    ordered = {config: configs[config] for config in sorted(order, key=lambda it: it.kind)}
-    return replace(addon, config_references=as_references(ordered, stored))
+    """Set an MCA's references, in this order within each kind."""
+    ordered = {config: configs[config] for config in _by_kind(configs)}
+    return replace(addon, config_references=as_references(ordered, addon.config_references))

@@ -31,12 +31,17 @@ class Running(NamedTuple):
 
 
 def from_conditions(
-    record: RolloutRecord, placement: str, stored: InstallProgression | None, now: float
+    record: RolloutRecord,
+    placement: str,
+    stored: InstallProgression | None,
+    desired: ConfigHashes,
+    now: float,
 ) -> RolloutRecord:
     """Give a placement that has no entry the way back and the rollback of the CMA's status."""
     if stored is None or record.entry(placement) or not (good := _known_good(stored)):
         return record
-    record = records.with_found(record, placement, good, now)
+    # A status need not list them in the order of the spec.
+    record = records.with_found(record, placement, desired if good == desired else good, now)
     condition, failed = (
         find_condition(stored.conditions, records.ROLLED_BACK),
         hashes_in(stored.config_references),
@@ -47,7 +52,7 @@ def from_conditions(
         return record  # another manager has moved on since
     names = parts["clusters"].partition(" and ")[0].split(", ")
     evidence = Evidence(failures=tuple(ClusterFailure(cluster=it) for it in names))
-    record = records.with_update(record, placement, failed, now)
+    record = records.with_update(record, placement, desired if failed == desired else failed, now)
     record = records.with_entry(record, placement, evidence=evidence, retry_code=parts["code"])
     return records.ended(record, placement, records.ROLLED_BACK, now)
 

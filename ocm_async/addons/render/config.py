@@ -11,6 +11,7 @@ from pydantic import AfterValidator, StringConstraints, TypeAdapter, ValidationE
 from pydantic_core import SchemaError
 
 from ocm_async.addons.render.limits import LARGEST_CONFIG, MOST_RULES, Place, RenderError, at_most
+from ocm_async.addons.render.replicas import ReplicaConfig
 from ocm_async.addons.render.typed import WrongType, typed
 from ocm_async.apis.addon_template import AddOnDeploymentConfig
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Part, at, record
@@ -77,6 +78,7 @@ class Registries(Part):
 class Config(Registries):
     """Shared by many renderings, so nothing in it is ever changed."""
 
+    replica_configs: Annotated[tuple[ReplicaConfig, ...], NULL_IS_EMPTY] = ()
     variables: Annotated[tuple[Variable, ...], NULL_IS_EMPTY] = at(
         "customizedVariables", default=()
     )
@@ -116,6 +118,7 @@ def read_config(config: AddOnDeploymentConfig | None, image_registries: str) -> 
         result = replace(result, registries=of_cluster.registries)
     at_most(MOST_RULES, len(result.registries or ()), "there are {} registries")
     at_most(MOST_RULES, len(result.requirements), "there are {} resourceRequirements")
+    at_most(MOST_RULES, len(result.replica_configs), "there are {} replicaConfigs")
     for position, each in enumerate(result.requirements):
         at_most(_LONGEST_PATTERN, len(each.container_id), "a containerID has {} characters")
         if each.container_id.count(":") != 2:

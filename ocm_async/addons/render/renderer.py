@@ -23,6 +23,7 @@ from ocm_async.addons.render.manifests import Manifest, Marks, Recipe, Rendering
 from ocm_async.addons.render.move import Move, own_namespaces
 from ocm_async.addons.render.options import deploy_options, is_never_updated, laid_over
 from ocm_async.addons.render.parsed import RawManifest, identify, parsed
+from ocm_async.addons.render.replicas import replicas_of
 from ocm_async.addons.render.typed import WrongType, typed
 from ocm_async.addons.render.variables import TAG, Substitution
 from ocm_async.apis.work import REVISION
@@ -194,6 +195,8 @@ class Renderer:
         addon, corrections = self._recipe.addon, self._corrections
         decorator = Decorator(addon, self._config, corrections, registrations, environment)
         decorator.decorate(found, pods.pod_spec(found, copy))
+        if (replicas := replicas_of(found, self._config.replica_configs)) is not None:
+            copy["spec"]["replicas"] = replicas
         return copy
 
     def _with_origin(self, raw: RawManifest, found: ManifestId, body: Json, cluster: str) -> Json:

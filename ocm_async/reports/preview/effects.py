@@ -14,6 +14,7 @@ import orjson
 from ocm_async import clock
 from ocm_async.addons.hub import configs
 from ocm_async.addons.hub.fleet import Fleet
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.rendering import BAD_INPUT, corrections_in, new_rendering, recipe_of
 from ocm_async.addons.hub.sources import ADDONS, CMAS, ROLLOUTS
 from ocm_async.addons.model.outcome import BUSY, UNSELECTED, ClusterStatus, Phase
@@ -194,7 +195,7 @@ class _Differ:
 
 
 def _recipe(addon: ManagedClusterAddOn, earlier: ConfigHashes, caches: Caches) -> Recipe | None:
-    if (inputs := configs.inputs_of(addon, caches)) is None:
+    if (inputs := inputs_of(addon, caches)) is None:
         return None
     corrections = corrections_in(new_rendering(addon, earlier, caches))
     return recipe_of(addon, inputs, (), caches)._replace(marks=Marks.NONE, corrections=corrections)

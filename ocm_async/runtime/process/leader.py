@@ -21,6 +21,7 @@ from ocm_async.kube.errors import ConfigError, Conflict, Failure, Forbidden, Not
 from ocm_async.kube.pool import Traffic
 from ocm_async.kube.resource import Json
 from ocm_async.kube.transport import Fence
+from ocm_async.runtime.other_manager import REPLACES
 from ocm_async.runtime.settings import LeaseSettings
 
 log = structlog.get_logger()
@@ -38,8 +39,14 @@ class Election:
     """This replica's part in leader election: it acquires, renews and releases the Lease."""
 
     def __init__(
-        self, client: Client, settings: LeaseSettings, is_ready: Callable[[], bool]
+        self,
+        client: Client,
+        settings: LeaseSettings,
+        is_ready: Callable[[], bool],
+        replaces: str = "",
     ) -> None:
+        """`replaces` names the Lease of the other manager whose work our controllers do."""
+        self._replaces = replaces
         self.identity = f"{socket.gethostname()}_{clock.random_hex(12)}"
         self.holder = ""  # as last seen
         self._client = client
@@ -163,12 +170,14 @@ class Election:
             "renewTime": now,
             "leaseDurationSeconds": math.ceil(self._settings.lease_duration),
         }
+        metadata = (lease or {}).get("metadata") or {"name": self._settings.lease_name}
+        labels = {key: it for key, it in (metadata.get("labels") or {}).items() if key != REPLACES}
+        labels |= {REPLACES: self._replaces} if self._replaces else {}
+        body = (lease or {}) | {"metadata": metadata | {"labels": labels}, "spec": spec}
         if lease is None:
-            body = {"metadata": {"name": self._settings.lease_name}, "spec": spec}
             path = LEASES.collection(self._namespace)
             self._written = await self._client.post(path, body, traffic=Traffic.LEASE)
         else:
-            body = lease | {"spec": spec}
             self._written = await self._client.put(self._path, body, traffic=Traffic.LEASE)
         self.holder, self._seen = self.identity, self._written["spec"]
         return True

@@ -85,7 +85,11 @@ class Supervisor:
                 for controller in self._controllers
             ]
             if self._lease_settings.leader_elect and not self._settings.dry_run:
-                self._election = Election(cluster.client, self._lease_settings, self._is_ready)
+                others = (it.stands_by_for for it in self._controllers)
+                replaces = next((it.lease_name for it in others if it), "")
+                self._election = Election(
+                    cluster.client, self._lease_settings, self._is_ready, replaces
+                )
             self._publish_state()
             async with self._endpoints() as address, anyio.create_task_group() as tasks:
                 log.info(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ocm_async.addons.hub import configs, works
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.apis.addon import GATE, GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
@@ -195,5 +196,5 @@ async def test_a_template_with_another_addon_name_serves_until_it_is_replaced(fl
 
     await name("t2", newer_is_for)
 
-    used = [configs.inputs_of(fleet.addon(it), fleet).template.name for it in ("c0", "c5")]
+    used = [inputs_of(fleet.addon(it), fleet).template.name for it in ("c0", "c5")]
     assert used == ["t2", "t1"]

@@ -171,6 +171,9 @@ spec:
                     rendering:
                       description: 'How its template is rendered: ocm or corrected.'
                       type: string
+                    countingConfig:
+                      description: Of several AddOnDeploymentConfigs, the first or the last.
+                      type: string
                     began:
                       description: When the spec first asked for it.
                       type: string

@@ -7,7 +7,7 @@ from ocm_async import clock
 from ocm_async.addons.controllers.fleet import snapshots
 from ocm_async.addons.controllers.fleet.rollouts import Waitlist, wake
 from ocm_async.addons.controllers.keys import FleetKey
-from ocm_async.addons.hub import configs
+from ocm_async.addons.hub import configs, unknown_fields
 from ocm_async.addons.hub.fleet import Fleet, spec_of
 from ocm_async.addons.hub.misspellings import unknown_annotations
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
@@ -15,6 +15,7 @@ from ocm_async.addons.model import conditions
 from ocm_async.addons.model.outcome import BUSY, RELAPSED, Observed, Phase, current_progress
 from ocm_async.addons.model.plan import Plan
 from ocm_async.addons.model.progress import COMPLETED, PROGRESSING
+from ocm_async.addons.model.record import revision_of
 from ocm_async.addons.model.revision import ConfigHashes, hashes_in, with_own
 from ocm_async.addons.model.rollout import Rollout
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
@@ -77,12 +78,15 @@ class Turn:
 
     async def with_new_configs(self, addon: ManagedClusterAddOn) -> ManagedClusterAddOn | None:
         """Return the MCA as it is to be stored, if it is to have other configs."""
-        self._warn_of_misspellings(addon)
+        self._warn_of_the_unknown(addon)
         if addon.deleting:
             return None
         it = self._observed(addon)
         plan, wanted = self._plan(), self._configs_for(it)
         changes = wanted != hashes_in(addon.config_references)
+        # A restored MCA has them from its works, which do not tell their order.
+        if changes and (revision := revision_of(self.fleet.planner.record, wanted, addon)):
+            wanted = with_own(revision.hashes, addon, wanted.__getitem__)
         after = conditions.given(it, wanted, plan, clock.wall()) if changes else addon
         if changes and self._has_slot() and plan:
             self.fleet.observer.sending[self._cluster] = plan.target
@@ -238,11 +242,13 @@ class Turn:
             return addon
         return replace(addon, config_references=tuple(map(observed, addon.config_references)))
 
-    def _warn_of_misspellings(self, addon: ManagedClusterAddOn) -> None:
+    def _warn_of_the_unknown(self, addon: ManagedClusterAddOn) -> None:
         for found in (addon, self.ctx.cached(CLUSTER_STATES).entry(Key("", self._cluster))):
             if isinstance(found, ManagedClusterAddOn | ManagedClusterState):
                 for message in unknown_annotations(found):
                     self.ctx.warn("UnknownAnnotation", message)
+        for message in unknown_fields.of_instance(addon, self.ctx):
+            self.ctx.warn("UnknownField", f"{message}; {unknown_fields.REMEDY}")
 
 
 def _needs_fleet(rollout: Rollout) -> object:

@@ -15,9 +15,9 @@ from ocm_async.addons.controllers.fleet import emptying
 from ocm_async.addons.controllers.fleet.emptying import Warned
 from ocm_async.addons.controllers.keys import FleetKey
 from ocm_async.addons.hub.configs import Inputs
+from ocm_async.addons.hub.inputs import edited_recipe
 from ocm_async.addons.hub.rendering import (
     BAD_INPUT,
-    edited_recipe,
     exposure_for,
     recipe_of,
     rendered,

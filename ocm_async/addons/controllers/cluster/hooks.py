@@ -9,9 +9,10 @@ The finalizer is never dropped for a hook that has not succeeded.
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ocm_async import clock
 from ocm_async.addons.controllers.cluster.writes import remove_finalizer, write_work
 from ocm_async.addons.hub import configs
-from ocm_async.addons.hub.configs import inputs_of
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.rendering import BAD_INPUT, corrections_for, rendered
 from ocm_async.addons.hub.sources import cma_of, record_of
 from ocm_async.addons.hub.works import WORKS, configs_held, works_of
@@ -30,6 +31,8 @@ from ocm_async.runtime import Absent, Conflict, Context
 
 HOOK_COMPLETED = "HookManifestCompleted"
 
+FIRST_RETRY, _LONGEST_RETRY = 60.0, 3600.0  # seconds
+
 _SKIP = f"remove the finalizer {PRE_DELETE} to uninstall without it"
 
 
@@ -38,6 +41,9 @@ class _Attempts:
     """The key's state."""
 
     failed: bool = False  # the hook has failed, or could not start
+    work: str = ""  # the UID of the last one that failed
+    delay: float = 0.0
+    due: float = 0.0
 
 
 def as_last_deployed(addon: ManagedClusterAddOn, ctx: Context) -> ManagedClusterAddOn | None:
@@ -94,10 +100,24 @@ async def run_hooks(
         await remove_finalizer(ctx, addon, "its pre-delete hooks have succeeded")
         return None
     if failure := failure_of(work):
-        again = f"Delete ManifestWork {work.key} to run it again"
+        await _run_again(work, ctx)
+        again = f"It runs again by itself. Delete ManifestWork {work.key} to run it now"
         return _blocked(ctx, f"The pre-delete hook {failure}", again)
     ctx.note(f"it waits for the pre-delete hooks in ManifestWork {name}")
     return _pending(name)
+
+
+async def _run_again(failed: ManifestWork, ctx: Context) -> None:
+    """Delete the work once it has stood for a while, so that people can read the hook's logs."""
+    attempts = ctx.state(_Attempts)
+    if attempts.work != failed.uid:
+        attempts.work = failed.uid
+        attempts.delay = min(max(FIRST_RETRY, 2 * attempts.delay), _LONGEST_RETRY)
+        attempts.due = clock.monotonic() + attempts.delay
+    if (left := attempts.due - clock.monotonic()) > 0:
+        ctx.requeue_after(left)
+    else:
+        await ctx.converge(Absent(WORKS, failed, "its hook has failed, and is to run again"))
 
 
 async def _wanted_work(
@@ -135,7 +155,7 @@ def has_succeeded(work: ManifestWork) -> bool:
 
 def failure_of(work: ManifestWork) -> str | None:
     for hook in work.workloads:
-        if _says(hook, **{JOB_FAILED: "True", "PodPhase": "Failed"}):
+        if _says(hook, JobFailed="True", **{JOB_FAILED: "True", "PodPhase": "Failed"}):
             return f"{hook.id} has failed"
     applied = find_condition(work.conditions, APPLIED)
     return "cannot be applied on its cluster" if applied and applied.status == "False" else None

@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ocm_async.addons.controllers.fleet.bindings import refusal_of
-from ocm_async.addons.hub.configs import MissingConfig, inputs_of
+from ocm_async.addons.hub.configs import MissingConfig
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.addons.model.revision import hashes_in
 from ocm_async.addons.registration import bindings, status

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from ocm_async.addons.controllers.cluster.deploy import deploy, protect_while_waiting
 from ocm_async.addons.controllers.cluster.hooks import as_last_deployed, run_hooks
-from ocm_async.addons.hub.configs import has_template, inputs_of
+from ocm_async.addons.hub.configs import has_template
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.rendering import BAD_INPUT, why_not_yet
 from ocm_async.addons.hub.sources import CLUSTER_STATES, cma_of
 from ocm_async.addons.hub.works import works_of

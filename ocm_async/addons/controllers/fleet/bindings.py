@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from ocm_async import clock
 from ocm_async.addons.controllers.keys import FleetKey, addon_of
-from ocm_async.addons.hub.configs import inputs_of
+from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.addons.model.revision import hashes_in
 from ocm_async.addons.registration import bindings, status

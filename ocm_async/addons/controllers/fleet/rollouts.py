@@ -3,10 +3,12 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ocm_async import clock
 from ocm_async.addons.controllers.fleet import leases, snapshots, status
 from ocm_async.addons.controllers.keys import ROLLOUT, addon_of
+from ocm_async.addons.hub import unknown_fields
 from ocm_async.addons.hub.fleet import Fleet
 from ocm_async.addons.hub.rendering import (
     BAD_INPUT,
@@ -14,7 +16,7 @@ from ocm_async.addons.hub.rendering import (
     recipe_of_revision,
     rendered,
 )
-from ocm_async.addons.hub.sources import CMAS, ROLLOUTS
+from ocm_async.addons.hub.sources import CMAS, ROLLOUTS, is_ocm_1_4
 from ocm_async.addons.model.outcome import BUSY
 from ocm_async.addons.model.record import entry_of, with_revision
 from ocm_async.addons.model.rollout import Recorded
@@ -51,12 +53,18 @@ class _Missed(dict[int, list[str]]):
 async def reconcile(restore_window: float, ctx: Context) -> None:
     cma = ctx.cached(CMAS).get(Key("", addon_of(ctx.key)))
     await snapshots.forget_deleted_addon(cma, restore_window, ctx)
+    if cma:
+        marked = partial(ClusterManagementAddOn.for_release, since_1_4=is_ocm_1_4(ctx))
+        reason = "OCM 1.4 and later manage every add-on, whatever its lifecycle annotation says"
+        cma = (await ctx.converge(Edit(CMAS, cma, marked, reason))).unwrap()
     if cma is None or not cma.managed:
         ctx.forget(Fleet)
         ctx.note("it is not a managed add-on")
         if cma and not cma.deleting:
             await status.write_defaults(cma, ctx)
         return
+    for message in unknown_fields.of_definition(cma, ctx):
+        ctx.warn("UnknownField", f"{message}; {unknown_fields.REMEDY}")
     fleet, waitlist = ctx.state(Fleet), ctx.state(Waitlist)
     since_restore = clock.wall() - seconds_of(cma.created, -math.inf)
     restoring = cma.was_restored and ctx.waits(restore_window - since_restore)

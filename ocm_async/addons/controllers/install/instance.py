@@ -5,8 +5,14 @@ from ocm_async.addons.controllers.install.fleet import Fleet
 from ocm_async.addons.controllers.owner import controlling_reference
 from ocm_async.addons.hub import placements, removals
 from ocm_async.addons.hub.sources import ADDONS, CLUSTERS, CMAS
-from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
-from ocm_async.apis.base.record import Key
+from ocm_async.apis.addon import (
+    GROUP,
+    HOSTING_CLUSTER,
+    IMPORT,
+    ClusterManagementAddOn,
+    ManagedClusterAddOn,
+)
+from ocm_async.apis.base.record import FrozenMap, Key
 from ocm_async.apis.cluster import ManagedCluster
 from ocm_async.brake import Brake
 from ocm_async.runtime import Absent, Context, NamespaceTerminating, Present, Result, Terminal
@@ -40,7 +46,9 @@ async def _install(cma: ClusterManagementAddOn, ctx: Context) -> None:
         ctx.note("its ManagedCluster is being deleted")
         return
     owners = (controlling_reference(cma, ctx),)
-    bare = ManagedClusterAddOn(namespace=name, name=cma.name, owners=owners)
+    bare = ManagedClusterAddOn(
+        namespace=name, name=cma.name, owners=owners, annotations=_hosting(cluster)
+    )
     # It is born with its annotations, so that a hosted add-on is never seen as anything else.
     addon = synced(bare, addon_annotations(cluster))
     outcome = await ctx.converge(Present(ADDONS, addon, CHOSEN, lambda existing, _: existing))
@@ -48,6 +56,15 @@ async def _install(cma: ClusterManagementAddOn, ctx: Context) -> None:
         fleet.lacking.discard(name)
     elif isinstance(outcome.error, NamespaceTerminating):
         ctx.requeue_after(_NAMESPACE_RECHECK)
+
+
+def _hosting(cluster: ManagedCluster) -> FrozenMap:
+    """A cluster whose klusterlet is hosted can ask for its new add-ons to be hosted there too."""
+    said = cluster.annotations.get
+    hosted = said(f"{IMPORT}klusterlet-deploy-mode") in ("Hosted", "SingletonHosted")
+    asked = said(f"{GROUP}/enable-hosted-mode-addons") == "true"
+    host = said(f"{IMPORT}hosting-cluster-name")
+    return FrozenMap({HOSTING_CLUSTER: host} if hosted and asked and host else {})
 
 
 async def _is_leaving(cluster: ManagedCluster, fleet: Fleet, ctx: Context) -> bool:

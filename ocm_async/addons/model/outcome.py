@@ -225,6 +225,9 @@ def _before_deadline(
         started = since(relapsed, now)
     started = max(started, _exposed_at(progress, -math.inf, now), it.resumed_at)
     outcome, lack = _outcome(it, plan, progress, now)
+    stalled = _condition(it, STALLED)
+    if stalled and stalled.reason == TIMED_OUT[Phase.INCONCLUSIVE] and outcome is Phase.FAILED:
+        started = now + 1  # its first report after a silence is of pods that are just starting
     lag = _REPORT_LAG if it.works is None and outcome is Phase.FAILED else 0.0
     deadline = -math.inf if lack.final else started + plan.strategy.deadline + lag
     return ClusterStatus(group, Phase.PROGRESSING, deadline, outcome, lack.text)

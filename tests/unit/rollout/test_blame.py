@@ -1,0 +1,36 @@
+"""What is held for and against a version on clusters that are slow, absent or set up otherwise."""
+
+import pytest
+
+from ocm_async.apis.addon import GROUP
+from ocm_async.apis.addon_configs import Config
+from tests.unit.rollout.test_evidence import healthy, push
+from tests.unit.rollout.test_rollback import spend, unless_on
+from tests.unit.rollout.test_safety import SAFE, finish, settled_fleet
+
+
+@pytest.fixture
+async def fleet():
+    async with settled_fleet() as fleet:
+        yield fleet
+
+
+def named(resource, name):
+    namespace = "" if resource == "addontemplates" else "ns"
+    return Config(group=GROUP, resource=resource, namespace=namespace, name=name)
+
+
+@pytest.mark.parametrize(("recovers", "state"), [(True, "complete"), (False, "rolled-back")])
+async def test_a_silent_cluster_gets_a_fresh_deadline_when_it_reports(fleet, recovers, state):
+    await push(fleet, "new", SAFE)
+    await spend(fleet, 100, 100)
+    assert fleet.view().state == "blocked"
+
+    fleet.deploy("c0", healthy=False)  # its pods are starting
+    await spend(fleet, 20)
+    fleet.restart()
+    await spend(fleet, 20)
+    assert fleet.view().state == "progressing"
+
+    await finish(fleet, healthy if recovers else unless_on(fleet, "new"))
+    assert fleet.view().state == state

@@ -123,10 +123,8 @@ class Observer:
         if isinstance(cluster, ManagedClusterState):
             it.paused |= cluster.paused
             changed_at = seconds_of(cluster.available_since, -math.inf)
-            if cluster.offline:
-                it.offline_since = (
-                    min(now, changed_at) if cluster.available in ("False", "Unknown") else now
-                )
+            if cluster.offline:  # a taint has no time, but one that never joined was never online
+                it.offline_since = now if cluster.available == "True" else min(now, changed_at)
         # The cluster writes its own time when it comes back, and its clock may be ahead.
         if it.paused or it.offline:
             self._back_at[name] = math.inf

@@ -2,8 +2,10 @@
 
 import pytest
 
+from ocm_async.addons.hub.sources import CLUSTER_STATES
 from ocm_async.apis.addon import GROUP
 from ocm_async.apis.addon_configs import Config
+from ocm_async.apis.cluster import ManagedClusterState
 from tests.unit.rollout.test_evidence import healthy, push
 from tests.unit.rollout.test_rollback import spend, unless_on
 from tests.unit.rollout.test_safety import SAFE, finish, settled_fleet
@@ -34,3 +36,13 @@ async def test_a_silent_cluster_gets_a_fresh_deadline_when_it_reports(fleet, rec
 
     await finish(fleet, healthy if recovers else unless_on(fleet, "new"))
     assert fleet.view().state == state
+
+
+async def test_a_cluster_that_has_never_joined_blocks_nothing_under_all(fleet):
+    fleet.put(CLUSTER_STATES, ManagedClusterState(name="c0", has_offline_taint=True))
+
+    await push(fleet, "new", kind="All")
+    await finish(fleet, healthy)
+
+    assert fleet.view().state == "progressing"
+    assert fleet.view().placements[0].rollout.plan.settled

@@ -264,6 +264,9 @@ def _has_own_reasons(it: Observed, plan: Plan, progress: Progress, now: float) -
         or _is_pinned(it, plan)
     ):
         return True
+    stalled = _condition(it, STALLED)  # it is about these configs, since new ones remove it
+    if plan.settled and stalled and stalled.reason == TIMED_OUT[Phase.EXCUSED]:
+        return True
     return _predates_settling(it, plan, progress, now) or _joined_later(it, plan)
 
 

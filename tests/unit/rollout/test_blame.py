@@ -46,3 +46,21 @@ async def test_a_cluster_that_has_never_joined_blocks_nothing_under_all(fleet):
 
     assert fleet.view().state == "progressing"
     assert fleet.view().placements[0].rollout.plan.settled
+
+
+@pytest.mark.parametrize("undone_by", ["rollback", "revert"])
+async def test_a_cluster_that_never_worked_does_not_fail_the_way_back(fleet, undone_by):
+    def runs(cluster):
+        return cluster not in (fleet.having("new") & {"c5"}) | fleet.having("third")
+
+    await push(fleet, max_failures=1)
+    await finish(fleet, runs)
+
+    await push(fleet, "third", SAFE if undone_by == "rollback" else {})
+    await finish(fleet, runs)
+    if undone_by == "revert":
+        await push(fleet)
+        await finish(fleet, runs)
+
+    assert fleet.having("new") == set(fleet.clusters)
+    assert fleet.view().state == ("rolled-back" if undone_by == "rollback" else "failed")

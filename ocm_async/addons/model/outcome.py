@@ -258,7 +258,7 @@ def _has_own_reasons(it: Observed, plan: Plan, progress: Progress, now: float) -
     own = {config.id for config in addon.configs} - plan.target.keys()
     unapplied = {each.id for each in addon.config_references if each.applied != each.desired}
     if own and (
-        it.unrenderable
+        (it.unrenderable and unapplied & own)
         or (unapplied and unapplied <= own)
         or not all(it.target[config] for config in own)
         or _is_pinned(it, plan)

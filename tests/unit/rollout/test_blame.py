@@ -1,9 +1,14 @@
 """What is held for and against a version on clusters that are slow, absent or set up otherwise."""
 
+from dataclasses import replace
+
 import pytest
 
 from ocm_async.addons.hub.sources import CLUSTER_STATES
-from ocm_async.apis.addon import GROUP
+from ocm_async.addons.model.outcome import Observed, Phase, status_of
+from ocm_async.addons.model.plan import Plan
+from ocm_async.addons.model.revision import as_references
+from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config
 from ocm_async.apis.cluster import ManagedClusterState
 from tests.unit.rollout.test_evidence import healthy, push
@@ -64,3 +69,17 @@ async def test_a_cluster_that_never_worked_does_not_fail_the_way_back(fleet, und
 
     assert fleet.having("new") == set(fleet.clusters)
     assert fleet.view().state == ("rolled-back" if undone_by == "rollback" else "failed")
+
+
+@pytest.mark.parametrize(("own_worked", "phase"), [(True, Phase.FAILED), (False, Phase.EXCUSED)])
+def test_an_own_config_that_has_worked_excuses_no_unrenderable_template(own_worked, phase):
+    own, template = named("addondeploymentconfigs", "own"), named("addontemplates", "v2")
+    target = {own.id: "own", template.id: "v2"}
+    mine, shared = as_references(target, ())
+    references = replace(mine, applied=mine.desired if own_worked else None), shared
+    addon = ManagedClusterAddOn(name="logs", configs=(own,), config_references=references)
+    observed = Observed(addon=addon, works=(), target=target, due=target, unrenderable="no")
+
+    status = status_of(observed, Plan(placement=None, desired={template.id: "v2"}), 0, 1e9)
+
+    assert (status.then, status.until < 1e9) == (phase, True)

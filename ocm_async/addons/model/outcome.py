@@ -55,7 +55,7 @@ class Phase(StrEnum):
     STILL_DOWN = "still-down"  # nothing of it ran before, and nothing does now
     # These hold no slot, delay no stage, and prove nothing.
     EXCUSED = "excused"  # it timed out for reasons of its own
-    PINNED = "pinned"  # its own configs take the place of all that changes
+    PINNED = "pinned"  # its own configs take the place of the template, or of all that changes
     PAUSED = "paused"
     OFFLINE = "offline"
     TERMINATING = "terminating"
@@ -145,7 +145,8 @@ def status_of(it: Observed, plan: Plan, group: int, now: float) -> ClusterStatus
         healthy_since = since(_condition(it, PROGRESSING) if is_complete(addon) else None, now)
         until = max(healthy_since, it.resumed_at) + soak if soak else healthy_since - 1
         if until <= it.offline_since or not plan.gated:
-            return ClusterStatus(group, Phase.SOAKING, until, Phase.SUCCEEDED)
+            then = Phase.PINNED if _lacks_new_template(it, plan) else Phase.SUCCEEDED
+            return ClusterStatus(group, Phase.SOAKING, until, then)
     return _before_deadline(it, plan, group, progress, now)
 
 
@@ -292,6 +293,12 @@ def _is_pinned(it: Observed, plan: Plan) -> bool:
     if plan.stable is None or plan.settled:
         return plan.target.items().isdisjoint(it.target.items())
     return is_on(plan.stable, it.target, it.addon)
+
+
+def _lacks_new_template(it: Observed, plan: Plan) -> bool:
+    """Such a cluster can fail on the update's other configs, but its health proves too little."""
+    new = plan.target.items() - it.target.items() - (plan.stable or {}).items()
+    return has_template(config for config, _ in new)
 
 
 def _rank(it: Observed, plan: Plan) -> Rank:

@@ -227,9 +227,10 @@ class Rollout:
     def _with_evidence(self, cluster: str, status: ClusterStatus | None) -> ClusterStatus | None:
         """Record a success or a failure. Only a cluster's recovery ends its failure."""
         group, phase = (status.group, status.phase) if status else (UNSELECTED, None)
-        if phase is Phase.SUCCEEDED:
-            if self._failures.pop(cluster, None) or not self.evidence.proven:
-                self._update_evidence(proven=True)
+        if phase in DONE and self._seen[cluster].phase is not Phase.PINNED:  # it has soaked
+            proven = self.evidence.proven or phase is Phase.SUCCEEDED
+            if self._failures.pop(cluster, None) or proven != self.evidence.proven:
+                self._update_evidence(proven=proven)
             return status
         if status and phase is Phase.FAILED and cluster not in self._failures:
             left_early = group == UNSELECTED and not self._has_passed_groups()

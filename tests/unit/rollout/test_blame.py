@@ -4,15 +4,20 @@ from dataclasses import replace
 
 import pytest
 
-from ocm_async.addons.hub.sources import CLUSTER_STATES
+from ocm_async.addons.hub import configs
+from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
+from ocm_async.addons.hub.works import WORKS
 from ocm_async.addons.model.outcome import Observed, Phase, status_of
 from ocm_async.addons.model.plan import Plan
 from ocm_async.addons.model.revision import as_references
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
-from ocm_async.apis.addon_configs import Config
+from ocm_async.apis.addon_configs import Config, OfKind
+from ocm_async.apis.addon_template import AddOnTemplate
+from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
-from tests.unit.rollout.test_evidence import healthy, push
-from tests.unit.rollout.test_rollback import spend, unless_on
+from tests.unit.rollout.simulation import CMA
+from tests.unit.rollout.test_evidence import BY_NAME, CANARIES, healthy, push
+from tests.unit.rollout.test_rollback import one_by_one, spend, unless_on
 from tests.unit.rollout.test_safety import SAFE, finish, settled_fleet
 
 
@@ -83,3 +88,47 @@ def test_an_own_config_that_has_worked_excuses_no_unrenderable_template(own_work
     status = status_of(observed, Plan(placement=None, desired={template.id: "v2"}), 0, 1e9)
 
     assert (status.then, status.until < 1e9) == (phase, True)
+
+
+async def ship(fleet, template, config, **options):
+    fleet.put(configs.TEMPLATES, AddOnTemplate(name=template, hash=template, addon_name="logs"))
+    cma = fleet.cached(CMAS).get(CMA)
+    both = named("addondeploymentconfigs", config), named("addontemplates", template)
+    placement = replace(cma.placements[0], configs=both, rollout_strategy=one_by_one(**options))
+    fleet.put(CMAS, replace(cma, placements=(placement,)))
+    await spend(fleet, 3)
+
+
+async def pin_the_canaries_template(fleet):
+    await ship(fleet, "t1", "good")
+    kind = OfKind(group=GROUP, resource="addontemplates")
+    for cluster in CANARIES:
+        own = {"configs": (named("addontemplates", "t1"),), "supported_configs": (kind,)}
+        fleet.put(ADDONS, replace(fleet.addon(cluster), **own))
+    await finish(fleet, healthy)
+
+
+@pytest.mark.parametrize(("template", "state"), [("t2", "blocked"), ("t1", "complete")])
+async def test_a_canary_with_its_own_template_proves_no_other(fleet, template, state):
+    await pin_the_canaries_template(fleet)
+
+    await ship(fleet, template, "new", mandatory_decision_groups=(BY_NAME,))
+    await finish(fleet, healthy)
+
+    reached = CANARIES if state == "blocked" else set(fleet.clusters)
+    assert (fleet.having("new"), fleet.view().state) == (reached, state)
+
+
+async def test_a_cluster_with_its_own_template_can_fail_and_recover(fleet):
+    await pin_the_canaries_template(fleet)
+
+    await ship(fleet, "t2", "new")
+    fleet.deploy("c0", healthy=True)
+    work = fleet.cached(WORKS).get(Key("c0", "work"))
+    refused = tuple(replace(it, status="False") for it in work.conditions)
+    fleet.put(WORKS, replace(work, conditions=refused))
+    await spend(fleet, 100)
+    assert (fleet.having("new"), fleet.view().state) == ({"c0"}, "halted")
+
+    await finish(fleet, healthy)
+    assert (fleet.having("new"), fleet.view().state) == (set(fleet.clusters), "complete")

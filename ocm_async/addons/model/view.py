@@ -159,7 +159,8 @@ class PlacementView:
         """Return what needs a person. While clusters update, their outcome may yet remove it."""
         rollout = self.rollout
         obstacle, stages = rollout.obstacle, rollout.stages
-        if rollout.plan.rolled_back or rollout.is_complete or not stages.statuses:
+        has_clusters = stages.total or stages.unselected
+        if rollout.plan.rolled_back or rollout.is_complete or not has_clusters:
             return None
         if (
             rollout.freeze

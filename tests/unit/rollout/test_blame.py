@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ocm_async.addons.hub import configs
+from ocm_async.addons.hub.placements import DECISIONS, PLACEMENTS
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.addons.hub.works import WORKS
 from ocm_async.addons.model.outcome import Observed, Phase, status_of
@@ -14,7 +15,7 @@ from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config, OfKind
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.cluster import ManagedClusterState
+from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedClusterState, Placement
 from tests.unit.rollout.simulation import CMA
 from tests.unit.rollout.test_evidence import BY_NAME, CANARIES, healthy, push
 from tests.unit.rollout.test_rollback import one_by_one, spend, unless_on
@@ -132,3 +133,19 @@ async def test_a_cluster_with_its_own_template_can_fail_and_recover(fleet):
 
     await finish(fleet, healthy)
     assert (fleet.having("new"), fleet.view().state) == (set(fleet.clusters), "complete")
+
+
+async def test_a_placement_whose_clusters_are_all_taken_is_not_blocked(fleet):
+    fleet.put(PLACEMENTS, Placement(namespace="ns", name="later"))
+    for it in list(fleet.cached(DECISIONS).entries()):
+        labels = it.labels | {PLACEMENT_LABEL: "later"}
+        fleet.put(DECISIONS, replace(it, name=f"later-{it.name}", labels=labels))
+    cma = fleet.cached(CMAS).get(CMA)
+    later = replace(cma.placements[0], name="later")
+    fleet.want("new", one_by_one(mandatory_decision_groups=(BY_NAME,)))
+    cma = fleet.cached(CMAS).get(CMA)
+    fleet.put(CMAS, replace(cma, placements=(*cma.placements, later)))
+
+    await finish(fleet, healthy)
+
+    assert (fleet.having("new"), fleet.view().state) == (set(), "complete")

@@ -1,6 +1,7 @@
 """What is held for and against a version on clusters that are slow, absent or set up otherwise."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -16,7 +17,8 @@ from ocm_async.apis.addon_configs import Config, OfKind
 from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedClusterState, Placement
-from tests.unit.rollout.simulation import CMA
+from ocm_async.apis.coordination import Heartbeat
+from tests.unit.rollout.simulation import CMA, simulated
 from tests.unit.rollout.test_evidence import BY_NAME, CANARIES, healthy, push
 from tests.unit.rollout.test_rollback import one_by_one, spend, unless_on
 from tests.unit.rollout.test_safety import SAFE, finish, settled_fleet
@@ -149,3 +151,18 @@ async def test_a_placement_whose_clusters_are_all_taken_is_not_blocked(fleet):
     await finish(fleet, healthy)
 
     assert (fleet.having("new"), fleet.view().state) == (set(), "complete")
+
+
+async def test_one_renewed_lease_confirms_a_wave_of_any_size(monkeypatch):
+    monkeypatch.setattr("ocm_async.addons.controllers.fleet.leases._MOST_READS", 1)
+    with simulated([[f"c{number}" for number in range(70)]]) as fleet:
+        fleet.want("good")
+        await spend(fleet, 3)
+        for cluster in fleet.clusters:
+            fleet.deploy(cluster, healthy=True)
+            renewed = datetime.fromtimestamp(fleet.now + 1, UTC)
+            fleet.leases[cluster] = Heartbeat(name="lease", last_contact=renewed)
+
+        await spend(fleet, *[5] * 6)
+
+        assert fleet.view().state == "complete"

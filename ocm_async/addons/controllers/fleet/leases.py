@@ -41,13 +41,12 @@ async def confirm(fleet: Fleet, ctx: Context) -> None:
     for cluster, rollout in waiting.items():
         poll, soaked_at = earlier.get(cluster), rollout.unconfirmed[cluster].soaked_at
         polls[cluster] = poll if poll and poll.soaked_at == soaked_at else _Poll(soaked_at)
-    for cluster in heapq.nsmallest(_MOST_READS, polls, key=lambda it: polls[it].due):
+    # Renewed ones go first, since one success can confirm a whole wave.
+    now = clock.wall()
+    due = ((not it.renewed, it.due, cluster) for cluster, it in polls.items() if it.due <= now)
+    for *_, cluster in heapq.nsmallest(_MOST_READS, due):
         poll, rollout = polls[cluster], waiting[cluster]
-        if (
-            poll.due <= clock.wall()
-            and cluster in rollout.unconfirmed
-            and await _is_heard(cluster, poll, ctx)
-        ):
+        if cluster in rollout.unconfirmed and await _is_heard(cluster, poll, ctx):
             fleet.step(rollout, [LeaseRenewed(cluster, poll.soaked_at)], clock.wall())
     if any(it.unconfirmed for it in fleet.rollouts):
         ctx.requeue_after(POLL_PERIOD)

@@ -13,6 +13,7 @@ from ocm_async.addons.model.outcome import (
     WAS_DOWN,
     ClusterStatus,
     Observed,
+    clock_restarted_at,
     current_progress,
     since,
     soak_of,
@@ -115,7 +116,7 @@ def with_outcome(
     addon = with_progress(it.addon, progress.condition, moment)
     conditions, stored = addon.conditions, find_condition(addon.conditions, PROGRESSING)
     stalled = find_condition(conditions, STALLED)
-    restarts = since(stored, now) < it.resumed_at
+    restarts = since(stored, now) < clock_restarted_at(it, progress, now)
     if status and status.phase in TIMED_OUT:
         reason = TIMED_OUT[status.phase]
         wanted = Condition(type=STALLED, status="True", reason=reason, message=status.cause)

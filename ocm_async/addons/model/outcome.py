@@ -282,6 +282,11 @@ def _predates_settling(it: Observed, plan: Plan, progress: Progress, now: float)
     return _exposed_at(progress, since(_condition(it, CONFIGURED), now), now) - 1 <= plan.settled_at
 
 
+def clock_restarted_at(it: Observed, progress: Progress, now: float) -> float:
+    """Return a time that Progressing must not be older than, since reports read no works."""
+    return max(it.resumed_at, _exposed_at(progress, -math.inf, now) - _REPORT_LAG)
+
+
 def _exposed_at(progress: Progress, otherwise: float, now: float) -> float:
     at = health.exposure_of(progress.holding).at
     return min(now, seconds_of(at, now)) + 1 if at else otherwise

@@ -1,9 +1,17 @@
 """The reports read no works and no Leases, and must still agree with the operator."""
 
+from dataclasses import replace
+
 import pytest
 
+from ocm_async.addons.hub import works
+from ocm_async.addons.model.health import Exposure
+from ocm_async.apis.base.record import Key
+from ocm_async.apis.meta import time_text
+from ocm_async.apis.work import EXPOSURE
 from ocm_async.reports.status import status_of
 from tests.unit.rollout.test_evidence import healthy, push
+from tests.unit.rollout.test_rollback import spend
 from tests.unit.rollout.test_safety import finish, settled_fleet
 
 
@@ -27,3 +35,16 @@ async def test_a_missing_addon_is_timed_out_when_the_operator_says_so(fleet):
     found = await status(fleet)
     assert (found.state, found.counts["waiting"], found.counts["failed"]) == ("failed", 0, 1)
     assert found.failures == [("timed out: it has no ManagedClusterAddOn", ["over-quota"])]
+
+
+async def test_works_that_were_written_late_have_the_same_deadline_in_status(fleet):
+    await push(fleet, progress_deadline="600s")
+    await spend(fleet, 500)
+    fleet.deploy("c0", healthy=False)
+    work = fleet.cached(works.WORKS).get(Key("c0", "work"))
+    exposure = {EXPOSURE: Exposure(at=time_text(fleet.now)).model_dump_json()}
+    fleet.put(works.WORKS, replace(work, annotations=work.annotations | exposure))
+
+    await spend(fleet, 5, 5, 300)
+
+    assert (fleet.view().state, (await status(fleet)).state) == ("progressing", "progressing")

@@ -114,7 +114,8 @@ class _Tally:
             yield "installed"
             if availability(addon) == "True":
                 yield "available"
-            if cause := cause_of(addon, timeout, offline):
+            failed = status is not None and status.phase is Phase.FAILED  # before it went offline
+            if cause := cause_of(addon, timeout, offline and not failed):
                 self.causes[name] = cause
         elif timeout:
             self.causes[name] = f"timed out: {timeout}"

@@ -11,7 +11,7 @@ from ocm_async.apis.meta import time_text
 from ocm_async.apis.work import EXPOSURE
 from ocm_async.reports.status import status_of
 from tests.unit.rollout.test_evidence import healthy, push
-from tests.unit.rollout.test_rollback import spend
+from tests.unit.rollout.test_rollback import spend, unless_on
 from tests.unit.rollout.test_safety import finish, settled_fleet
 
 
@@ -48,3 +48,14 @@ async def test_works_that_were_written_late_have_the_same_deadline_in_status(fle
     await spend(fleet, 5, 5, 300)
 
     assert (fleet.view().state, (await status(fleet)).state) == ("progressing", "progressing")
+
+
+async def test_a_failure_keeps_its_cause_when_its_cluster_goes_offline(fleet):
+    await push(fleet)
+    await finish(fleet, unless_on(fleet, "new"))
+
+    fleet.set_cluster("c0", "Unknown")
+    await spend(fleet, 3)
+
+    [(cause, clusters)] = (await status(fleet)).failures
+    assert ("unavailable" in cause, clusters) == (True, ["c0"])

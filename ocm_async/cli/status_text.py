@@ -127,7 +127,7 @@ def _bar(rollout: PlacementStatus) -> str:
     for letter, count in (("█", done), ("x", counts["failed"]), ("▒", counts["inProgress"])):
         passed += count
         if count:  # even one cluster in thousands shows
-            bar += letter * max(1, _BAR * passed // total - len(bar))
+            bar += letter * max(1, _BAR * passed // max(total, passed) - len(bar))
     return f"{bar[-_BAR:]:·<{_BAR}} {done}/{total} {rollout.state}"
 
 

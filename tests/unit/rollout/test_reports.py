@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 
 from ocm_async.addons.hub import works
+from ocm_async.addons.hub.sources import ADDONS
 from ocm_async.addons.model.health import Exposure
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.meta import time_text
 from ocm_async.apis.work import EXPOSURE
+from ocm_async.cli.status_text import as_text
 from ocm_async.reports.status import status_of
 from tests.unit.rollout.test_evidence import healthy, push
 from tests.unit.rollout.test_rollback import spend, unless_on
@@ -59,3 +61,15 @@ async def test_a_failure_keeps_its_cause_when_its_cluster_goes_offline(fleet):
 
     [(cause, clusters)] = (await status(fleet)).failures
     assert ("unavailable" in cause, clusters) == (True, ["c0"])
+
+
+async def test_a_bar_is_drawn_when_only_a_deselected_failure_is_left(fleet):
+    await push(fleet)
+    await finish(fleet, unless_on(fleet, "new"))
+
+    fleet.schedule({"": []})
+    fleet.remove(ADDONS, Key("c0", "logs"))
+    await spend(fleet, 3)
+
+    lines = [text for text, _ in as_text([await status(fleet)], True, bars=True)]
+    assert any(it.endswith("x 0/0 halted") for it in lines)

@@ -6,7 +6,8 @@ an annotation, and its numbers count only if they come back together with that d
 
 The numbers are compared with a baseline. A DaemonSet with 19 of 20 pods available before an update
 is healthy with 19 updated and available. A Deployment that had 2 of 2 is healthy with 2, also while
-an autoscaler adds a third. Without a baseline, every pod is needed, as in `kubectl rollout status`.
+an autoscaler adds a third. Without a baseline every pod is needed, but a DaemonSet on three or more
+nodes may lack one, since a node may be dead.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -226,17 +227,21 @@ def _lack(workload: Workload, before: Pods | None) -> Lack | None:
     if (judge := _JUDGES.get((workload.id.group, workload.id.kind))) is not None:
         wanted = 1 if is_job(workload.id) else seen.count("wanted")
         if not wanted and before and before.available and workload.replicas != 0:
-            return Lack(f"wants no pods, and had {before.available}")
-        needed = _needed(wanted, workload.replicas, before)
+            scaled = workload.id.kind != "DaemonSet"  # by someone else than its manifest
+            return Lack(f"wants no pods, and had {before.available}", silent=scaled)
+        needed = _needed(wanted, workload, before)
         if needed and (lack := judge.lack(seen, needed)):
             return lack
     return next(_broken_rules(workload), None)
 
 
-def _needed(wanted: int, declared: int | None, before: Pods | None) -> int:
+def _needed(wanted: int, workload: Workload, before: Pods | None) -> int:
     """Return how many pods must be available: as many as before, plus any that it adds."""
+    declared, per_node = workload.replicas, workload.id.kind == "DaemonSet"
     if before is None or not before.wanted:
-        return min(wanted, declared or wanted)
+        return wanted - (wanted > 2) if per_node else min(wanted, declared or wanted)
+    if per_node:  # the nodes that have left may all be healthy ones
+        wanted = min(wanted, max(1, wanted - (before.wanted - before.available)))
     return min(wanted, before.available + max(0, (declared or 0) - before.wanted))
 
 

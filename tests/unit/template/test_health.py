@@ -188,6 +188,12 @@ def pods(wanted, updated, available):
         (NODES, (20, 19), pods(20, 2, 19), "has 2 of 20 pods updated"),
         (NODES, (20, 20), pods(0, 0, 0), "wants no pods, and had 20"),
         (NODES, (20, 20), pods(22, 20, 20), None),  # two nodes have just joined
+        (NODES, (20, 19), pods(18, 17, 17), None),  # two have left, and the dead one has not
+        (NODES, (20, 19), pods(18, 18, 16), "has 16 of 18 pods available"),
+        (NODES, (20, 10), pods(2, 2, 0), "has 0 of 2 pods available"),
+        (NODES, (0, 0), pods(20, 20, 19), None),
+        (NODES, (0, 0), pods(20, 20, 18), "has 18 of 20 pods available"),
+        (NODES, (0, 0), pods(20, 1, 19), "has 1 of 20 pods updated"),
         (NODES, (20, 1), pods(20, 19, 1), "may have only old pods available"),
         (NODES, (20, 0), pods(20, 20, 0), None),
         (NODES, (0, 0), pods(20, 20, 0), "has 0 of 20 pods available"),
@@ -202,6 +208,11 @@ def pods(wanted, updated, available):
 def test_a_workload_must_be_no_worse_than_its_baseline(body, before, seen, lack):
     record = since(gated(body, seen), *before)
     assert unfinished_rollout([record]) == (lack and f"{record.workloads[0].id} {lack}")
+
+
+@pytest.mark.parametrize(("body", "silent"), [(AGENT, True), (NODES, False)])
+def test_a_deployment_that_others_scale_to_zero_is_no_evidence(body, silent):
+    assert lack_in([since(gated(body, pods(0, 0, 0)), 2, 2)]).silent is silent
 
 
 def test_an_unmarked_work_gives_a_baseline_too():

@@ -36,7 +36,7 @@ def progress_of(addon: ManagedClusterAddOn, works: Sequence[ManifestWork], gated
     given, deploying = hashes_in(addon.config_references), without_hooks(addon, works)
     holding = [it for it in deploying if all(given.values()) and hashes_on(it) == given]
     unready = [work for work in holding if not work.ready]
-    refused = Lack("work is not ready") if any(it.is_reported for it in unready) else None
+    refused = next((_refusal(work) for work in unready if work.is_reported), None)
     if condition := _not_started(addon) or (None if works else NO_WORKS):
         return Progress(condition, refused or Lack(said_by(condition), silent=True), holding)
     if len(holding) < len(deploying):
@@ -83,6 +83,12 @@ def availability(addon: ManagedClusterAddOn) -> str | None:
 def said_by(condition: Condition) -> str:
     text = condition.message or condition.reason or f"{condition.type} is {condition.status}"
     return text.removeprefix("progressing... ")
+
+
+def _refusal(work: ManifestWork) -> Lack:
+    unapplied = (it for it in work.manifests if not work.has_applied(it))
+    first = next(unapplied, None) if work.reports.any_reported else None
+    return Lack(f"{first} is not applied" if first else said_by(NOT_READY))
 
 
 def _lack(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> Lack | None:

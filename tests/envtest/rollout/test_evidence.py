@@ -6,8 +6,9 @@ from ocm_async.addons.controllers.fleet import leases
 from ocm_async.apis.meta import timestamp
 from ocm_async.sandbox.admin import condition
 from ocm_async.sandbox.waiting import eventually
+from ocm_async.sandbox.work_agent import report
 from tests.envtest.addon.helpers import until_events
-from tests.envtest.rollout.managed import HASTY, ONE_BY_ONE, UNDO, spec
+from tests.envtest.rollout.managed import HASTY, ONE_BY_ONE, UNDO, WORK, spec
 from tests.envtest.rollout.world import MCA
 from tests.unit.template.samples import config_map
 from tests.unit.template.test_health import job
@@ -38,6 +39,19 @@ async def test_a_final_failure_waits_for_no_deadline(managed, manifest):
 
     assert await managed.tags() == ["1", "1", "1"]
     assert not managed.operator.proxy.seen("PATCH .*/c2/manifestworks")
+
+
+async def test_a_rollback_names_the_object_that_a_cluster_refused(managed):
+    hub = (await managed.on_v1()).hub
+    await managed.agent.aclose()
+
+    await managed.push("2", config_map(), annotations=UNDO, **HASTY)
+    await managed.until_tags("2", "1", "1")
+    await report(hub, await hub.get(WORK, "c1/addon-logs-deploy-0"), failing=["ConfigMap"])
+    await managed.until_tags("1", "1", "1")
+
+    notes = (await managed.status())["notes"]
+    assert "c1 failed, since ConfigMap agents/settings is not applied" in notes
 
 
 async def test_a_hub_that_refuses_works_blames_no_version(managed):

@@ -14,6 +14,7 @@ from ocm_async.addons.model.view import State
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.addon_configs import ConfigId
 from ocm_async.apis.base.record import Key
+from ocm_async.apis.rollout import Evidence
 from ocm_async.apis.snapshot import snapshot_name
 from ocm_async.reports.explain.case import Case, Link, Links, broken, kubectl, ok, waiting, warning
 from ocm_async.reports.rollouts import fleet_of, missing_configs
@@ -111,7 +112,7 @@ async def admission(case: Case) -> Links:
     elif status.phase is Phase.OFFLINE and behind:
         yield warning("rollout", "ClusterOffline", "it keeps its configs until it is back online")
     elif status.phase in TIMED_OUT:
-        message = f"it ran past the progressDeadline of {rollout.plan.title}: {status.cause}"
+        message = f"{rollout.plan.title} no longer waits for it, since {status.cause}"
         yield warning("rollout", "TimedOut", message)
     elif not behind:
         yield ok("rollout", "it has been given these configs")
@@ -119,6 +120,7 @@ async def admission(case: Case) -> Links:
 
 async def _why_waiting(case: Case, cma: ClusterManagementAddOn, plan: Plan) -> Link:
     cluster, now = case.key.namespace, clock.wall()
+    follow = f"To follow it: ocm-async status {cma.name} --watch"
     turn = waiting("rollout", "NotAdmitted", "it is its turn, but it has not been admitted yet")
     if plan.strategy.type is Type.ALL:
         return turn
@@ -133,7 +135,11 @@ async def _why_waiting(case: Case, cma: ClusterManagementAddOn, plan: Plan) -> L
     if rollout is None or cluster not in rollout.stages.clusters[Phase.WAITING]:
         return turn  # it was admitted between our reads
     if cluster in rollout.step([Recorded(rollout.evidence)], now).admitted:
-        return turn
+        stored, found = record_of(cma.name, case.caches).entry(plan.name), rollout.evidence
+        if not (stored and plan.gated) or _successes(found) <= _successes(stored.evidence):
+            return turn
+        message = "it waits for the clusters that went first to renew their Leases"
+        return waiting("rollout", "WaitingForSlot", message, f"That takes up to 80 s. {follow}")
     view, stages = fleet.view_of(rollout), rollout.stages
     message, state = view.why_waiting(), view.state
     if state in (State.HALTED, State.BLOCKED):
@@ -144,9 +150,12 @@ async def _why_waiting(case: Case, cma: ClusterManagementAddOn, plan: Plan) -> L
     busy = (it for phase in (Phase.ABSENT, *BUSY) for it in stages.clusters[phase])
     if ahead := sorted(it for it in busy if stage and stages.statuses[it].group == stage.id.group):
         message += f", behind {abridged(ahead)}"
-    return waiting(
-        "rollout", "WaitingForSlot", message, f"To follow it: ocm-async status {cma.name} --watch"
-    )
+    return waiting("rollout", "WaitingForSlot", message, follow)
+
+
+def _successes(evidence: Evidence) -> tuple[bool, int]:
+    """The operator records these only once a Lease, which no report reads, has confirmed them."""
+    return evidence.proven, len(evidence.passed_groups)
 
 
 async def outcome(case: Case) -> Links:

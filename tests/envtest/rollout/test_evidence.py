@@ -100,6 +100,7 @@ async def test_the_canarys_lease_must_be_renewed_by_the_servers_clock(managed, m
     await managed.push("2", **ONE_BY_ONE, **CANARY)
     await eventually(lambda: len(managed.operator.proxy.seen("GET .*/c1/leases/")) > 3)
     assert await managed.tags() == ["2", "1", "1"]
+    assert "to renew their Leases" in (await managed.run("explain", "c2", "logs")).out
 
     async def renewed_in_time():
         await hub.patch("Lease", ref, {"spec": {"renewTime": timestamp().replace("Z", ".000000Z")}})

@@ -42,6 +42,7 @@ class Observer:
         self._reads_works = reads_works
         self._back_at: dict[str, float] = {}  # infinite while it is paused or offline
         self._absent_since: dict[str, float] = {}
+        self._refused_since: dict[str, float] = {}
 
     def observed(
         self, addon: ManagedClusterAddOn, plan: Plan | None, caches: Caches, now: float
@@ -77,6 +78,8 @@ class Observer:
         except UnreadableError:
             return ClusterStatus(group, Phase.PROGRESSING)  # for all we know, it holds a slot
         self._absent_since.pop(cluster, None)
+        if not it.waiting:
+            self._refused_since.pop(cluster, None)
         status = status_of(it, plan, group, now)
         if cluster in self.sending and it.waiting:  # a slot for an earlier version is none for this
             current = self.sending[cluster] == plan.target and status.phase is Phase.WAITING
@@ -86,8 +89,11 @@ class Observer:
             back = math.inf if it.offline else it.resumed_at + SCHEDULER_WAIT
             if status.phase is Phase.WAITING and back > now:
                 return ClusterStatus(group, Phase.OFFLINE, back, Phase.WAITING)
-        refused = status.phase is Phase.WAITING and cluster in self.refused
-        return ClusterStatus(group, Phase.REFUSED) if refused else status
+        if status.phase is Phase.WAITING and cluster in self.refused:
+            deadline = self._refused_since.setdefault(cluster, now) + _patience(plan)
+            cause = "the hub refuses changes to its ManagedClusterAddOn"
+            return ClusterStatus(group, Phase.REFUSED, deadline, Phase.EXCUSED, cause)
+        return status
 
     def status_if_exposed(
         self, key: Key, plan: Plan, caches: Caches, now: float
@@ -110,9 +116,7 @@ class Observer:
         self.unrenderable.pop(cluster, None)
         if Key("", cluster) in caches.cached(CLUSTER_STATES).paused:
             return ClusterStatus(group, Phase.PAUSED)
-        deadline = self._absent_since.setdefault(cluster, now) + min(
-            plan.strategy.deadline, DEFAULT_DEADLINE
-        )
+        deadline = self._absent_since.setdefault(cluster, now) + _patience(plan)
         return ClusterStatus(
             group, Phase.ABSENT, deadline, Phase.EXCUSED, "it has no ManagedClusterAddOn"
         )
@@ -132,3 +136,8 @@ class Observer:
             self._back_at[name] = now
         if (back_at := self._back_at.get(name, changed_at)) < math.inf:
             it.resumed_at = back_at
+
+
+def _patience(plan: Plan) -> float:
+    """Return the seconds for which a cluster that cannot be admitted holds up its stage."""
+    return min(plan.strategy.deadline, DEFAULT_DEADLINE)

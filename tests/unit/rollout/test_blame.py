@@ -18,6 +18,7 @@ from ocm_async.apis.addon_template import AddOnTemplate
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import PLACEMENT_LABEL, ManagedClusterState, Placement
 from ocm_async.apis.coordination import Heartbeat
+from ocm_async.runtime import ApiError, Outcome, Result
 from tests.unit.rollout.simulation import CMA, simulated
 from tests.unit.rollout.test_evidence import BY_NAME, CANARIES, healthy, push
 from tests.unit.rollout.test_rollback import one_by_one, spend, unless_on
@@ -166,3 +167,23 @@ async def test_one_renewed_lease_confirms_a_wave_of_any_size(monkeypatch):
         await spend(fleet, *[5] * 6)
 
         assert fleet.view().state == "complete"
+
+
+async def test_a_cluster_whose_admission_is_refused_holds_nothing_up_for_ever(fleet):
+    converge = fleet.converge
+
+    async def refusing(intent, writer):
+        if writer.namespace == "c0":
+            return Outcome(intent, Result.FAILED, error=ApiError(403, "no"))
+        return await converge(intent, writer)
+
+    fleet.converge = refusing
+    await push(fleet, kind="ProgressivePerGroup")
+    await finish(fleet, healthy)
+    assert (fleet.having("good"), fleet.view().state) == ({"c0"}, "failed")
+    assert fleet.view().placements[0].rollout.plan.settled
+
+    fleet.converge = converge
+    fleet.enqueue(Key("c0", "logs"))
+    await finish(fleet, healthy)
+    assert fleet.view().state == "complete"

@@ -23,7 +23,7 @@ from ocm_async.addons.model.revision import hashes_in, is_on
 from ocm_async.addons.render.corrections import NO_CORRECTIONS
 from ocm_async.addons.render.manifests import Manifest, Marks, Rendering
 from ocm_async.addons.render.renderer import render
-from ocm_async.addons.render.works import with_held_jobs
+from ocm_async.addons.render.works import as_held
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.work import AS_OCM, RENDERING
 from ocm_async.apis.work_spec import fixed_part, short_digest
@@ -92,7 +92,7 @@ def _rendered_anew(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Conce
     if theirs == recipe:
         return
     now, then = (render(it, addon.namespace) for it in (recipe, theirs))
-    now = now._replace(manifests=with_held_jobs(now.manifests, works))
+    now = now._replace(manifests=as_held(now.manifests, works))
     fix = _SETTLE
     if latest.admitted:
         fix = (

@@ -282,10 +282,10 @@ def _running(
         except UnreadableError:
             held = {}
         completed_at = since(find_condition(addon.conditions, PROGRESSING), now) - 1
-        finished = (
-            are_applied(addon.config_references) and completed_at + desired.strategy.soak <= now
-        )
-        finished = finished and (is_complete(addon) or not desired.strategy.soak)
+        # A version that the spec has left behind has no soak to serve.
+        soak = desired.strategy.soak if is_on(desired.configs, held, addon) else 0.0
+        soaked = not soak or (is_complete(addon) and completed_at + soak <= now)
+        finished = are_applied(addon.config_references) and soaked
         if not addon.configs:
             yield seed.Running(held, finished and bool(held))
         elif not is_on(desired.configs, held, addon):

@@ -142,10 +142,17 @@ def exposure_for(
     if kept := up_to_date(addon, works):
         return max(work.annotations.get(EXPOSURE, "") for work in kept)
     record, deployed = record_of(addon.name, caches), list(deploy_works(addon, works).values())
-    stable = [it.hashes for each in record.placements if (it := record.revision(each.stable))]
-    held = [hashes_on(work) or {} for work in deployed]
-    on_stable = any(all(is_on(revision, it, addon) for it in held) for revision in stable)
-    baseline = health.pods_in(deployed) if on_stable else health.exposure_of(deployed).baseline
+    stable = [it for each in record.placements if (it := record.revision(each.stable))]
+    held, earlier = [hashes_on(work) or {} for work in deployed], health.exposure_of(deployed)
+    baseline = earlier.baseline
+    running = (each for each in stable if all(is_on(each.hashes, it, addon) for it in held))
+    if on := next(running, None):
+        measured = health.pods_in(deployed)
+        # Works that were sent back may have yet to recover from the update.
+        kept_for = baseline if earlier.at > on.ended else {}
+        baseline = {
+            name: it if it.available else kept_for.get(name, it) for name, it in measured.items()
+        }
     return health.Exposure(at=time_text(now), baseline=baseline).model_dump_json()
 
 

@@ -10,9 +10,9 @@ from ocm_async.addons.render.manifests import Rendering
 from ocm_async.addons.render.split import split
 from ocm_async.addons.render.works import (
     amended,
+    as_held,
     deploy_work_name,
     deploy_works,
-    with_held_jobs,
     work_of,
 )
 from ocm_async.apis.addon import ManagedClusterAddOn
@@ -111,7 +111,7 @@ def _wanted_works(
     if delete_option := _orphaning(rendering, stored.values()).delete_option():
         options = options | {"deleteOption": delete_option}
     wanted: dict[int, ManifestWork | None] = {}
-    to_hold = with_held_jobs(rendering.manifests, stored.values())
+    to_hold = as_held(rendering.manifests, stored.values())
     for number, manifests in split(to_hold, places, stored).items():
         # A deletion that orphans the works has taken their owner away on purpose.
         adopter = None if addon.deleting and number in stored else owner

@@ -20,7 +20,9 @@ from ocm_async.apis.work import (
     ADDON_NAMESPACE_LABEL,
     EXPOSURE,
     RENDERING,
+    REVISION,
     ManifestWork,
+    Workload,
 )
 from ocm_async.apis.work_spec import (
     UNCORRECTED,
@@ -88,25 +90,26 @@ def authored(manifest: Manifest) -> str:
     return annotations.get(UNCORRECTED) or short_digest(fixed_part(manifest.id, manifest.body))
 
 
-def with_held_jobs(manifests: Iterable[Manifest], works: Iterable[ManifestWork]) -> list[Manifest]:
-    """Leave a Job or Pod as the works hold it, unless its author has changed it.
+def as_held(manifests: Iterable[Manifest], works: Iterable[ManifestWork]) -> list[Manifest]:
+    """Leave a workload as the works hold it, if any change does harm and its author made none."""
+    held = {it.id: it for work in works if not work.deleting for it in work.workloads}
+    return [_as_held(it, held[it.id]) if it.id in held else it for it in manifests]
 
-    It is immutable, so other decorators would only keep the work from being applied.
-    """
-    held = {it.id: it for work in works if not work.deleting for it in work.workloads if it.fixed}
-    result = []
-    for manifest in manifests:
-        if (it := held.get(manifest.id)) and (wanted := fixed_part(manifest.id, manifest.body)):
-            fixed = orjson.loads(it.fixed)
-            if authored(manifest) == (it.uncorrected or short_digest(fixed)):
-                rest = {
-                    key: value for key, value in manifest.body["spec"].items() if key not in wanted
-                }
-                body = manifest.body | {"spec": rest | fixed}
-                if short_digest(fixed) != short_digest(wanted):
-                    manifest = manifest.with_body(annotated(body, UNCORRECTED, it.uncorrected))
-        result.append(manifest)
-    return result
+
+def _as_held(manifest: Manifest, held: Workload) -> Manifest:
+    if held.ignores_fields and held.revision == short_digest(manifest.body):
+        # 0.2.0 marked it. Taking the mark off would have the agent overwrite the ignored fields.
+        return manifest.with_body(annotated(manifest.body, REVISION, held.revision))
+    if not (held.fixed and (wanted := fixed_part(manifest.id, manifest.body))):
+        return manifest
+    # A Job or Pod is immutable, so other decorators would only keep the work from being applied.
+    fixed = orjson.loads(held.fixed)
+    digest = short_digest(fixed)
+    if authored(manifest) != (held.uncorrected or digest) or digest == short_digest(wanted):
+        return manifest
+    rest = {key: it for key, it in manifest.body["spec"].items() if key not in wanted}
+    body = manifest.body | {"spec": rest | fixed}
+    return manifest.with_body(annotated(body, UNCORRECTED, held.uncorrected))
 
 
 def hook_work(
@@ -116,7 +119,7 @@ def hook_work(
     owner: OwnerReference,
 ) -> ManifestWork:
     """One that OCM's manager has made is not rewritten only to learn of a failure."""
-    name, hooks = hook_work_name(addon), with_held_jobs(rendering.hooks, [stored] if stored else [])
+    name, hooks = hook_work_name(addon), as_held(rendering.hooks, [stored] if stored else [])
     executor = {key: it for key, it in rendering.options.items() if key == "executor"}
     options = (hook_options([it.id for it in hooks], ask_for_failure=ask) for ask in (False, True))
     plain, ours = (work_of(addon, name, hooks, it | executor, {}, owner) for it in options)

@@ -151,13 +151,8 @@ async def test_check_passes_on_a_settled_hub_and_names_what_a_takeover_would_cha
     await hub.patch(
         "RoleBinding", f"c3/{BINDING}", {"subjects": [{"kind": "Group", "name": FLEET_GROUP}]}
     )
-    unclosed = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": "a"},
-        "data": {"a": "{{"},
-    }
-    await admit(hub, "c6", await add_template(hub, "v2", client(), manifests=[unclosed]))
+    nameless = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{NOBODY}}"}}
+    await admit(hub, "c6", await add_template(hub, "v2", client(), manifests=[nameless]))
 
     beside = await check()
     assert beside.status == 1
@@ -186,20 +181,20 @@ async def test_check_names_each_grant_and_ca_that_we_cannot_use_and_its_fixes_wo
 
     failed = await check()
 
-    assert failed.status == 1
+    assert failed.status == 0  # OCM's manager has the same account, and so the same faults
     for line in (
         f"logs on c2: ClusterRole node-reader cannot be bound: {ACCOUNT} does not hold its rights",
         "logs on c1, c2: ClusterRole service-reader cannot be bound in central",
         "logs on c1, c2: ClusterRole absent cannot be bound",
         f"logs on c1, c2: the signing CA, Secret {HOME}/ca, cannot be read",
     ):
-        assert f"FAIL  {line}" in failed.out
+        assert f"warn  {line}" in failed.out
 
     for command in re.findall("fix: kubectl (.*)", failed.out):
         await overlays.kubectl(hub, *shlex.split(command))
     await add_role(hub, "absent")
     await let_manager_read(hub, "secrets", HOME)
-    failures = re.findall("FAIL  (.*)", (await check()).out)
+    failures = re.findall("warn  (logs.*)", (await check()).out)
     assert failures == [f"logs on c1, c2: the signing CA, Secret {HOME}/ca, does not exist"]
 
 

@@ -9,9 +9,10 @@ from ocm_async.addons.render.conditions import availability
 from ocm_async.addons.render.corrections import ALL_CORRECTIONS, Correction
 from ocm_async.addons.render.differences import corrections_of
 from ocm_async.addons.render.limits import RenderError
+from ocm_async.addons.render.manifests import Marks
 from ocm_async.addons.render.pods import CONFIG_DIGEST, RESTART_ON_CONFIG_CHANGE, pod_spec
 from ocm_async.addons.render.renderer import render
-from ocm_async.addons.render.works import hook_work, with_held_jobs
+from ocm_async.addons.render.works import as_held, hook_work
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.codec import decode
 from ocm_async.apis.meta import OwnerReference
@@ -309,11 +310,11 @@ def test_a_job_that_a_work_holds_is_left_as_it_is_until_its_author_changes_it():
     forms = [rendering(script), corrected(script, config=MIRROR), corrected(script, config=PROXY)]
     for held in forms:
         for wanted in forms:
-            [kept] = with_held_jobs(wanted.manifests, [work(held)])
+            [kept] = as_held(wanted.manifests, [work(held)])
             assert kept.digest == held.manifests[0].digest
             assert list(changed_jobs(held, wanted)) == []
         edited = corrected(job(args=["other"]), config=MIRROR)
-        assert with_held_jobs(edited.manifests, [work(held)]) == edited.manifests
+        assert as_held(edited.manifests, [work(held)]) == edited.manifests
         assert "give it a new name" in next(changed_jobs(held, edited))
 
 
@@ -358,3 +359,15 @@ def test_a_template_that_needs_no_correction_gives_ocms_bytes(objects, parts, re
 
     assert work_body(ours) == work_body(theirs)
     assert corrections_of(plain) == []
+
+
+def test_a_mark_that_0_2_0_put_on_a_workload_with_ignore_fields_stays_until_the_workload_changes():
+    ignoring = {"serverSideApply": {"ignoreFields": [{"condition": "OnSpokeChange"}]}}
+    configs = [{"resourceIdentifier": AGENT, "updateStrategy": ignoring}]
+    old = render(recipe(workload(), configs=configs)._replace(marks=Marks.WORKLOADS), "east")
+    same, edited = (
+        corrected(it, configs=configs, gated=True) for it in (workload(), workload(replicas=2))
+    )
+
+    assert as_held(same.manifests, [work(old)])[0].body == old.manifests[0].body
+    assert as_held(edited.manifests, [work(old)]) == edited.manifests

@@ -38,6 +38,13 @@ KINDS = {
             for it in ("ClusterRole", "ClusterRoleBinding")
         ),
         Kind("apps", "v1", "deployments", "Deployment", has_status=True),
+        Kind(
+            "apiextensions.k8s.io",
+            "v1",
+            "customresourcedefinitions",
+            "CustomResourceDefinition",
+            False,
+        ),
         Kind("coordination.k8s.io", "v1", "leases", "Lease"),
         Kind(
             "certificates.k8s.io",

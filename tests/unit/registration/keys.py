@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import NameOID
 
-from ocm_async.pki.signing import Pair
+from ocm_async.pki.signing import Pair, key_usage
 
 PEM = serialization.Encoding.PEM
 HOST = "logs.addon.open-cluster-management.io"
@@ -30,14 +30,20 @@ def request_text(user, groups=(), *, fields=(), names=None, extensions=()):
     return builder.sign(KEYS["ec"](), hashes.SHA256()).public_bytes(PEM)
 
 
-def authority(kind="ec", left=timedelta(days=30), form=serialization.PrivateFormat.PKCS8):
+def authority(
+    kind="ec",
+    left=timedelta(days=30),
+    form=serialization.PrivateFormat.PKCS8,
+    age=timedelta(days=9),
+    ca=True,
+    signs=True,
+):
     key, now = KEYS[kind](), datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"{kind} authority")])
     certificate = (
-        x509.CertificateBuilder(
-            name, name, key.public_key(), 1, now - timedelta(days=9), now + left
-        )
-        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - age, now + left)
+        .add_extension(x509.BasicConstraints(ca=ca, path_length=None), critical=True)
+        .add_extension(key_usage(authority=signs), critical=True)
         .sign(key, None if kind == "ed25519" else hashes.SHA256())
     )
     text = key.private_bytes(PEM, form, serialization.NoEncryption())

@@ -61,6 +61,9 @@ def test_a_certificate_ends_with_its_authority_and_is_never_one_itself():
         (Pair(authority().certificates, b"words"), "is not the unencrypted key"),
         (Pair(authority().certificates, authority().key), "is not the unencrypted key"),
         (authority(left=timedelta(days=-1)), "expired on"),
+        (authority(age=timedelta(days=-1)), "not valid before"),
+        (authority(ca=False), "is no CA: its basic constraints"),
+        (authority(signs=False), "is no CA: its key usage"),
     ],
 )
 def test_an_unusable_authority_is_refused_with_the_reason(pair, problem):

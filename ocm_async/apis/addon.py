@@ -1,5 +1,6 @@
 """The add-on API of Open Cluster Management. Records have the shape of v1beta1."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
@@ -47,6 +48,13 @@ IMPORT = "import.open-cluster-management.io/"  # of annotations on a ManagedClus
 # The UID that a CMA had when its AddOnRollout was stored. A restore gives it another.
 RECORDED_FOR = f"{OUR_PREFIX}recorded-for"
 
+_LIKE_OURS = re.compile(r"ocm.?a?sync", re.IGNORECASE)
+
+
+def looks_like_ours(key: str) -> bool:
+    """Return whether an annotation has our prefix, however it is misspelt or capitalised."""
+    return _LIKE_OURS.match(key) is not None
+
 
 def _keep_relevant(annotations: Any) -> Any:
     if not isinstance(annotations, Mapping):
@@ -54,7 +62,7 @@ def _keep_relevant(annotations: Any) -> Any:
     return {
         key: value
         for key, value in annotations.items()
-        if key.startswith((GROUP, OUR_PREFIX, IMPORT))
+        if key.startswith((GROUP, IMPORT)) or looks_like_ours(key)
     }
 
 

@@ -15,8 +15,9 @@ from ocm_async.apis.addon import (
     RETRY,
     ClusterManagementAddOn,
     ManagedClusterAddOn,
+    looks_like_ours,
 )
-from ocm_async.apis.base.record import OUR_PREFIX, PAUSED
+from ocm_async.apis.base.record import PAUSED
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.work import RENDERING
 from ocm_async.brake import APPROVAL, LEDGER
@@ -40,7 +41,7 @@ def unknown_annotations(
 ) -> Iterator[str]:
     known = _SET_ON_A_CMA if isinstance(found, ClusterManagementAddOn) else (PAUSED,)
     for key in found.annotations:
-        if key.startswith(OUR_PREFIX) and key not in known and key not in _WRITTEN_BY_US:
+        if looks_like_ours(key) and key not in known and key not in _WRITTEN_BY_US:
             [nearest] = difflib.get_close_matches(key, _SET_ON_A_CMA, 1, 0)
             where = "" if nearest in known else " on the ClusterManagementAddOn"
             yield (

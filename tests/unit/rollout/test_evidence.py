@@ -5,9 +5,17 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ocm_async.addons.hub.misspellings import unknown_annotations
 from ocm_async.addons.hub.placements import PLACEMENTS
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, ROLLOUTS
-from ocm_async.apis.addon import GATE, GROUP, MAX_INCONCLUSIVE, RETRY, ManagedClusterAddOn
+from ocm_async.apis.addon import (
+    GATE,
+    GROUP,
+    MAX_INCONCLUSIVE,
+    RETRY,
+    ClusterManagementAddOn,
+    ManagedClusterAddOn,
+)
 from ocm_async.apis.addon_configs import (
     Config,
     MandatoryGroup,
@@ -15,6 +23,7 @@ from ocm_async.apis.addon_configs import (
     RolloutOptions,
     RolloutStrategy,
 )
+from ocm_async.apis.base.codec import decode
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import DecisionGroup, Placement
 from ocm_async.apis.coordination import Heartbeat
@@ -354,3 +363,10 @@ async def test_the_record_keeps_ten_revisions_and_the_stable_one(fleet):
     record = fleet.cached(ROLLOUTS).get(CMA).spec
     assert [it.number for it in record.revisions] == [1, *range(8, 18)]
     assert [it.result for it in record.revisions] == ["Completed", *["Superseded"] * 9, ""]
+
+
+@pytest.mark.parametrize("prefix", ["ocm-async/", "ocmasync.io/", "ocm-sync.io/", "OCM-Async.io/"])
+def test_a_misspelt_prefix_is_noticed_too(prefix):
+    metadata = {"name": "logs", "annotations": {f"{prefix}rollout-gate": "healthy", "other": ""}}
+    [message] = unknown_annotations(decode(ClusterManagementAddOn, {"metadata": metadata}))
+    assert f"did you mean {GATE}?" in message

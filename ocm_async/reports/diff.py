@@ -1,6 +1,7 @@
 """Show a change to a person. The values of Secrets never appear."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -9,6 +10,7 @@ from typing import Any
 import orjson
 import yaml
 
+from ocm_async import clock
 from ocm_async.apis import work_spec
 from ocm_async.apis.base import codec
 from ocm_async.apis.work import ManifestWork
@@ -20,6 +22,8 @@ HIDDEN_AND_CHANGED = "(hidden, changed)"
 
 _LONGEST_LINE = 200
 _CONTEXT_LINES = 3
+_LEAD = 40  # characters of a cut line that are kept at its start, and before its first difference
+_NEARBY = 8  # lines, among which a changed line's counterpart is sought
 # As in a proxy's address, which a config puts into the environment of every container.
 _PASSWORD_IN_URL = re.compile(rb'(://[^/:@"\\\s]*:)[^/"\\\s]*@')
 
@@ -58,8 +62,27 @@ def diff_lines(change: Change[Any], api_version: str = "") -> list[str]:
 def _hunks(before: list[str], after: list[str]) -> list[str]:
     if not before or not after:
         return [f"- {line}" for line in before] + [f"+ {line}" for line in after]
-    hunks = list(difflib.unified_diff(before, after, n=_CONTEXT_LINES))[3:]  # without headers
-    return ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in hunks]
+    lines: list[str] = []
+    for hunk in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
+        lines += ["  ..."] if lines else []
+        for tag, old_start, old_end, new_start, new_end in hunk:
+            old, new = before[old_start:old_end], after[new_start:new_end]
+            if tag == "equal":
+                lines += [f"  {line}" for line in old]
+            else:
+                lines += [*_from_difference("-", old, new), *_from_difference("+", new, old)]
+    return lines
+
+
+def _from_difference(sign: str, lines: list[str], others: list[str]) -> Iterator[str]:
+    """Leave out the middle of a long line, so that its first difference survives the cut."""
+    for index, line in enumerate(lines):
+        nearby = others[max(0, index - _NEARBY) : index + _NEARBY]
+        same = 0
+        if len(sign + line) >= _LONGEST_LINE:
+            same = max((len(os.path.commonprefix([line, it])) for it in nearby), default=0)  # noqa: RUF071
+        late = same > _LONGEST_LINE - 2 * _LEAD
+        yield f"{sign} {line[:_LEAD]}...{line[same - _LEAD :]}" if late else f"{sign} {line}"
 
 
 def _hide_in_works(before: Json, after: Json) -> None:
@@ -115,6 +138,30 @@ def _headless(body: Json | None) -> Json | None:
 
 
 def _yaml_lines(body: Json | None) -> list[str]:
+    """Write each text of several lines as a block. PyYAML will not if, say, it has a tab."""
+    texts: list[str] = []
+    mark = f"text-{clock.random_hex(16)}-"
+
+    def marked(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: marked(it) for key, it in value.items()}
+        if isinstance(value, list):
+            return [marked(it) for it in value]
+        if isinstance(value, str) and "\n" in value:
+            texts.append(value)
+            return f"{mark}{len(texts) - 1}"
+        return value
+
     if not body:
         return []
-    return yaml.dump(body, Dumper=yaml.CSafeDumper, sort_keys=False, width=1 << 30).splitlines()
+    lines = []
+    dumped = yaml.dump(marked(body), Dumper=yaml.CSafeDumper, sort_keys=False, width=1 << 30)
+    for line in dumped.splitlines():
+        head, found, number = line.partition(mark)
+        if not found:
+            lines.append(line)
+            continue
+        text, indent = texts[int(number)], " " * (len(head) - len(head.lstrip("- ")) + 2)
+        lines.append(head + ("|" if text.endswith("\n") else "|-"))
+        lines += [indent + it for it in text.removesuffix("\n").split("\n")]
+    return lines

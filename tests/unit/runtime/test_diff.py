@@ -33,3 +33,25 @@ def test_a_huge_value_is_cut_short():
     before = ConfigMap(name="a")
     lines = diff_lines(change_from(before, replace(before, data={"big": "<" * 1_000_000})))
     assert sum(map(len, lines)) < 300
+
+
+def edited(old, new):
+    before = ConfigMap(name="a", data={"file": old})
+    return diff_lines(change_from(before, replace(before, data={"file": new})))
+
+
+def test_a_text_of_several_lines_shows_the_line_that_differs():
+    text = "".join(f"key{n}:\tvalue \n" for n in range(100))
+
+    lines = edited(text, text.replace("key50:\tvalue", "key50:\tother"))
+
+    assert len(lines) == 8
+    assert lines[3:5] == ["-     key50:\tvalue ", "+     key50:\tother "]
+    assert edited("a\nb\n", "a\nb")[1:3] == ["-   file: |", "+   file: |-"]
+
+
+def test_a_long_line_is_cut_around_its_first_difference():
+    _, old, new = edited(f"{'a' * 500}old{'z' * 500}", f"{'a' * 500}new{'z' * 500}")
+
+    assert (old.startswith("-   file: a"), "aoldz" in old, "anewz" in new) == (True, True, True)
+    assert len(new) < 210

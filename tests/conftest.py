@@ -5,6 +5,8 @@ import hypothesis
 import pytest
 import structlog
 
+from ocm_async.sandbox.binaries import find_binary
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -24,6 +26,16 @@ def _no_ambient_configuration():
         for name in os.environ.copy():
             if name.startswith("OCM_ASYNC_") and not name.startswith("OCM_ASYNC_TEST_"):
                 patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+async def kubectl_on_path(tmp_path_factory):
+    """`plan -f` and `lint` run it. It comes before any that the developer has."""
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "kubectl").symlink_to(await find_binary("kubectl"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
         yield
 
 

@@ -47,6 +47,8 @@ class PlanOptions(CommonOptions):
         list[str] | None, Parameter(alias="-f", group="Plan", allow_leading_hyphen=True)
     ] = None
     """Preview the objects in this file or folder, or - for standard input. It may be repeated."""
+    namespace: Annotated[str | None, Parameter(alias="-n", group="Plan")] = None
+    """Namespace of the objects in --file that name none. Default: the context's."""
 
 
 def plan(options: PlanOptions | None = None) -> int:
@@ -77,7 +79,9 @@ def _preview(options: PlanOptions, paths: list[str]) -> int:
     installer, focus = install.controller(options.removals), Focus(options.cluster, options.addon)
     with progress_line() as progress:
         made = run_until_signal(
-            lambda: make_preview(documents, installer, options.connection, focus, progress)
+            lambda: make_preview(
+                documents, installer, options.connection, focus, progress, options.namespace
+            )
         )
     if made is None:
         return INTERRUPTED

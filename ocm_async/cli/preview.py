@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ocm_async.cli.output import Line, diff_line
 from ocm_async.kube.resource import Json
 from ocm_async.reports.preview import Preview
-from ocm_async.reports.preview.effects import Effect, Wave
+from ocm_async.reports.preview.effects import Diff, Effect, Wave
 from ocm_async.text import abridged
 
 _MOST_WAVES = 8
@@ -14,17 +14,16 @@ _NAMES = 5
 
 
 def as_json(preview: Preview) -> Json:
+    def placed(it: Wave | Diff) -> Json:
+        return it._asdict() | {"placement": str(it.placement) if it.placement else None}
+
     def effect(it: Effect) -> Json:
-        waves = [
-            wave._asdict() | {"placement": str(wave.placement) if wave.placement else None}
-            for wave in it.waves
-        ]
         return {
             "of": it.title,
             **{name: getattr(it, name) for name in ("gain", "lose", "change", "held")},
-            "waves": waves,
+            "waves": [placed(wave) for wave in it.waves],
             "notReached": it.not_reached,
-            "diffs": [diff._asdict() for diff in it.diffs],
+            "diffs": [placed(diff) for diff in it.diffs],
             "corrections": it.corrections,
             "warnings": it.warnings,
             "errors": it.errors,
@@ -61,6 +60,7 @@ def summary(preview: Preview) -> Line:
         )
     }
     parts = [f"{count:,} {text}" for text, count in counts.items() if count]
+    parts += [f"the clusters of the new Placement {it}" for it in preview.new_placements]
     outcome = ", ".join(parts) or "no cluster changes"
     return f"Preview{', with errors' * preview.failed}: {outcome}. Nothing was stored.", "bold"
 
@@ -75,7 +75,7 @@ def _effect_lines(effect: Effect) -> Iterator[Line]:
     )
     for text, clusters, style in rows:
         yield from [(f"  {text}: {_names(clusters)}", style)] if clusters else ()
-    if not any(clusters for _, clusters, _ in rows):
+    if not (effect.diffs or any(clusters for _, clusters, _ in rows)):
         yield "  no cluster changes", None
     yield from _wave_lines(effect.waves)
     for why, clusters in effect.not_reached.items():
@@ -84,9 +84,10 @@ def _effect_lines(effect: Effect) -> Iterator[Line]:
     yield from ((f"  warning: {text}", "yellow") for text in effect.warnings)
     for text, clusters in effect.errors.items():
         yield f"  error on {_names(clusters)}: {text}", "red"
-    for clusters, lines in effect.diffs[:_MOST_DIFFS]:
+    for clusters, lines, placement in effect.diffs[:_MOST_DIFFS]:
         yield "", None
-        yield f"  On {_names(clusters)}:", "bold"
+        where = f"each cluster that {placement} will select" if placement else _names(clusters)
+        yield f"  On {where}:", "bold"
         yield from (diff_line(line, indent=4) for line in lines)
     if more := len(effect.diffs[_MOST_DIFFS:]):
         yield f"  and {more} other diffs; see them with --cluster or -o json", None

@@ -95,7 +95,8 @@ class Client:
     async def try_out(self, method: str, path: str, body: Json) -> Json:
         """Send a server-side dry run with strict validation, so a misspelt field is refused."""
         parameters = {"dryRun": "All", "fieldValidation": "Strict"}
-        return await self._json(Request(method, path, parameters, wire.dump(body)))
+        content_type = _MERGE_PATCH if method == "PATCH" else JSON
+        return await self._json(Request(method, path, parameters, wire.dump(body), content_type))
 
     async def patch(self, path: str, patch: Json, *, fence: Fence | None = None) -> Json:
         """Send a JSON merge patch, the one kind that built-in and custom resources both take."""

@@ -41,6 +41,7 @@ class _Selected(NamedTuple):
     # A relative path is relative to the file that holds it.
     cluster_folder: Path
     user_folder: Path
+    namespace: str
 
 
 def load(
@@ -111,6 +112,7 @@ def _in_cluster(environ: Mapping[str, str], folder: Path) -> Connection:
         )
     return Connection(
         server=server,
+        namespace=pod_namespace(folder) or "",
         authority=folder / "ca.crt",
         token=folder / "token",
         proxy=choose_proxy(server, environ),
@@ -145,17 +147,18 @@ def _select(configs: Sequence[tuple[Kubeconfig, Path]], wanted: str | None) -> _
         raise ConfigError(f"context {name!r} names the missing user {context.user!r}")
     cluster, cluster_folder = clusters[context.cluster]
     user, user_folder = users.get(context.user, (UserSection.model_validate({}), Path()))
-    return _Selected(cluster, user, cluster_folder, user_folder)
+    return _Selected(cluster, user, cluster_folder, user_folder, context.namespace)
 
 
 def _connect(selected: _Selected, environ: Mapping[str, str]) -> Connection:
-    cluster, user, cluster_folder, user_folder = selected
+    cluster, user, cluster_folder, user_folder, namespace = selected
     if not cluster.server:
         raise ConfigError("its cluster has no server")
     server = cluster.server if "://" in cluster.server else f"https://{cluster.server}"
     return Connection(
         server=re.split("[?#]", server)[0].rstrip("/"),  # kubectl drops a query too
         server_as_written=cluster.server,
+        namespace=namespace,
         authority=_material(
             cluster.certificate_authority_data, cluster.certificate_authority, cluster_folder
         ),

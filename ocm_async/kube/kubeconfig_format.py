@@ -92,6 +92,7 @@ class UserSection(_Section):
 class ContextSection(_Section):
     cluster: str = ""
     user: str = ""
+    namespace: str = ""
 
 
 class NamedCluster(_Section):

@@ -1,4 +1,4 @@
-"""Read YAML as Kubernetes does, within limits. No error quotes a value, which may be a secret."""
+"""Read a kubeconfig's YAML, and bound any YAML. No error quotes a value, which may be a secret."""
 
 import re
 from typing import Any
@@ -36,9 +36,12 @@ for _kind, _pattern, _first in (
     Loader.add_implicit_resolver(TAG + _kind, re.compile(f"{_pattern}$"), list(_first))
 
 
-def check_size(content: bytes, deepest: int, most_nodes: int) -> None:
-    """Refuse what would take long to build, or never end. An alias counts as what it repeats."""
-    nodes, sizes, unclosed = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+def check_size(content: bytes, deepest: int, most_nodes: int, nodes: int = 0) -> int:
+    """Refuse what would take long to build, or never end. An alias counts as what it repeats.
+
+    Returns the count of nodes, which begins at `nodes`.
+    """
+    sizes, unclosed = dict[str | None, int](), list[tuple[str | None, int]]()
     for event in yaml.parse(content, yaml.CSafeLoader):
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in unclosed):
@@ -57,6 +60,7 @@ def check_size(content: bytes, deepest: int, most_nodes: int) -> None:
             raise _too_complex(f"it nests deeper than {deepest} levels", event)
         if nodes > most_nodes:
             raise _too_complex(f"it has more than {most_nodes} YAML nodes", event)
+    return nodes
 
 
 def _too_complex(problem: str, event: Any) -> TooComplex:

@@ -23,7 +23,7 @@ def crds():
 
 
 @pytest.fixture(scope="session")
-async def shared_cluster(crds):
+async def shared_cluster(crds, kubectl_on_path):
     started = {}
     async with AsyncExitStack() as stack:
 

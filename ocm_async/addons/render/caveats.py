@@ -1,12 +1,20 @@
-"""Compare two renderings, and say what the health gate cannot test or undo of the change."""
+"""Compare two renderings: what the change deletes, and what the health gate cannot test or undo."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from ocm_async.addons.model.health import is_job, rolls_out
 from ocm_async.addons.render.manifests import Manifest, Rendering
+from ocm_async.addons.render.orphans import is_namespace
 from ocm_async.addons.render.works import authored
-from ocm_async.apis.work_spec import canonical, ignores_fields
+from ocm_async.apis.work_spec import Orphaning, canonical, ignores_fields, orphaning_in
+
+# What is lost with an object of each kind, by group and kind.
+_HOLDS = {
+    ("", "Namespace"): "everything in it",
+    ("", "PersistentVolumeClaim"): "its data",
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): "every object of its kind",
+}
 
 
 def caveats(old: Rendering, new: Rendering, rolls_back: bool) -> Iterator[str]:
@@ -29,6 +37,36 @@ def changed_jobs(old: Rendering, new: Rendering) -> Iterator[str]:
     before = {it.id: authored(it) for it in old.manifests if is_job(it.id)}
     for job in (it for it in new.manifests if it.id in before and before[it.id] != authored(it)):
         yield f"{job.id} has another pod template, which Kubernetes refuses; give it a new name"
+
+
+def dropped(old: Rendering, new: Rendering) -> Iterator[str]:
+    """Name each Namespace, CRD and claim that the new rendering lacks, and what becomes of it."""
+    staying = {it.id.unversioned for it in new.manifests}
+    names = {(it.kind, it.name) for it in staying}
+    for manifest, content in _holders(old):
+        if manifest.id.unversioned not in staying:
+            # As in `orphans.to_be_left`.
+            left = is_namespace(manifest.id) or (manifest.id.kind, manifest.id.name) in names
+            if left or _is_orphaned(manifest, old) or _is_orphaned(manifest, new):
+                yield f"{manifest.id} is dropped. It stays on the clusters, no longer managed."
+            else:
+                yield f"{manifest.id} is dropped, so the clusters delete it with {content}"
+
+
+def deleted_by_uninstall(rendering: Rendering) -> Iterator[str]:
+    for manifest, content in _holders(rendering):
+        if not _is_orphaned(manifest, rendering):
+            yield f"a cluster that loses the add-on deletes {manifest.id} with {content}"
+
+
+def _holders(rendering: Rendering) -> Iterator[tuple[Manifest, str]]:
+    for manifest in rendering.manifests:
+        if content := _HOLDS.get((manifest.id.group, manifest.id.kind)):
+            yield manifest, content
+
+
+def _is_orphaned(manifest: Manifest, rendering: Rendering) -> bool:
+    return orphaning_in(rendering.options).covers(Orphaning(rules=(manifest.id.resource,)))
 
 
 def _of_workload(workload: Manifest, rendering: Rendering, rolls_back: bool) -> Iterator[str]:

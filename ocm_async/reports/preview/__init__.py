@@ -11,12 +11,13 @@ from typing import Any
 
 import anyio.to_thread
 
-from ocm_async.addons.hub import configs
+from ocm_async.addons.hub import configs, placements
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.addon_configs import ConfigId
 from ocm_async.apis.addon_template import ConfigObject
-from ocm_async.apis.base.record import OUR_PREFIX
+from ocm_async.apis.base.record import OUR_PREFIX, Key
+from ocm_async.apis.cluster import Placement
 from ocm_async.apis.multicluster import Wrapper
 from ocm_async.kube.client import Client
 from ocm_async.multicluster.children import desired_child
@@ -31,6 +32,9 @@ from ocm_async.reports.snapshot import Snapshot, reach_hub, unknown_name
 from ocm_async.runtime import Action, Cluster, Controller, Source
 from ocm_async.runtime.intents import Change
 from ocm_async.runtime.settings import ClusterSettings
+from ocm_async.text import abridged
+
+_SHARED = (ConfigObject, Placement)  # any add-on can name these
 
 
 @dataclass
@@ -46,7 +50,12 @@ class Preview:
 
     @property
     def changes(self) -> bool:
-        return any(it.gain or it.lose or it.change or it.held for it in self.effects)
+        changed = (it.gain or it.lose or it.change or it.held for it in self.effects)
+        return bool(self.new_placements) or any(changed)
+
+    @property
+    def new_placements(self) -> list[Key]:
+        return [it.after.key for it in self.edits if isinstance(it.after, Placement)]
 
 
 async def make_preview(
@@ -55,11 +64,12 @@ async def make_preview(
     settings: ClusterSettings,
     focus: Focus,
     progress: Progress,
+    namespace: str | None = None,
 ) -> Preview:
     async with reach_hub(settings) as hub:
         connection = await anyio.to_thread.run_sync(settings.connection)
         async with Client(connection, settings.limits()) as client:
-            tried = await try_out(client, documents)
+            tried = await try_out(client, documents, connection.namespace or "default", namespace)
         preview = Preview(tried.previewed, tried.others)
         edits = [it for it in tried.previewed if not isinstance(it.after, Wrapper)]
         progress("Reading the cluster")
@@ -68,24 +78,27 @@ async def make_preview(
     _check_names(focus, names, before)
     names = [it for it in names if focus.addon in (None, it)]
     defined = [it.after for it in edits if not isinstance(it.after, ConfigObject)]
-    if defined:
+    if defined and names:
         only = Focus(addon=names[0] if len(names) == 1 else None)
         preview.plan = await make_plan(
             [installer], [installer.name], settings, only, progress, defined
         )
         _keep_only(preview.plan, names, focus)
+    preview.plan.notices += tried.notices
+    _note_new_placements(preview)
     sides = _lay_over(before, edits, preview.plan)
     for name in names:
         progress(f"Working out the rollout of {name}")
         preview.effects.append(effect := _installs(name, preview.plan, edits))
         await add_rollouts(effect, sides)
+        _warn_of_unselected(effect, sides)
     wrappers = (it for it in tried.previewed if isinstance(it.after, Wrapper) and not focus.addon)
     preview.effects += map(_of_wrapper, wrappers)
     for effect in preview.effects if focus.cluster else ():
         effect.narrow_to(focus.cluster or "")
-    for document in tried.placements:
+    for document in tried.changed_placements:
         text = (
-            f"{document.where}: a new or changed Placement cannot be previewed, since ocm-async "
+            f"{document.where}: a changed Placement cannot be previewed, since ocm-async "
             f"does not schedule. The rest takes {document.title} as the hub has it now."
         )
         preview.plan.errors.append(Note("plan", None, text))
@@ -98,7 +111,7 @@ async def _read(hub: Cluster, edits: Sequence[Edit], focus: Focus) -> Snapshot:
     sources: list[Source[Any]] = (
         [*SHARED_SOURCES, ADDONS] if edits else [CLUSTER_STATES] if focus.cluster else []
     )
-    names = {"" if isinstance(it.after, ConfigObject) else it.after.name for it in edits}
+    names = {"" if isinstance(it.after, _SHARED) else it.after.name for it in edits}
     name = focus.addon or (names.pop() if len(names) == 1 else "")
     for source in sources:
         part: Source[Any] = Source(ManagedClusterAddOn, name=name) if source is ADDONS else source
@@ -108,7 +121,9 @@ async def _read(hub: Cluster, edits: Sequence[Edit], focus: Focus) -> Snapshot:
 
 def _addons_of(edits: Sequence[Edit], hub: Snapshot) -> set[str]:
     edited = {configs.id_of(it.after) for it in edits if isinstance(it.after, ConfigObject)}
-    names = {it.after.name for it in edits if not isinstance(it.after, ConfigObject)}
+    names = {it.after.name for it in edits if not isinstance(it.after, _SHARED)}
+    for placement in (it.after for it in edits if isinstance(it.after, Placement)):
+        names |= {it.name for it in placements.users_of_placement(placement, hub)}
     named: list[tuple[str, ConfigId]] = [
         (cma.name, config.id)
         for cma in hub.cached(CMAS).all().readable
@@ -143,6 +158,27 @@ def _keep_only(plan: Plan, addons: list[str], focus: Focus) -> None:
         ]
 
 
+def _note_new_placements(preview: Preview) -> None:
+    for key in preview.new_placements:
+        undecided = placements.why_undecided(key, "")
+        preview.plan.warnings[:] = [it for it in preview.plan.warnings if undecided not in it.text]
+        preview.plan.notices.append(
+            f"Placement {key} is new. ocm-async does not schedule, so the clusters that it will "
+            "select are not counted above."
+        )
+
+
+def _warn_of_unselected(effect: Effect, sides: Sides) -> None:
+    cma = sides.after.cached(CMAS).get(Key("", effect.title))
+    if cma and (new := [str(it.key) for it in cma.placements if it.key in sides.new_placements]):
+        installed = {it.namespace for it in sides.before.cached(ADDONS).named(cma.name).readable}
+        left = sorted(installed - placements.cached_choice(cma, sides.after).clusters)
+        if left and placements.installs(cma):
+            effect.warnings.append(
+                f"{abridged(left)} would lose it, unless selected by {' or '.join(new)}"
+            )
+
+
 def _lay_over(before: Snapshot, edits: Sequence[Edit], plan: Plan) -> Sides:
     after = before.copy()
     hashes = {
@@ -152,13 +188,18 @@ def _lay_over(before: Snapshot, edits: Sequence[Edit], plan: Plan) -> Sides:
     }
     for edit in edits:
         after.cached(Source(type(edit.after))).put(edit.after.key, edit.after)
+    # The installer took them as undecided, and so removed nothing. Here they select nothing, so
+    # that the rollouts of the other placements do not wait for them.
+    new = [it.after for it in edits if isinstance(it.after, Placement)]
+    for placement in new:
+        after.cached(placements.PLACEMENTS).put(placement.key, replace(placement, verdict=""))
     for cma in after.cached(CMAS).all().readable:
         if not configs.is_template_addon(cma):
             after.cached(CMAS).put(cma.key, rehashed(cma, hashes))
     for step in plan.steps:
         if isinstance(step.change.target, ManagedClusterAddOn) and not step.paused:
             after.cached(ADDONS).put(step.change.target.key, step.change.after)
-    return Sides(before, after, hashes.keys())
+    return Sides(before, after, hashes.keys(), {it.key for it in new})
 
 
 def _installs(name: str, plan: Plan, edits: Sequence[Edit]) -> Effect:

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 from ocm_async import clock
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_template import AddOnDeploymentConfig, AddOnTemplate
+from ocm_async.apis.base import codec
 from ocm_async.apis.base.record import Key, Object
 from ocm_async.apis.cluster import Placement
 from ocm_async.apis.multicluster import MultiClusterConfigMap, MultiClusterSecret
-from ocm_async.apis.work_spec import secrets_in
+from ocm_async.apis.work_spec import canonical, secrets_in
 from ocm_async.kube import wire
 from ocm_async.kube.client import Client
-from ocm_async.kube.errors import ApiError, ConfigError, Conflict, Failure, Forbidden, NotFound
-from ocm_async.kube.resource import Json
+from ocm_async.kube.errors import ApiError, ConfigError, Failure, Forbidden, NotFound
+from ocm_async.kube.resource import Json, Resource
 from ocm_async.reports.preview.files import Document
 from ocm_async.runtime.cache.cluster import readable
 
@@ -27,7 +28,6 @@ _KINDS: dict[str, type[Object]] = {
 }
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SERVERS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
-_ATTEMPTS = 5
 
 
 class Edit(NamedTuple):
@@ -44,106 +44,125 @@ class Edit(NamedTuple):
 @dataclass
 class Edits:
     previewed: list[Edit] = field(default_factory=list)
-    placements: list[Document] = field(default_factory=list)  # that are new or changed
+    changed_placements: list[Document] = field(default_factory=list)
     others: list[Document] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
-async def try_out(client: Client, documents: Sequence[Document]) -> Edits:
-    edits, seen = Edits(), dict[tuple[type, Key], str]()
+async def try_out(
+    client: Client, documents: Sequence[Document], default: str, asked: str | None
+) -> Edits:
+    """An object without a namespace goes to the one that is `asked` for, or else to `default`."""
+    edits, found = Edits(), dict[tuple[type, Key], Edit]()
     namespaces = {it.body["metadata"]["name"] for it in documents if it.body["kind"] == "Namespace"}
-    for document in documents:
-        kind = _KINDS.get(document.body["kind"])
+    for written in documents:
+        kind = _KINDS.get(written.body["kind"])
         # Other projects have kinds of these names too, but a group that is nearly ours is a slip.
-        group = document.body["apiVersion"].rpartition("/")[0]
+        group = written.body["apiVersion"].rpartition("/")[0]
         if kind is None or (kind is Placement and group != kind.resource.group):
-            edits.others.append(document)
+            edits.others.append(written)
             continue
+        own = written.body["metadata"].get("namespace")
+        namespace = (own or asked or default) if kind.resource.namespaced else ""
+        metadata = written.body["metadata"] | {"namespace": namespace}
+        document = written._replace(body=written.body | {"metadata": metadata})
+        subject = f"{document.where}: {document.title}"
+        if asked and namespace not in ("", asked):
+            edits.notices.append(f"{subject} is not in {asked}, so `kubectl apply -n` refuses it.")
         try:
-            edit = await _edit(client, kind, document, namespaces)
+            edit = await _edit(client, kind, document, namespaces, edits.notices)
         except Failure as error:
             if isinstance(error, ApiError):
                 error.conceal(_secrets(document.body))
             advice = "; a preview needs that right for its dry run" * isinstance(error, Forbidden)
-            raise ConfigError(f"{document.where}: {document.title}: {error}{advice}") from None
-        if (first := seen.get((kind, edit.after.key))) is not None:
-            raise ConfigError(f"{document.where}: {document.title} is also at {first}")
-        seen[kind, edit.after.key] = document.where
-        if kind is not Placement:
+            raise ConfigError(f"{subject}: {error}{advice}") from None
+        if first := found.get((kind, edit.after.key)):
+            edits.notices.append(f"{subject} is also at {first.document.where}. The last counts.")
+        found[kind, edit.after.key] = edit
+    for edit in found.values():
+        if not isinstance(edit.after, Placement) or edit.before is None:
             edits.previewed.append(edit)
         elif edit.differs:
-            edits.placements.append(document)
+            edits.changed_placements.append(edit.document)
     return edits
 
 
 async def _edit(
-    client: Client, kind: type[Object], document: Document, new_namespaces: set[str]
+    client: Client,
+    kind: type[Object],
+    document: Document,
+    new_namespaces: set[str],
+    notices: list[str],
 ) -> Edit:
-    group, _, version = document.body["apiVersion"].rpartition("/")
-    versions = (kind.resource.version, *kind.resource.other_versions)
-    if group != kind.resource.group or version not in versions:
-        known = " or ".join(f"{kind.resource.group}/{it}" for it in versions)
-        raise ConfigError(f"its apiVersion must be {known}")
-    resource, wanted = replace(kind.resource, version=version), _as_written(document.body)
-    namespace = wanted["metadata"].get("namespace") if resource.namespaced else ""
-    if resource.namespaced and not namespace:
-        raise ConfigError("it has no metadata.namespace")
-    wanted["metadata"]["namespace"] = namespace
-    path = resource.path(namespace, wanted["metadata"]["name"])
+    resource, wanted = _resource(kind, document.body["apiVersion"]), _as_written(document.body)
+    key = codec.key_of(document.body)
+    path = resource.path(*key)
     try:
         live = await client.get(path)
     except NotFound:
-        place = {"namespace": namespace, "name": wanted["metadata"]["name"]}
+        namespace = key.namespace
         if namespace in new_namespaces:  # it may not exist yet, so another stands in
-            wanted["metadata"] |= {
-                "namespace": "default",
-                "name": f"preview-{clock.random_hex(32)}",
-            }
-        collection = resource.collection(wanted["metadata"]["namespace"])
-        made = await client.try_out("POST", collection, _applied({}, wanted))
-        made["metadata"] |= place
+            namespace, wanted["metadata"]["name"] = "default", f"preview-{clock.random_hex(32)}"
+        made = await client.try_out("POST", resource.collection(namespace), wanted)
+        made["metadata"] |= {"namespace": key.namespace, "name": key.name}
         return Edit(document, None, readable(kind, made), differs=True)
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        try:
-            made = await client.try_out("PUT", path, _applied(live, wanted))
-            break
-        except Conflict:  # its status changes all through a rollout
-            if not attempts_left:
-                raise
-            live = await client.get(path)
+    last = _last_applied(live)
+    made = await client.try_out("PATCH", path, _patch(live, last or {}, wanted))
+    if last is None:  # Helm and server-side apply leave no record, yet remove what a file omits
+        merged = made.get("spec")
+        made = await client.try_out("PATCH", path, _patch(live, {"spec": live.get("spec")}, wanted))
+        if made.get("spec") != merged:
+            notices.append(
+                f"{document.where}: {document.title} was never applied with kubectl. The preview "
+                "removes the fields that the file omits; `kubectl apply` would keep them."
+            )
     before, after = readable(kind, live), readable(kind, made)
     differs = made.get("spec") != live.get("spec") or (kind is not Placement and before != after)
     return Edit(document, before, after, differs)
 
 
+def _resource(kind: type[Object], api_version: str) -> Resource:
+    """Only the kinds with conversions have versions that differ in shape."""
+    group, _, version = api_version.rpartition("/")
+    versions = (kind.resource.version, *kind.resource.other_versions)
+    if group != kind.resource.group or (kind.conversions and version not in versions):
+        known = " or ".join(f"{kind.resource.group}/{it}" for it in versions)
+        raise ConfigError(f"its apiVersion must be {known}")
+    return replace(kind.resource, version=version)
+
+
 def _as_written(body: Json) -> Json:
-    """Without what a copy from `kubectl get` brings along, or any other server's identity."""
-    metadata = {key: it for key, it in body["metadata"].items() if key not in _SERVERS}
+    """Without what a copy from `kubectl get` brings along, or any other server's identity.
+
+    As in what kubectl sends, the annotations are always a map of strings.
+    """
+    metadata = {k: it for k, it in body["metadata"].items() if k not in (*_SERVERS, "namespace")}
+    annotations = _map(metadata.get("annotations")).items()
+    metadata["annotations"] = {key: it or "" for key, it in annotations if key != _LAST_APPLIED}
     return {key: it for key, it in body.items() if key != "status"} | {"metadata": metadata}
 
 
-def _applied(live: Json, wanted: Json) -> Json:
-    """As by `kubectl apply`. Where that has left no record, the file's spec replaces the hub's."""
-    last = wire.load(
-        live.get("metadata", {}).get("annotations", {}).get(_LAST_APPLIED, "").encode()
-    )
+def _last_applied(live: Json) -> Json | None:
+    last = wire.load(live["metadata"].get("annotations", {}).get(_LAST_APPLIED, "").encode())
     recorded = isinstance(last, dict) and isinstance(last.get("metadata"), dict)
-    earlier = _as_written(last) if recorded else {"spec": live.get("spec")}
-    return _merged(live, earlier, wanted)
+    return _as_written(_map(last)) if recorded else None
 
 
-def _merged(live: Json, earlier: Json, wanted: Json) -> Json:
-    result = {key: it for key, it in live.items() if key not in earlier or key in wanted}
-    for key in earlier.keys() - wanted.keys():
-        if key in ("labels", "annotations") and isinstance(earlier[key], dict) and key in live:
-            result[key] = _merged(live[key], earlier[key], {})
+def _patch(live: Json, last: Json, wanted: Json) -> Json:
+    """Return the merge patch that `kubectl apply` sends, as `CreateThreeWayJSONMergePatch` does.
+
+    It omits what the hub already has. That matters, since the server drops the nulls in a list
+    that it is sent, but kept them when it created the object.
+    """
+    patch: Json = dict.fromkeys(last.keys() - wanted.keys())
     for key, value in wanted.items():
         if value is None:
-            result.pop(key, None)
-        elif isinstance(value, dict):
-            result[key] = _merged(_map(live.get(key)), _map(earlier.get(key)), value)
-        else:
-            result[key] = value
-    return result
+            patch |= {} if last.get(key, ...) is None else {key: None}
+        elif isinstance(value, dict) and isinstance(live.get(key), dict):
+            patch[key] = _patch(live[key], _map(last.get(key)), value)
+        elif canonical(value) != canonical(live.get(key)):  # for Python, True equals 1
+            patch[key] = value
+    return patch
 
 
 def _map(value: object) -> Json:

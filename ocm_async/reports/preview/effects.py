@@ -22,7 +22,7 @@ from ocm_async.addons.model.plan import Plan
 from ocm_async.addons.model.revision import ConfigHashes, as_references, hashes_in, with_configs
 from ocm_async.addons.model.rollout import Recorded, Rollout, Seen
 from ocm_async.addons.model.view import PlacementView
-from ocm_async.addons.render.caveats import caveats, changed_jobs
+from ocm_async.addons.render.caveats import caveats, changed_jobs, deleted_by_uninstall, dropped
 from ocm_async.addons.render.differences import corrections_of
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.manifests import Marks, Recipe
@@ -49,6 +49,7 @@ class Wave(NamedTuple):
 class Diff(NamedTuple):
     clusters: list[str]
     lines: tuple[str, ...]
+    placement: Key | None = None  # a new one, whose clusters are not known
 
 
 @dataclass
@@ -73,8 +74,8 @@ class Effect:
         lists += [*self.not_reached.values(), *self.errors.values()]
         lists += [it.clusters for it in self.waves] + [it.clusters for it in self.diffs]
         for clusters in lists:
-            clusters[:] = [cluster] if cluster in clusters else []
-        self.diffs = [it for it in self.diffs if it.clusters]
+            clusters[:] = [it for it in (cluster, CLUSTER) if it in clusters]
+        self.diffs = [it for it in self.diffs if it.clusters or it.placement]
         self.errors = {text: it for text, it in self.errors.items() if it}
         self.not_reached = {text: it for text, it in self.not_reached.items() if it}
 
@@ -83,6 +84,7 @@ class Sides(NamedTuple):
     before: Caches
     after: Caches  # with the edits, and with the instances that would be installed
     edited: Set[ConfigId]  # in place
+    new_placements: Set[Key]
 
 
 async def add_rollouts(effect: Effect, sides: Sides) -> None:
@@ -105,6 +107,12 @@ async def add_rollouts(effect: Effect, sides: Sides) -> None:
     effect.change = sorted({it for each in differ.diffs.values() for it in each} - {*effect.gain})
     found = (Diff(sorted(clusters), lines) for lines, clusters in differ.diffs.items())
     effect.diffs = sorted(found, key=lambda it: (-len(it.clusters), it.clusters))
+    new = (it.plan for it in fleet.rollouts if it.plan.placement in sides.new_placements)
+    effect.diffs[:0] = [Diff([], lines, it.placement) for it in new if (lines := differ.fresh(it))]
+    leaving = (Key(cluster, cma.name) for cluster in (*effect.lose, *effect.held))
+    recipes = (_usable_recipe(sides.before.cached(ADDONS).get(it), sides.before) for it in leaving)
+    for recipe in filter(None, dict.fromkeys(recipes)):
+        effect.warnings += deleted_by_uninstall(render(recipe, CLUSTER))
     effect.warnings = list(dict.fromkeys(effect.warnings))
     effect.corrections = list(dict.fromkeys(effect.corrections))
 
@@ -142,7 +150,7 @@ class _Differ:
 
     def compare(self, cluster: str, rollout: Rollout, fleet: Fleet) -> bool:
         """Return whether this cluster would get anything new."""
-        before, after, _ = self._sides
+        before, after = self._sides.before, self._sides.after
         key, status = Key(cluster, fleet.cma.name), rollout.stages.statuses[cluster]
         old, new = before.cached(ADDONS).get(key), after.cached(ADDONS).get(key)
         if (
@@ -168,6 +176,17 @@ class _Differ:
             self.diffs[tuple(lines)].append(cluster)
         return bool(lines)
 
+    def fresh(self, plan: Plan) -> tuple[str, ...]:
+        """Return what a cluster would get that has neither the add-on nor configs of its own."""
+        addon = ManagedClusterAddOn(namespace=CLUSTER, name=self._effect.title)
+        lines = list(self._config_lines({}, plan.target))
+        try:
+            recipe = _recipe(with_configs(addon, plan.target), {}, self._sides.after)
+            lines += self._manifest_lines(None, recipe, plan)
+        except BAD_INPUT as error:
+            self._effect.errors.setdefault(str(error), []).append(CLUSTER)
+        return tuple(lines)
+
     def _config_lines(self, had: ConfigHashes, wanted: ConfigHashes) -> Iterator[str]:
         yield from (f"- {configs.title_of(it)}" for it in had if it not in wanted)
         for config, spec_hash in wanted.items():
@@ -188,6 +207,7 @@ class _Differ:
                 renderings = render(old, CLUSTER), render(new, CLUSTER)
                 if refusal := next(changed_jobs(*renderings), None):
                     raise RenderError(refusal)
+                self._effect.warnings += dropped(*renderings)
                 self._effect.warnings += caveats(*renderings, plan.rolls_back) if plan.gated else ()
             before, after = _as_work(old), _as_work(new)
             self._rendered[old, new] = diff_lines(Change(Action.UPDATE, before, after, after))

@@ -1,37 +1,48 @@
-"""Read the objects in files, folders and standard input, as kubectl reads them."""
+"""Read the objects in files, folders and standard input, and find the lines that they are on.
 
+kubectl alone decides what a file means. PyYAML only finds lines, so a file that it cannot parse is
+still read.
+"""
+
+import json
+import re
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import orjson
 import yaml
 
 from ocm_async.kube.errors import ConfigError
 from ocm_async.kube.resource import Json
-from ocm_async.kube.yaml_loader import TAG, Loader, check_size
+from ocm_async.kube.yaml_loader import TooComplex, check_size
+from ocm_async.reports.preview import kubectl
 
 MOST_BYTES = 32 * 1024 * 1024  # of one file
 _MOST_NODES = 2_000_000  # of one file, with its aliases written out
 _DEEPEST = 100
 _SUFFIXES = (".yaml", ".yml", ".json")
+_JSON_START = re.compile(r"\s*(?={)")
+_SEPARATOR = re.compile(r"^---.*\n?", re.MULTILINE)
 
 
 class Document(NamedTuple):
-    where: str  # its file and first line
+    where: str  # its file, and its first line if that is known
     body: Json
     file: str = ""
-    node: Any = None  # as YAML
+    node: Any = None  # as YAML, if that could be parsed
+    offset: int = 0  # the lines before those that `node` counts
 
     def line_of(self, path: Sequence[str | int]) -> int:
         """Return the line of the value at this path, or of the nearest that holds it."""
-        node, line = self.node, self.node.start_mark.line
+        node, line = self.node, self.node.start_mark.line if self.node else 0
         for step in path:
             if (child := _child(node, step)) is None:
                 break
             line, node = child[0].start_mark.line, child[1]
-        return int(line) + 1
+        return self.offset + int(line) + 1
 
     @property
     def title(self) -> str:
@@ -40,13 +51,13 @@ class Document(NamedTuple):
         return f"{self.body['kind']} {ref}"
 
 
-class _Strict(Loader):
-    """`kubectl apply` refuses a repeated key."""
+class _Part(NamedTuple):
+    """One YAML document or JSON object of a file."""
 
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if isinstance(node, yaml.MappingNode):
-            _refuse_repeated_keys(node)
-        return super().construct_object(node, deep)
+    offset: int  # the lines before it
+    end: int  # an index into the file's text
+    node: Any = None
+    error: yaml.YAMLError | None = None  # from PyYAML
 
 
 def read_documents(paths: Sequence[str]) -> tuple[list[Document], list[str]]:
@@ -72,45 +83,82 @@ def read_documents(paths: Sequence[str]) -> tuple[list[Document], list[str]]:
     return documents, subfolders
 
 
-def parse(name: str, content: bytes) -> Iterator[Document]:
+def parse(name: str, content: bytes) -> list[Document]:
     """No error quotes the file, which may hold secrets."""
     if len(content) > MOST_BYTES:
         raise ConfigError(f"{name} is larger than {MOST_BYTES >> 20} MiB")
-    loader = _Strict(content)
-    try:
-        check_size(content, _DEEPEST, _MOST_NODES)
-        while loader.check_node():
-            node: Any = loader.get_node()
-            where = f"{name}:{node.start_mark.line + 1}"
-            yield from _objects(where, _as_json(where, loader.construct_document(node)), name, node)
-    except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
-        raise ConfigError(f"{name}:{line}: it is not YAML text in UTF-8 or UTF-16") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        begun = error.context_mark.line + 1 if error.context_mark else line
-        context = f", {error.context} from line {begun}" if begun != line else ""
-        raise ConfigError(f"{name}:{line}: {error.problem}{context}") from None
+    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    parts = list(_parts(name, text))
+    decoded = kubectl.decode(name, content)
+    if decoded.refused:
+        raise _refusal(name, text, parts)
+    places = [place for part in parts for place in _places(name, part)]
+    if len(places) != len(decoded.objects):
+        places = [Document(name, {}, name)] * len(decoded.objects)
+    return [_checked(it, body) for it, body in zip(places, decoded.objects, strict=True)]
 
 
-def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
-    seen = set()
-    for key, _ in mapping.value:
-        if isinstance(key, yaml.ScalarNode) and key.tag != f"{TAG}merge":
-            if key.value in seen:
-                raise _fault(f"the key {key.value[:60]!r} is repeated", key.start_mark)
-            seen.add(key.value)
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """Split it as kubectl does: JSON objects while they last, and then at each `---`."""
+    start = 0
+    with suppress(ValueError, RecursionError):
+        while found := _JSON_START.match(text, start):
+            _, start = json.JSONDecoder().raw_decode(text, found.end())
+            yield found.end(), start
+    for separator in _SEPARATOR.finditer(text, start):
+        yield start, separator.start()
+        start = separator.end()
+    yield start, len(text)
 
 
-def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+def _parts(name: str, text: str) -> Iterator[_Part]:
+    """Raises for a file that is too large with its aliases written out. kubectl would try."""
+    offset = counted = nodes = 0
+    for start, end in _spans(text):
+        offset, counted = offset + text.count("\n", counted, start), start
+        part, content = _Part(offset, end), text[start:end].encode()
+        try:
+            nodes = check_size(content, _DEEPEST, _MOST_NODES, nodes)
+            yield part._replace(node=yaml.compose(content, yaml.CSafeLoader))
+        except TooComplex as error:
+            raise ConfigError(f"{name}:{_syntax_error(offset, error)}") from None
+        except yaml.YAMLError as error:
+            yield part._replace(error=error)
 
 
-def _as_json(where: str, value: object) -> Any:
-    try:
-        return orjson.loads(orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS))
-    except orjson.JSONEncodeError as error:
-        raise ConfigError(f"{where}: it cannot be written as JSON: {error}") from None
+def _refusal(name: str, text: str, parts: Sequence[_Part]) -> ConfigError:
+    """kubectl does not say which document it refuses, so find the shortest start that it does."""
+
+    def up_to(part: _Part) -> kubectl.Decoded:
+        return kubectl.decode(name, text[: part.end].encode())
+
+    part = parts[bisect_left(parts, True, hi=len(parts) - 1, key=lambda it: up_to(it).refused)]
+    cause = up_to(part).cause
+    if not cause and isinstance(part.error, yaml.MarkedYAMLError):
+        return ConfigError(f"{name}:{_syntax_error(part.offset, part.error)}")
+    if isinstance(part.error, yaml.reader.ReaderError):
+        cause = "it holds a control character, or is not text in UTF-8 or UTF-16"
+    cause = cause or "kubectl cannot read it; `kubectl apply --dry-run=client` says why"
+    return ConfigError(f"{name}:{part.offset + 1}: {cause}")
+
+
+def _syntax_error(offset: int, error: yaml.MarkedYAMLError) -> str:
+    line = offset + 1 + (error.problem_mark.line if error.problem_mark else 0)
+    begun = offset + 1 + error.context_mark.line if error.context_mark else line
+    context = f", {error.context} from line {begun}" if begun != line else ""
+    return f"{line}: {error.problem}{context}"
+
+
+def _places(name: str, part: _Part) -> Iterator[Document]:
+    """Yield a document without a body for each object that kubectl should find in this part."""
+    place = Document("", {}, name, part.node, part.offset)
+    where = f"{name}:{place.line_of(())}"
+    if (items := _child(part.node, "items")) and isinstance(items[1], yaml.SequenceNode):
+        for number, node in enumerate(items[1].value, 1):
+            yield place._replace(where=f"{where}, item {number}", node=node)
+    elif part.error or isinstance(part.node, yaml.MappingNode):
+        yield place._replace(where=where)
 
 
 def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
@@ -121,19 +169,10 @@ def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | No
     return next((it for it in reversed(pairs) if it[0].value == step), None)
 
 
-def _objects(where: str, value: Any, file: str, node: Any) -> Iterator[Document]:
-    match value:
-        case None:
-            pass
-        case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
-            _, listed = _child(node, "items") or (None, node)
-            for number, (item, own) in enumerate(zip(items, listed.value, strict=True), 1):
-                yield from _objects(f"{where}, item {number}", item, file, own)
+def _checked(place: Document, body: Json) -> Document:
+    match body:
         case {"apiVersion": str(), "kind": str(), "metadata": {"name": str(name)} as metadata} if (
             name and isinstance(metadata.get("namespace") or "", str)
         ):
-            yield Document(where, value, file, node)
-        case _:
-            raise ConfigError(
-                f"{where}: it is no Kubernetes object with apiVersion, kind and metadata.name"
-            )
+            return place._replace(body=body)
+    raise ConfigError(f"{place.where}: {kubectl.NO_OBJECT}")

@@ -1,12 +1,16 @@
 import asyncio
+import re
 import sys
+from functools import partial
 
+import anyio
 import orjson
 import pytest
 import yaml
 
 from ocm_async.apis.addon import GROUP, RECORDED_FOR
 from ocm_async.apis.base.record import PAUSED
+from ocm_async.apis.spec_hash import spec_hash
 from ocm_async.brake import RemovalSettings
 from ocm_async.cli.options import CommonOptions
 from ocm_async.cli.preview import as_json, as_text
@@ -16,15 +20,46 @@ from ocm_async.reports.preview import make_preview
 from ocm_async.reports.preview.files import parse
 from ocm_async.runtime.settings import ClusterSettings
 from ocm_async.sandbox import fleet, placements, rollouts
+from ocm_async.sandbox.binaries import find_binary
 from ocm_async.sandbox.rollouts import CMA
 from ocm_async.sandbox.work_agent import work_agent
 from tests.envtest.harness.command import run
 from tests.envtest.reports import deployed
 from tests.envtest.reports.deployed import PASSWORD, define, deploy
 from tests.envtest.rollout.world import PLACEMENT, version
+from tests.unit.template.samples import manifest
 
 GROUPS = {"canary": ["c4"], "rest": ["c1", "c2", "c3"]}
 STAGED = {"maxConcurrency": 2, "mandatoryDecisionGroups": [{"groupName": "canary"}]}
+PLACEMENTS = "cluster.open-cluster-management.io/v1beta1"
+TEMPLATE = """\
+apiVersion: addon.open-cluster-management.io/v1alpha1
+kind: AddOnTemplate
+metadata: {name: NAME}
+spec:
+  addonName: logs
+  agentSpec:
+    workload:
+      manifests:
+        - apiVersion: example.com/v1
+          kind: Thing
+          metadata: {name: a}
+          spec: SPEC
+"""
+# A manifest's spec as it was applied, and as it is in the file.
+EDITS = {
+    "empty-annotations": ("{template: {metadata: {annotations: }}}",) * 2,
+    "null-added": ("{a: 1}", "{a: 1, b: }"),
+    "null-removed": ("{a: 1, b: }", "{a: 1}"),
+    "null-beside-an-edit": ("{a: 1, b: }", "{a: 2, b: }"),
+    "late-merge": ("{a: 1}", "{a: 2, <<: {a: 1}}"),
+    "huge-float": ("'12e4567'", "12e4567"),
+    "not-octal": ("'0123456789'", "0123456789"),
+    "whole-float": ("1", "1.0"),
+    "true-for-one": ("1", "true"),
+    "repeated-key": ("{a: 1}", "{a: 2, a: 1}"),
+    "reused-anchor": ("[1, 2, 2]", "[&a 1, &a 2, *a]"),
+}
 
 
 def document(kind, ref, spec, api_version=f"{GROUP}/v1alpha1", **metadata):
@@ -61,11 +96,14 @@ async def settings(hub, lab):
 
 @pytest.fixture
 def preview(settings):
-    async def preview(*documents, most=10, **focus):
+    async def preview(*documents, most=10, namespace=None, **focus):
         removals = RemovalSettings(uninstall_brake_clusters=most)
         (installer,) = CommonOptions(controllers="addon-install", removals=removals).chosen()[0]
-        parsed = list(parse("edit.yaml", as_yaml(*documents)))
-        return await make_preview(parsed, installer, settings, Focus(**focus), lambda text: None)
+        content = documents[0] if isinstance(documents[0], bytes) else as_yaml(*documents)
+        parsed = parse("edit.yaml", content)
+        return await make_preview(
+            parsed, installer, settings, Focus(**focus), lambda text: None, namespace
+        )
 
     return preview
 
@@ -154,12 +192,123 @@ async def test_what_kubectl_applied_last_decides_what_goes(world, preview):
 
     made = await preview(document(CMA, "logs", {}))
 
+    unrecorded = await preview(document("AddOnDeploymentConfig", "default/v1", {}))
+    assert "`kubectl apply` would keep them" in unrecorded.plan.notices[0]
     after = made.edits[0].after
     assert (after.annotations, len(after.placements)) == (
         {PAUSED: "false", RECORDED_FOR: after.uid},
         1,
     )
     assert made.effects[0].waves == []
+
+
+async def kubectl(hub, *arguments, **options):
+    private = (f"--kubeconfig={hub.plane.kubeconfig}", f"--cache-dir={hub.plane.folder}/kubectl")
+    done = await run(await find_binary("kubectl"), *private, *arguments, **options)
+    assert done.status == 0 or (arguments[0], done.status) == ("diff", 1), done.err
+    return done.out
+
+
+async def test_a_file_means_what_it_means_to_kubectl(hub, preview):
+    proxy = {"proxyConfig": {"httpProxy": "http://a", "noProxy": "b"}}
+    configs = {
+        "omitted": (proxy, {"proxyConfig": {"noProxy": "b"}}),
+        "emptied": (proxy, {"proxyConfig": {}}),
+        "nulled": (proxy, {"proxyConfig": None}),
+        "always-null": ({"proxyConfig": None},) * 2,
+    }
+    old, new = (
+        "".join(
+            f"\ufeff{TEMPLATE}---\n".replace("NAME", name).replace("SPEC", specs[side])
+            for name, specs in EDITS.items()
+        ).encode()
+        + as_yaml(*(document("AddOnDeploymentConfig", n, it[side]) for n, it in configs.items()))
+        for side in (0, 1)
+    )
+    await kubectl(hub, "apply", "-f-", input=old)
+
+    for content in (old, new, new):  # as created, as edited, and as patched
+        made, diff = await asyncio.gather(
+            preview(content), kubectl(hub, "diff", "-f-", input=content)
+        )
+        applied = orjson.loads(await kubectl(hub, "apply", "-f-", "-ojson", input=content))["items"]
+
+        differing = set(re.findall(r"^\+\+\+ \S+\.([-a-z]+)\s", diff, re.MULTILINE))
+        assert {it.after.name for it in made.edits if it.differs} == differing
+        assert [it.after.hash for it in made.edits] == [spec_hash(it) for it in applied]
+        assert not differing or content is new
+
+
+async def test_what_kubectl_get_prints_changes_nothing(world, preview):
+    await deploy(world, {"all": ["c1"]})
+    kinds = f"addontemplates,addondeploymentconfigs,{CMA},managedclusteraddons,placements"
+
+    made = await preview((await kubectl(world.hub, "get", "-A", kinds, "-oyaml")).encode())
+
+    assert [it.action for it in made.edits] == ["keep"] * 5
+    assert (made.changes, made.failed, made.plan.notices) == (False, False, [])
+
+
+async def test_the_namespace_is_the_files_or_the_flags_or_the_contexts(hub, settings, preview):
+    bare = document("AddOnDeploymentConfig", "v1", variables("v1"))
+    own = document("AddOnDeploymentConfig", "default/v1", variables("v2"))
+    twice = await preview(bare, own)
+    config = yaml.safe_load(await anyio.Path(settings.kubeconfig).read_text())
+    config["contexts"][0]["context"]["namespace"] = "kube-public"
+    await anyio.Path(settings.kubeconfig).write_text(yaml.safe_dump(config))
+
+    of_context, asked = await preview(bare), await preview(bare, own, namespace="kube-system")
+
+    assert [it.document.where for it in twice.edits] == ["edit.yaml:10"]
+    assert "default/v1 is also at edit.yaml:1" in twice.plan.notices[0]
+    assert "create AddOnDeploymentConfig kube-public/v1" in text_of(of_context)
+    assert [it.after.namespace for it in asked.edits] == ["kube-system", "default"]
+    assert "`kubectl apply -n` refuses it" in asked.plan.notices[0]
+
+
+async def test_a_new_placement_shows_what_its_clusters_would_get(world, preview):
+    await deploy(world, {"all": ["c1", "c2"]})
+    new = document("Placement", "default/new", {}, PLACEMENTS)
+    old, placed = (rollouts.placed(it, version("v2")) for it in (PLACEMENT, "default/new"))
+
+    added, moved = (
+        await preview(definition(old, placed), new),
+        await preview(definition(placed), new),
+    )
+
+    for made in (added, moved):
+        assert (made.failed, made.changes, made.plan.warnings) == (False, True, [])
+        assert "Placement default/new is new" in made.plan.notices[-1]
+        assert "On each cluster that default/new will select:" in text_of(made)
+        assert {"+ version: v2", "+ cluster: CLUSTER"} <= {*changed(made.effects[0].diffs[0])}
+    assert as_json(added)["effects"][0]["diffs"][0]["placement"] == "default/new"
+    assert [it.clusters for it in added.effects[0].waves] == [["c1", "c2"]]
+    assert (moved.effects[0].lose, moved.effects[0].held) == ([], [])
+    assert moved.effects[0].warnings == ["c1, c2 would lose it, unless selected by default/new"]
+    broken = await preview(definition(rollouts.placed("default/new", version("v9"))), new)
+    assert broken.failed
+
+
+async def test_dropping_what_holds_data_is_warned_of(world, preview, monkeypatch):
+    orphan = {f"{GROUP}/deletion-orphan": ""}
+    holders = (
+        manifest("PersistentVolumeClaim", "data"),
+        manifest("PersistentVolumeClaim", "kept", annotations=orphan),
+    )
+    template = document("AddOnTemplate", "logs", deployed.spec())
+    monkeypatch.setattr(deployed, "spec", partial(deployed.spec, "agent:1", PASSWORD, *holders))
+    await deploy(world, {"all": ["c1"]})
+    claim = f"PersistentVolumeClaim {deployed.AGENTS}"
+
+    edited, removed = await preview(template), await preview(definition())
+
+    assert edited.effects[0].warnings == [
+        f"{claim}/data is dropped, so the clusters delete it with its data",
+        f"{claim}/kept is dropped. It stays on the clusters, no longer managed.",
+    ]
+    assert removed.effects[0].warnings == [
+        f"a cluster that loses the add-on deletes {claim}/data with its data"
+    ]
 
 
 async def test_an_addon_that_hashes_its_own_configs_is_staged_too(world, preview):
@@ -205,8 +354,7 @@ async def test_what_the_server_would_refuse_is_refused_with_its_place(preview):
     for documents, expected in (
         ([document("AddOnTemplate", "logs", deployed.spec(), lables={})], '"metadata.lables"'),
         ([config | {"apiVersion": "v1"}], f"its apiVersion must be {GROUP}/v1alpha1"),
-        ([config | {"metadata": {"name": "v1"}}], "it has no metadata.namespace"),
-        ([config, config], "edit.yaml:11: AddOnDeploymentConfig default/v1 is also at edit.yaml:1"),
+        ([config | {"apiVersion": f"{GROUP}/v9"}], "the server does not serve this path"),
     ):
         with pytest.raises(ConfigError, match=r"^edit\.yaml:") as raised:
             await preview(*documents)
@@ -217,7 +365,7 @@ async def test_the_command_takes_a_folder_or_standard_input(hub, settings, tmp_p
     await fleet.add_cluster(hub, "c1")
     await placements.add_placement(hub, PLACEMENT, ["c1"])
     addon = document(CMA, "logs", placements.strategy(PLACEMENT))
-    placement = document("Placement", PLACEMENT, {}, "cluster.open-cluster-management.io/v1beta1")
+    placement = document("Placement", PLACEMENT, {}, PLACEMENTS)
     (tmp_path / "addon.yaml").write_bytes(as_yaml(addon))
     (tmp_path / "placement.json").write_bytes(orjson.dumps(placement))
     (tmp_path / "README.md").write_text("not: [an object")

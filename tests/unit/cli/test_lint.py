@@ -39,7 +39,7 @@ metadata: {name: logs}
 
 
 @pytest.fixture
-def lint(tmp_path):
+def lint(tmp_path, kubectl_on_path):
     def run(*flags, **texts):
         for name, text in texts.items():
             (tmp_path / f"{name}.yaml").write_text(text)

@@ -60,7 +60,7 @@ def summary(preview: Preview) -> Line:
         )
     }
     parts = [f"{count:,} {text}" for text, count in counts.items() if count]
-    parts += [f"the clusters of the new Placement {it}" for it in preview.new_placements]
+    parts += [f"Placement {it} to create" for it in preview.new_placements]
     outcome = ", ".join(parts) or "no cluster changes"
     return f"Preview{', with errors' * preview.failed}: {outcome}. Nothing was stored.", "bold"
 

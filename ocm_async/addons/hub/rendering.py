@@ -17,6 +17,7 @@ from ocm_async.addons.model.revision import (
     hashes_in,
     hashes_on,
     is_on,
+    own_part,
 )
 from ocm_async.addons.render.corrections import ALL_CORRECTIONS, NO_CORRECTIONS, Corrections
 from ocm_async.addons.render.differences import corrections_of
@@ -89,7 +90,7 @@ def new_rendering(addon: ManagedClusterAddOn, earlier: ConfigHashes, caches: Cac
         return asked
     if same := next((it for it in reversed(record.revisions) if it.hashes == given), None):
         return same.rendering
-    if earlier and any(earlier.get(it.id) != given.get(it.id) for it in addon.configs):
+    if earlier and own_part(earlier, addon) != own_part(given, addon):
         return CORRECTED  # a change of its own configs is no revision of a placement's
     if revision := revision_of(record, given, addon):
         return revision.rendering

@@ -85,6 +85,12 @@ def is_on(revision: ConfigHashes, held: ConfigHashes, addon: ManagedClusterAddOn
     return with_own(revision, addon, lambda config: held.get(config, "")) == held
 
 
+def own_part(held: ConfigHashes, addon: ManagedClusterAddOn) -> ConfigHashes:
+    """Return the configs of the kinds that an MCA names itself, and the mark of their order."""
+    kinds = {_OWN_ORDER, *(it.kind for it in addon.configs)}
+    return {config: it for config, it in held.items() if config.kind in kinds}
+
+
 def has_template(configs: Iterable[ConfigId]) -> bool:
     return any(config.kind == TEMPLATE for config in configs)
 

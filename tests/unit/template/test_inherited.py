@@ -1,0 +1,46 @@
+"""Which rendering a revision or a cluster has, and what a hand-back would make of it."""
+
+from dataclasses import replace
+
+import pytest
+
+from ocm_async.addons.hub.rendering import new_rendering
+from ocm_async.addons.hub.sources import ROLLOUTS
+from ocm_async.addons.model import record as records
+from ocm_async.addons.model.revision import hashes_in, with_configs, with_own
+from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.addon_configs import Config
+from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
+from ocm_async.apis.work import AS_OCM, CORRECTED
+from ocm_async.reports.snapshot import Snapshot
+
+ADDON = ManagedClusterAddOn(namespace="east", name="hello")
+V1, V2 = (Config(group=GROUP, resource="addontemplates", name=it) for it in ("v1", "v2"))
+A, B = (Config(group=GROUP, resource="addondeploymentconfigs", name=it) for it in "ab")
+
+
+def hashes(*configs):
+    return {it.id: it.name for it in configs}
+
+
+def cached(*pairs):
+    caches = Snapshot()
+    for source, found in pairs:
+        caches.cached(source).put(found.key, found)
+    return caches
+
+
+def given(addon, shared, *own):
+    addon = replace(addon, configs=own)
+    return with_configs(addon, with_own(shared, addon, lambda it: it.key.name))
+
+
+@pytest.mark.parametrize("own", [(B, A), (A,)], ids=["reordered", "one removed"])
+def test_any_change_of_a_clusters_own_configs_is_corrected(own):
+    record = records.with_found(RolloutRecord(), "", hashes(V1), 0)
+    caches = cached((ROLLOUTS, AddOnRollout(name="hello", spec=record)))
+    before = given(ADDON, hashes(V1), A, B)
+    earlier = hashes_in(before.config_references)
+
+    assert new_rendering(before, earlier, caches) == AS_OCM
+    assert new_rendering(given(before, hashes(V1), *own), earlier, caches) == CORRECTED

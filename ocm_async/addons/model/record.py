@@ -157,13 +157,11 @@ def digest(text: str) -> str:
 
 
 def _rendering_of(record: RolloutRecord, configs: ConfigHashes, otherwise: str = CORRECTED) -> str:
-    """Configs that were stable before keep the rendering that they were proven with."""
-    proven = (
-        it.rendering
-        for it in reversed(record.revisions)
-        if it.result in (COMPLETED, FOUND) and with_rendering(it.hashes, "") == configs
-    )
-    return (asked_rendering(configs) or next(proven, otherwise)) if has_template(configs) else ""
+    """Configs on record keep the rendering that they were proven with, or else began with."""
+    alike = [it for it in record.revisions if with_rendering(it.hashes, "") == configs]
+    proven = [it.rendering for it in alike if it.result in (COMPLETED, FOUND)]
+    unproven = AS_OCM if any(it.rendering == AS_OCM for it in alike) else otherwise
+    return (asked_rendering(configs) or [unproven, *proven][-1]) if has_template(configs) else ""
 
 
 def _without_update(

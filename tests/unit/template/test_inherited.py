@@ -7,9 +7,10 @@ import pytest
 from ocm_async.addons.hub.rendering import new_rendering
 from ocm_async.addons.hub.sources import ROLLOUTS
 from ocm_async.addons.model import record as records
-from ocm_async.addons.model.revision import hashes_in, with_configs, with_own
+from ocm_async.addons.model.revision import hashes_in, with_configs, with_own, with_rendering
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config
+from ocm_async.apis.meta import LastChange
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.work import AS_OCM, CORRECTED
 from ocm_async.reports.snapshot import Snapshot
@@ -44,3 +45,20 @@ def test_any_change_of_a_clusters_own_configs_is_corrected(own):
 
     assert new_rendering(before, earlier, caches) == AS_OCM
     assert new_rendering(given(before, hashes(V1), *own), earlier, caches) == CORRECTED
+
+
+def asking_for(record, *steps):
+    for configs in steps:
+        record = records.with_desired(record, "", configs, None, LastChange(), 0)
+    return record
+
+
+def test_a_revert_to_an_inherited_revision_that_never_completed_keeps_its_rendering():
+    inherited = records.with_revision(asking_for(RolloutRecord(), hashes(V1)), 1, rendering=AS_OCM)
+    record = asking_for(inherited, hashes(V2), hashes(V1))
+    assert [it.rendering for it in record.revisions] == [AS_OCM, CORRECTED, AS_OCM]
+
+
+def test_removing_the_annotation_during_its_rollout_changes_no_rendering():
+    record = asking_for(RolloutRecord(), with_rendering(hashes(V1), AS_OCM), hashes(V1))
+    assert [it.rendering for it in record.revisions] == [AS_OCM, AS_OCM]

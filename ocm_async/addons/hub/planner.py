@@ -164,7 +164,9 @@ class Planner:
         entry = records.entry_of(self.record, name)
         for revision in filter(None, map(self.record.revision, (entry.stable, entry.update))):
             if revision.rendering and not asked_rendering(revision.hashes):
-                found = _rendering_in_works(cma.name, revision.hashes, caches) or revision.rendering
+                others = [it.hashes for it in self.record.revisions if it.hashes != revision.hashes]
+                shown = _rendering_in_works(cma.name, revision.hashes, others, caches)
+                found = shown or revision.rendering
                 self.record = records.with_revision(self.record, revision.number, rendering=found)
 
     def _plan(
@@ -258,15 +260,23 @@ class Planner:
         return Freeze(Cause.MISTAKE, missing) if missing else None
 
 
-def _rendering_in_works(addon: str, revision: ConfigHashes, caches: Caches) -> str:
-    """Return nothing if no work holds it. After a hand-back, the works outdate the record."""
+def _rendering_in_works(
+    addon: str, revision: ConfigHashes, others: Sequence[ConfigHashes], caches: Caches
+) -> str:
+    """Return nothing if no work tells. After a hand-back, the works outdate the record.
+
+    A cluster's own configs may have corrected it, or may hide which of the revisions it has.
+    """
     found = ""
     for each in caches.cached(ADDONS).named(addon).readable:
         with suppress(UnreadableError):
-            for work in () if each.configs else works.works_of(each, caches):
-                if hashes_on(work) == revision:
-                    if work.corrected:
-                        return CORRECTED
+            pinned = has_template(configs.own_configs(each))
+            for work in () if pinned else works.works_of(each, caches):
+                if not is_on(revision, held := hashes_on(work) or {}, each):
+                    continue
+                if work.corrected and not each.configs:
+                    return CORRECTED
+                if not (work.corrected or any(is_on(it, held, each) for it in others)):
                     found = AS_OCM
     return found
 

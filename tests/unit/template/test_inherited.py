@@ -1,19 +1,30 @@
 """Which rendering a revision or a cluster has, and what a hand-back would make of it."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.hub.planner import _rendering_in_works
 from ocm_async.addons.hub.rendering import new_rendering
-from ocm_async.addons.hub.sources import ROLLOUTS
+from ocm_async.addons.hub.sources import ADDONS, ROLLOUTS
+from ocm_async.addons.hub.works import WORKS
 from ocm_async.addons.model import record as records
-from ocm_async.addons.model.revision import hashes_in, with_configs, with_own, with_rendering
+from ocm_async.addons.model.revision import (
+    as_annotation,
+    hashes_in,
+    with_configs,
+    with_own,
+    with_rendering,
+)
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config
+from ocm_async.apis.base.record import FrozenMap
 from ocm_async.apis.meta import LastChange
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
-from ocm_async.apis.work import AS_OCM, CORRECTED
+from ocm_async.apis.work import ADDON_NAME_LABEL, AS_OCM, CONFIG_HASHES, CORRECTED, RENDERING
 from ocm_async.reports.snapshot import Snapshot
+from tests.unit.template.samples import rendering, work, workload
 
 ADDON = ManagedClusterAddOn(namespace="east", name="hello")
 V1, V2 = (Config(group=GROUP, resource="addontemplates", name=it) for it in ("v1", "v2"))
@@ -62,3 +73,27 @@ def test_a_revert_to_an_inherited_revision_that_never_completed_keeps_its_render
 def test_removing_the_annotation_during_its_rollout_changes_no_rendering():
     record = asking_for(RolloutRecord(), with_rendering(hashes(V1), AS_OCM), hashes(V1))
     assert [it.rendering for it in record.revisions] == [AS_OCM, AS_OCM]
+
+
+def deployed(addon, rendered):
+    held = as_annotation(hashes_in(addon.config_references))
+    annotations = {CONFIG_HASHES: json.dumps(held, separators=(",", ":"), sort_keys=True)}
+    annotations |= {RENDERING: CORRECTED} if rendered.corrected else {}
+    labels = FrozenMap({ADDON_NAME_LABEL: "hello"})
+    return replace(work(rendered), labels=labels, annotations=FrozenMap(annotations))
+
+
+@pytest.mark.parametrize(
+    ("own", "corrected", "others", "shown"),
+    [
+        (A, False, [hashes(V2)], AS_OCM),
+        (A, True, [], ""),
+        (A, False, [hashes(V1, B)], ""),
+        (V2, False, [], ""),
+    ],
+)
+def test_a_cluster_with_its_own_config_shows_an_inherited_revision(own, corrected, others, shown):
+    addon = given(ADDON, hashes(V1), own)
+    held = deployed(addon, rendering(workload())._replace(corrected=corrected))
+    caches = cached((ADDONS, addon), (WORKS, held))
+    assert _rendering_in_works("hello", hashes(V1), others, caches) == shown

@@ -89,7 +89,8 @@ def _rendered_anew(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Conce
     theirs = recipe._replace(
         template=latest.template, config=latest.config, corrections=NO_CORRECTIONS
     )
-    if theirs == recipe:
+    # A Job keeps the corrections that it was made with, whatever its work has since.
+    if theirs == recipe and not any(it.uncorrected for work in works for it in work.workloads):
         return
     now, then = (render(it, addon.namespace) for it in (recipe, theirs))
     now = now._replace(manifests=as_held(now.manifests, works))

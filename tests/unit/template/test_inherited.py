@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.hub.configs import DEPLOYMENT_CONFIGS, TEMPLATES, id_of
 from ocm_async.addons.hub.planner import _rendering_in_works
 from ocm_async.addons.hub.rendering import new_rendering
 from ocm_async.addons.hub.sources import ADDONS, ROLLOUTS
@@ -17,14 +18,18 @@ from ocm_async.addons.model.revision import (
     with_own,
     with_rendering,
 )
+from ocm_async.addons.render.corrections import Correction
+from ocm_async.addons.render.renderer import render
 from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config
 from ocm_async.apis.base.record import FrozenMap
 from ocm_async.apis.meta import LastChange
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.work import ADDON_NAME_LABEL, AS_OCM, CONFIG_HASHES, CORRECTED, RENDERING
+from ocm_async.reports.hand_back import _rendered_anew
 from ocm_async.reports.snapshot import Snapshot
-from tests.unit.template.samples import rendering, work, workload
+from tests.unit.template.samples import recipe, rendering, work, workload
+from tests.unit.template.test_corrections import job
 
 ADDON = ManagedClusterAddOn(namespace="east", name="hello")
 V1, V2 = (Config(group=GROUP, resource="addontemplates", name=it) for it in ("v1", "v2"))
@@ -97,3 +102,24 @@ def test_a_cluster_with_its_own_config_shows_an_inherited_revision(own, correcte
     held = deployed(addon, rendering(workload())._replace(corrected=corrected))
     caches = cached((ADDONS, addon), (WORKS, held))
     assert _rendering_in_works("hello", hashes(V1), others, caches) == shown
+
+
+def at_hand_back(used, rendered, *more):
+    """Return the concerns about a cluster whose work holds `rendered`."""
+    found = [(TEMPLATES, used.template), *[(DEPLOYMENT_CONFIGS, used.config)] * bool(used.config)]
+    found += more
+    named = {
+        id_of(it): it.hash for source, it in found if source in (TEMPLATES, DEPLOYMENT_CONFIGS)
+    }
+    own = [Config(group=GROUP, resource=it.kind.resource, name=it.key.name) for it in named]
+    addon = with_configs(replace(ADDON, configs=tuple(own)), named)
+    caches = cached(*found, (WORKS, deployed(addon, rendered)))
+    return {it.problem: it.blocks for it in _rendered_anew(addon, caches)}
+
+
+def test_a_hand_back_is_stuck_on_a_corrected_job_even_under_the_ocm_rendering():
+    used = recipe(job(), corrections=Correction)
+    assert at_hand_back(used, render(used, "east")._replace(corrected=False)) == {
+        "Job agents/migrate cannot be changed, so its work could not be applied": True
+    }
+    assert at_hand_back(used, rendering(job())) == {}

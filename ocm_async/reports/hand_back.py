@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ocm_async.addons.hub.configs import HASHED
+from ocm_async.addons.hub.configs import HASHED, inputs_with
 from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.rendering import BAD_INPUT, recipe_of
 from ocm_async.addons.hub.sources import (
@@ -14,6 +14,7 @@ from ocm_async.addons.hub.sources import (
     RELEASE,
     ROLLOUTS,
     SNAPSHOTS,
+    is_ocm_1_4,
     record_of,
 )
 from ocm_async.addons.hub.works import WORKS, works_of
@@ -85,7 +86,8 @@ def _rendered_anew(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Conce
         return
     works = works_of(addon, caches)
     recipe = recipe_of(addon, inputs, works, caches)._replace(marks=Marks.NONE)
-    latest = inputs_of(addon, caches, latest=True) or inputs  # it has no snapshots
+    # It has no snapshots, and its release alone decides which of several configs counts.
+    latest = inputs_with(addon, caches, is_ocm_1_4(caches), latest=True) or inputs
     theirs = recipe._replace(
         template=latest.template, config=latest.config, corrections=NO_CORRECTIONS
     )
@@ -95,7 +97,9 @@ def _rendered_anew(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Conce
     now, then = (render(it, addon.namespace) for it in (recipe, theirs))
     now = now._replace(manifests=as_held(now.manifests, works))
     fix = _SETTLE
-    if latest.admitted:
+    if latest.admitted and latest.config != inputs.config:
+        fix = "name only one AddOnDeploymentConfig, since OCM's manager would take another"
+    elif latest.admitted:
         fix = (
             f"roll that out first, in stages: kubectl annotate clustermanagementaddon {addon.name} "
             f"{RENDERING}={AS_OCM} --overwrite"

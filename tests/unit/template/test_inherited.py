@@ -8,7 +8,7 @@ import pytest
 from ocm_async.addons.hub.configs import DEPLOYMENT_CONFIGS, TEMPLATES, id_of
 from ocm_async.addons.hub.planner import _rendering_in_works
 from ocm_async.addons.hub.rendering import new_rendering
-from ocm_async.addons.hub.sources import ADDONS, ROLLOUTS
+from ocm_async.addons.hub.sources import ADDONS, RELEASE, ROLLOUTS
 from ocm_async.addons.hub.works import WORKS
 from ocm_async.addons.model import record as records
 from ocm_async.addons.model.revision import (
@@ -24,12 +24,13 @@ from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config
 from ocm_async.apis.base.record import FrozenMap
 from ocm_async.apis.meta import LastChange
+from ocm_async.apis.release import DeploymentConfigDefinition
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.work import ADDON_NAME_LABEL, AS_OCM, CONFIG_HASHES, CORRECTED, RENDERING
 from ocm_async.reports.hand_back import _rendered_anew
 from ocm_async.reports.snapshot import Snapshot
 from tests.unit.template.samples import recipe, rendering, work, workload
-from tests.unit.template.test_corrections import job
+from tests.unit.template.test_corrections import PROXY, job
 
 ADDON = ManagedClusterAddOn(namespace="east", name="hello")
 V1, V2 = (Config(group=GROUP, resource="addontemplates", name=it) for it in ("v1", "v2"))
@@ -123,3 +124,12 @@ def test_a_hand_back_is_stuck_on_a_corrected_job_even_under_the_ocm_rendering():
         "Job agents/migrate cannot be changed, so its work could not be applied": True
     }
     assert at_hand_back(used, rendering(job())) == {}
+
+
+@pytest.mark.parametrize("since_1_4", [False, True])
+def test_a_hand_back_to_a_newer_ocm_changes_which_config_counts(since_1_4):
+    used = recipe(workload(), config={})
+    last = replace(recipe(config=PROXY).config, name="last")
+    release = DeploymentConfigDefinition(name="crd", since_1_4=since_1_4)
+    found = at_hand_back(used, render(used, "east"), (DEPLOYMENT_CONFIGS, last), (RELEASE, release))
+    assert list(found) == ["the pods of Deployment agents/agent would restart"] * since_1_4

@@ -109,21 +109,26 @@ def _rendered_anew(addon: ManagedClusterAddOn, caches: Caches) -> Iterator[Conce
 
 def _differences(addon: str, now: Rendering, then: Rendering, fix: str) -> Iterator[Concern]:
     wanted = {it.id: it for it in then.manifests}
-    restarting, stuck, others = list[str](), list[str](), list[str]()
+    restarting, stuck, dropped, others = (list[str]() for _ in range(4))
     for manifest in now.manifests:
         other = wanted.get(manifest.id)
         if rolls_out(manifest.id) and (other is None or _pods(other) != _pods(manifest)):
             restarting.append(str(manifest.id))
-        elif other and _fixed(other) != _fixed(manifest):
+        elif other is None:
+            dropped.append(str(manifest.id))
+        elif _fixed(other) != _fixed(manifest):
             stuck.append(str(manifest.id))
-        elif other is None or other.digest != manifest.digest:
+        elif other.digest != manifest.digest:
             others.append(str(manifest.id))
-    others += ["the work's executor"] * ("executor" in now.options)
+    options = ("executor", "manifestConfigs")
+    others += [f"the work's {it}" for it in options if now.options.get(it) != then.options.get(it)]
     if restarting:
         yield Concern(addon, f"the pods of {abridged(restarting)} would restart", fix)
     if stuck:
         problem = f"{abridged(stuck)} cannot be changed, so its work could not be applied"
         yield Concern(addon, problem, f"give it a new name, and {fix}")
+    if dropped:
+        yield Concern(addon, f"{abridged(dropped)} would leave its work, and may be deleted", fix)
     if others:
         yield Concern(addon, f"{abridged(others)} would change", fix, blocks=False)
 

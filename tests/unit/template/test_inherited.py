@@ -29,8 +29,9 @@ from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.work import ADDON_NAME_LABEL, AS_OCM, CONFIG_HASHES, CORRECTED, RENDERING
 from ocm_async.reports.hand_back import _rendered_anew
 from ocm_async.reports.snapshot import Snapshot
-from tests.unit.template.samples import recipe, rendering, work, workload
-from tests.unit.template.test_corrections import PROXY, job
+from tests.unit.template.samples import manifest, recipe, rendering, work, workload
+from tests.unit.template.test_corrections import MOVED, PROXY, job
+from tests.unit.template.test_render import AGENT
 
 ADDON = ManagedClusterAddOn(namespace="east", name="hello")
 V1, V2 = (Config(group=GROUP, resource="addontemplates", name=it) for it in ("v1", "v2"))
@@ -133,3 +134,13 @@ def test_a_hand_back_to_a_newer_ocm_changes_which_config_counts(since_1_4):
     release = DeploymentConfigDefinition(name="crd", since_1_4=since_1_4)
     found = at_hand_back(used, render(used, "east"), (DEPLOYMENT_CONFIGS, last), (RELEASE, release))
     assert list(found) == ["the pods of Deployment agents/agent would restart"] * since_1_4
+
+
+def test_a_hand_back_that_would_delete_an_object_fails_and_a_lost_safeguard_is_told():
+    claim = manifest("PersistentVolumeClaim", "data", namespace="storage")
+    configs = [{"resourceIdentifier": AGENT, "updateStrategy": {"type": "CreateOnly"}}]
+    used = recipe(workload(), claim, configs=configs, config=MOVED, corrections=Correction)
+    assert at_hand_back(used, render(used, "east")) == {
+        "PersistentVolumeClaim storage/data would leave its work, and may be deleted": True,
+        "the work's manifestConfigs would change": False,
+    }

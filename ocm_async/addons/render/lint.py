@@ -55,7 +55,7 @@ def of_variables(raw: RawManifest, done: Substitution, config: Config) -> Iterat
             raw.place,
         )
     positions = {it.name: position for position, it in enumerate(config.variables)}
-    for name in done.unescaped:
+    for name in filter(positions.__contains__, done.unescaped):  # the others are built in
         yield Finding(
             f"a backslash in the value of the variable {name} is read as a control character",
             r"write \\ if you mean a backslash",

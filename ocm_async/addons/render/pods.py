@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ocm_async.apis.base.record import OUR_PREFIX
@@ -65,7 +66,8 @@ def with_config_digest(
         return body
     digest = hashlib.sha256(b"".join(map(contents.__getitem__, read))).hexdigest()[:16]
     template = body["spec"]["template"]
-    template = annotated(template, CONFIG_DIGEST, digest)
+    with suppress(AttributeError, TypeError, ValueError):  # malformed metadata is refused apart
+        template = annotated(template, CONFIG_DIGEST, digest)
     return body | {"spec": body["spec"] | {"template": template}}
 
 

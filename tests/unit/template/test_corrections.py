@@ -371,3 +371,15 @@ def test_a_mark_that_0_2_0_put_on_a_workload_with_ignore_fields_stays_until_the_
 
     assert as_held(same.manifests, [work(old)])[0].body == old.manifests[0].body
     assert as_held(edited.manifests, [work(old)]) == edited.manifests
+
+
+@pytest.mark.parametrize("metadata", ["text", 1, {"annotations": ["a"]}])
+def test_the_corrections_of_a_pod_with_malformed_metadata_can_be_listed(metadata):
+    body = workload(pod=MOUNTED)
+    body["spec"]["template"]["metadata"] = metadata
+    assert Correction.FIELDS in brought_by(body, config_map())
+
+
+def test_a_backslash_in_a_built_in_variable_is_no_crash():
+    config = {"agentInstallNamespace": r"a\nb"}
+    assert corrected(config_map(a="{{INSTALL_NAMESPACE}}"), config=config).warnings == []

@@ -55,6 +55,7 @@ class Planner:
         self._stored: RolloutRecord | None = None
         self._own_revisions: set[int] = set()  # those that the stored record had when it was read
         self._seeded: set[Key | None] = set()
+        self._rendering_known: set[str] = set()  # the placements whose works have been read
         self._unhashed_since: dict[ConfigId, float] = {}
 
     def plans(
@@ -77,6 +78,7 @@ class Planner:
             self._follow_spec(cma, desired, now)
             if desired.placement not in self._seeded and not (desired.freeze or common):
                 self._seed(cma, desired, selection, caches, now)
+            self._note_rendering(cma.name, str(desired.placement or ""), caches)
             plan = self._plan(cma, desired, selection)
             self._note_counting_config(cma.name, plan.name, caches)
             freeze = desired.freeze or self._why_not_yet(plan, now, waits)
@@ -118,7 +120,7 @@ class Planner:
         if isinstance(found, Unreadable):
             return Freeze(Cause.MISTAKE, str(UnreadableError(found)))
         if found and found.spec not in (self._stored, self.sent):
-            self.record, self._seeded = found.spec, set()
+            self.record, self._seeded, self._rendering_known = found.spec, set(), set()
             self._own_revisions = {it.number for it in found.spec.revisions}
             self.snapshot_error = found.status.snapshot_error
         self._stored = found.spec if found else None
@@ -161,11 +163,18 @@ class Planner:
             self.record = seed.from_clusters(
                 self.record, name, stored, running, self._own_revisions, now
             )
-        entry = records.entry_of(self.record, name)
+        self._rendering_known.discard(name)
+
+    def _note_rendering(self, addon: str, placement: str, caches: Caches) -> None:
+        """Take it from the works, once. A frozen placement needs it too, for its repairs."""
+        if placement in self._rendering_known:
+            return
+        self._rendering_known.add(placement)
+        entry = records.entry_of(self.record, placement)
         for revision in filter(None, map(self.record.revision, (entry.stable, entry.update))):
             if revision.rendering and not asked_rendering(revision.hashes):
                 others = [it.hashes for it in self.record.revisions if it.hashes != revision.hashes]
-                shown = _rendering_in_works(cma.name, revision.hashes, others, caches)
+                shown = _rendering_in_works(addon, revision.hashes, others, caches)
                 found = shown or revision.rendering
                 self.record = records.with_revision(self.record, revision.number, rendering=found)
 

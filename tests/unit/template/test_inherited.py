@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ocm_async.addons.hub.configs import DEPLOYMENT_CONFIGS, TEMPLATES, id_of
-from ocm_async.addons.hub.planner import _rendering_in_works
+from ocm_async.addons.hub.planner import Planner, _rendering_in_works
 from ocm_async.addons.hub.rendering import new_rendering
 from ocm_async.addons.hub.sources import ADDONS, RELEASE, ROLLOUTS
 from ocm_async.addons.hub.works import WORKS
@@ -20,8 +20,9 @@ from ocm_async.addons.model.revision import (
 )
 from ocm_async.addons.render.corrections import Correction
 from ocm_async.addons.render.renderer import render
-from ocm_async.apis.addon import GROUP, ManagedClusterAddOn
+from ocm_async.apis.addon import GROUP, ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import Config
+from ocm_async.apis.base.codec import decode
 from ocm_async.apis.base.record import FrozenMap
 from ocm_async.apis.meta import LastChange
 from ocm_async.apis.release import DeploymentConfigDefinition
@@ -144,3 +145,19 @@ def test_a_hand_back_that_would_delete_an_object_fails_and_a_lost_safeguard_is_t
         "PersistentVolumeClaim storage/data would leave its work, and may be deleted": True,
         "the work's manifestConfigs would change": False,
     }
+
+
+def test_a_rollout_that_is_frozen_at_the_takeover_has_the_rendering_of_its_works():
+    used = recipe(workload())
+    default = {"group": GROUP, "resource": "addontemplates", "name": "hello"}
+    metadata = {"name": "hello", "annotations": {"ocm-async.io/paused": "true"}}
+    body = {"apiVersion": f"{GROUP}/v1beta1", "metadata": metadata}
+    cma = decode(ClusterManagementAddOn, body | {"spec": {"defaultConfigs": [default]}})
+    addon = with_configs(ADDON, {id_of(used.template): used.template.hash})
+    held = deployed(addon, render(used, "east"))
+    caches, planner = cached((TEMPLATES, used.template), (ADDONS, addon), (WORKS, held)), Planner()
+
+    [(_, freeze)] = planner.plans(cma, {}, caches, 0, lambda seconds: False, restoring=False)
+
+    assert "paused" in freeze.message
+    assert [it.rendering for it in planner.record.revisions] == [AS_OCM]

@@ -23,6 +23,11 @@ class Kind(NamedTuple):
 
 TEMPLATE = Kind("addon.open-cluster-management.io", "addontemplates")
 DEPLOYMENT_CONFIG = Kind(TEMPLATE.group, "addondeploymentconfigs")
+# These are listed among a revision's configs, but stand for no object. Each makes a change that
+# leaves every hash as it is into one that is rolled out.
+ASKED_RENDERING, ORDER, OWN_ORDER = (
+    Kind("ocm-async.io", it) for it in ("rendering", "order", "own-order")
+)
 
 
 class ConfigId(NamedTuple):
@@ -32,7 +37,11 @@ class ConfigId(NamedTuple):
     key: Key
 
     def __str__(self) -> str:
-        return f"{self.kind.resource} {self.key}"
+        return (
+            "a new order of configs"
+            if self.kind in (ORDER, OWN_ORDER)
+            else f"{self.kind.resource} {self.key}"
+        )
 
 
 @record

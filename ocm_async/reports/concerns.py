@@ -19,7 +19,7 @@ from ocm_async.reports.rollouts import fleet_of
 from ocm_async.runtime import Caches
 from ocm_async.text import abridged
 
-_LET_IT_END = "let OCM's manager finish, or set the add-on's configs to what its clusters have"
+_LET_IT_END = "let the rollout finish first, or set the add-on's configs to what its clusters have"
 
 
 class Concern(NamedTuple):

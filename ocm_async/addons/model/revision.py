@@ -8,7 +8,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.addon_configs import (
+    ASKED_RENDERING,
     NO_DEFAULT,
+    ORDER,
+    OWN_ORDER,
     TEMPLATE,
     Config,
     ConfigId,
@@ -17,7 +20,6 @@ from ocm_async.apis.addon_configs import (
     Kind,
 )
 from ocm_async.apis.base.record import Key
-from ocm_async.apis.rollout import GROUP
 from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
 from ocm_async.apis.work_spec import short_digest
 
@@ -25,9 +27,6 @@ from ocm_async.apis.work_spec import short_digest
 ConfigHashes = Mapping[ConfigId, str]
 
 _ANNOTATION = TypeAdapter(dict[str, str])
-# These are listed among a revision's configs, but stand for no object. Each makes a change that
-# leaves every hash as it is into one that is rolled out.
-_RENDERING, _ORDER, _OWN_ORDER = (Kind(GROUP, it) for it in ("rendering", "order", "own-order"))
 
 
 def defaults_of(cma: ClusterManagementAddOn) -> list[ConfigId]:
@@ -46,25 +45,23 @@ def with_own(
 ) -> ConfigHashes:
     """Lay an MCA's own configs over a revision."""
     if not addon.configs:
-        return (
-            _without(_OWN_ORDER, shared) if any(it.kind == _OWN_ORDER for it in shared) else shared
-        )
+        return _without(OWN_ORDER, shared) if any(it.kind == OWN_ORDER for it in shared) else shared
     own = {config.id for config in addon.configs}
-    merged = overridden(_without(_OWN_ORDER, shared), addon.configs)
+    merged = overridden(_without(OWN_ORDER, shared), addon.configs)
     found = {config: own_hash(config) if config in own else shared[config] for config in merged}
     stored = [it.id for it in addon.config_references]
     had, wanted = (_by_kind(it for it in each if it in own) for each in (stored, merged))
-    marked = any(it.kind == _OWN_ORDER for it in stored)
+    marked = any(it.kind == OWN_ORDER for it in stored)
     if set(had) == set(wanted) and (marked or had != wanted):
-        return found | _naming(_OWN_ORDER, wanted)
+        return found | _naming(OWN_ORDER, wanted)
     return found
 
 
 def in_order(configs: ConfigHashes, earlier: Iterable[ConfigHashes]) -> ConfigHashes:
     """Tell configs apart from `earlier` ones that differ only in their order."""
-    alike = [it for it in earlier if _without(_ORDER, it) == configs]
-    same = (it for it in alike if _by_kind(_without(_ORDER, it)) == _by_kind(configs))
-    return next(same, {**configs, **_naming(_ORDER, _by_kind(configs))}) if alike else configs
+    alike = [it for it in earlier if _without(ORDER, it) == configs]
+    same = (it for it in alike if _by_kind(_without(ORDER, it)) == _by_kind(configs))
+    return next(same, {**configs, **_naming(ORDER, _by_kind(configs))}) if alike else configs
 
 
 def _naming(kind: Kind, order: Sequence[ConfigId]) -> dict[ConfigId, str]:
@@ -87,7 +84,7 @@ def is_on(revision: ConfigHashes, held: ConfigHashes, addon: ManagedClusterAddOn
 
 def own_part(held: ConfigHashes, addon: ManagedClusterAddOn) -> ConfigHashes:
     """Return the configs of the kinds that an MCA names itself, and the mark of their order."""
-    kinds = {_OWN_ORDER, *(it.kind for it in addon.configs)}
+    kinds = {OWN_ORDER, *(it.kind for it in addon.configs)}
     return {config: it for config, it in held.items() if config.kind in kinds}
 
 
@@ -97,13 +94,13 @@ def has_template(configs: Iterable[ConfigId]) -> bool:
 
 def with_rendering(configs: ConfigHashes, asked: str) -> ConfigHashes:
     """List the rendering that a CMA asks for as a config, so that a change of it is rolled out."""
-    return _without(_RENDERING, configs) | (
-        {ConfigId(_RENDERING, Key("", asked)): asked} if asked else {}
+    return _without(ASKED_RENDERING, configs) | (
+        {ConfigId(ASKED_RENDERING, Key("", asked)): asked} if asked else {}
     )
 
 
 def asked_rendering(configs: ConfigHashes) -> str:
-    return next((config.key.name for config in configs if config.kind == _RENDERING), "")
+    return next((config.key.name for config in configs if config.kind == ASKED_RENDERING), "")
 
 
 def hashes_in(references: Sequence[ConfigReference]) -> dict[ConfigId, str]:

@@ -145,7 +145,7 @@ def status_of(it: Observed, plan: Plan, group: int, now: float) -> ClusterStatus
         healthy_since = since(_condition(it, PROGRESSING) if is_complete(addon) else None, now)
         until = max(healthy_since, it.resumed_at) + soak if soak else healthy_since - 1
         if until <= it.offline_since or not plan.gated:
-            then = Phase.PINNED if _lacks_new_template(it, plan) else Phase.SUCCEEDED
+            then = Phase.PINNED if lacks_new_template(it, plan) else Phase.SUCCEEDED
             return ClusterStatus(group, Phase.SOAKING, until, then)
     return _before_deadline(it, plan, group, progress, now)
 
@@ -300,7 +300,7 @@ def _is_pinned(it: Observed, plan: Plan) -> bool:
     return is_on(plan.stable, it.target, it.addon)
 
 
-def _lacks_new_template(it: Observed, plan: Plan) -> bool:
+def lacks_new_template(it: Observed, plan: Plan) -> bool:
     """Such a cluster can fail on the update's other configs, but its health proves too little."""
     new = plan.target.items() - it.target.items() - (plan.stable or {}).items()
     return has_template(config for config, _ in new)

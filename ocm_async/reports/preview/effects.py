@@ -17,7 +17,13 @@ from ocm_async.addons.hub.fleet import Fleet
 from ocm_async.addons.hub.inputs import inputs_of
 from ocm_async.addons.hub.rendering import BAD_INPUT, corrections_in, new_rendering, recipe_of
 from ocm_async.addons.hub.sources import ADDONS, CMAS, ROLLOUTS
-from ocm_async.addons.model.outcome import BUSY, UNSELECTED, ClusterStatus, Phase
+from ocm_async.addons.model.outcome import (
+    BUSY,
+    UNSELECTED,
+    ClusterStatus,
+    Phase,
+    lacks_new_template,
+)
 from ocm_async.addons.model.plan import Plan
 from ocm_async.addons.model.revision import ConfigHashes, as_references, hashes_in, with_configs
 from ocm_async.addons.model.rollout import Recorded, Rollout, Seen
@@ -103,7 +109,7 @@ async def add_rollouts(effect: Effect, sides: Sides) -> None:
     ]
     for rollout in fleet.rollouts:
         touched = {it for it in rollout.stages.statuses if differ.compare(it, rollout, fleet)}
-        _add_waves(effect, fleet.view_of(rollout), touched, now)
+        _add_waves(effect, fleet.view_of(rollout), touched, differ.pinned, now)
     effect.change = sorted({it for each in differ.diffs.values() for it in each} - {*effect.gain})
     found = (Diff(sorted(clusters), lines) for lines, clusters in differ.diffs.items())
     effect.diffs = sorted(found, key=lambda it: (-len(it.clusters), it.clusters))
@@ -117,7 +123,9 @@ async def add_rollouts(effect: Effect, sides: Sides) -> None:
     effect.corrections = list(dict.fromkeys(effect.corrections))
 
 
-def _add_waves(effect: Effect, view: PlacementView, touched: set[str], now: float) -> None:
+def _add_waves(
+    effect: Effect, view: PlacementView, touched: set[str], pinned: set[str], now: float
+) -> None:
     rollout, stages, placement = view.rollout, view.rollout.stages, view.rollout.plan.placement
     # A change of a cluster's own configs waits for no slot.
     staged = (Phase.WAITING, Phase.PAUSED, Phase.OFFLINE)
@@ -132,7 +140,13 @@ def _add_waves(effect: Effect, view: PlacementView, touched: set[str], now: floa
         if not (busy := [it for phase in BUSY for it in stages.clusters[phase]]):
             break
         successes = [
-            Seen(it, ClusterStatus(stages.statuses[it].group, Phase.SUCCEEDED)) for it in busy
+            Seen(
+                it,
+                ClusterStatus(
+                    stages.statuses[it].group, Phase.PINNED if it in pinned else Phase.SUCCEEDED
+                ),
+            )
+            for it in busy
         ]
         rollout.step([*successes, Recorded(None)], now)
     for phase in staged:
@@ -144,6 +158,7 @@ def _add_waves(effect: Effect, view: PlacementView, touched: set[str], now: floa
 class _Differ:
     def __init__(self, sides: Sides, effect: Effect) -> None:
         self.diffs: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self.pinned: set[str] = set()  # their health proves nothing of a new template
         self._sides = sides
         self._effect = effect
         self._rendered: dict[tuple[Recipe | None, Recipe | None], list[str]] = {}
@@ -159,7 +174,10 @@ class _Differ:
             or status.group == UNSELECTED
         ):
             return False
-        wanted = fleet.observer.observed(new, rollout.plan, after, clock.wall()).target
+        observed = fleet.observer.observed(new, rollout.plan, after, clock.wall())
+        wanted = observed.target
+        if lacks_new_template(observed, rollout.plan):
+            self.pinned.add(cluster)
         had = hashes_in(old.config_references) if old else {}
         lines = [anonymous(it, cluster) for it in self._config_lines(had, wanted)]
         try:

@@ -1,5 +1,7 @@
 """`check` tells what a takeover would set off, by asking the rollout."""
 
+import json
+
 from ocm_async.addons.hub.sources import UPSTREAM
 from ocm_async.apis.addon import GATE
 from ocm_async.sandbox import fleet, rollouts
@@ -76,3 +78,25 @@ async def test_check_and_status_say_first_that_no_manager_runs(managed):
 
     await managed.start(elect=True)
     assert (await managed.run("status")).err == ""
+
+
+async def test_a_preview_shows_that_a_pinned_canary_lets_no_new_template_pass(managed, tmp_path):
+    hub, tuning = managed.hub, config("addondeploymentconfigs", "default/tuning")
+    await managed.on_v1(groups={"canary": ["c1"], "": ["c2", "c3"]})
+    await hub.patch(
+        "ManagedClusterAddOn", "c1/logs", {"spec": {"configs": [config("addontemplates", "v1")]}}
+    )
+    await hub.create(TEMPLATE, "v2", spec=spec("2"))
+    await hub.create("AddOnDeploymentConfig", "default/tuning", spec={"agentInstallNamespace": ""})
+    edited = await hub.get(CMA, "logs")
+    strategy = {"kind": "Progressive", "mandatoryDecisionGroups": [{"groupName": "canary"}]}
+    edited["spec"]["installStrategy"]["placements"] = [
+        placed(PLACEMENT, config("addontemplates", "v2"), tuning, **strategy)
+    ]
+    edited["metadata"] = {"name": "logs"}
+    (file := tmp_path / "edit.json").write_text(json.dumps(edited))
+
+    [effect] = (await managed.run("plan", "-f", file, "-o", "json")).json()["preview"]["effects"]
+
+    assert [it["clusters"] for it in effect["waves"]] == [["c1"]]
+    assert list(effect["notReached"].values()) == [["c2", "c3"]]

@@ -42,13 +42,13 @@ def with_status(
     addon: ManagedClusterAddOn, inputs: Inputs | None, condition: Condition | None
 ) -> ManagedClusterAddOn:
     """None leaves that part as it is. If nothing changes, the very same record comes back."""
-    wanted = addon
+    # Also when all else fails, or the MCA's own configs would be reported as unsupported.
+    same = set(addon.supported_configs) == set(_SUPPORTED)
+    wanted = addon if same else replace(addon, supported_configs=_SUPPORTED)
     if inputs:
         override = inputs.config.install_namespace if inputs.config else ""
-        same = set(addon.supported_configs) == set(_SUPPORTED)
         wanted = replace(
-            addon,
-            supported_configs=addon.supported_configs if same else _SUPPORTED,
+            wanted,
             registrations=registrations(addon, inputs.template),
             agent_namespace=override or agent_namespace(inputs.template) or addon.agent_namespace,
             health_mode="Customized",  # the hub judges health, not a Lease on the cluster

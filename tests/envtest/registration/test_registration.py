@@ -301,3 +301,23 @@ async def test_an_admission_carries_the_registration_in_its_own_write(hub, lab):
     await operator.idle()
     writes = [it.path.rpartition("/")[2] for it in operator.proxy.writes() if "/c1/" in it.path]
     assert writes == ["rolebindings", "status"]
+
+
+async def test_a_permission_without_its_role_leaves_the_kinds_of_config_supported(hub, start):
+    await install(hub, "c1", await add_template(hub, "v1", client({"type": "CurrentCluster"})))
+
+    await start(hub)
+
+    addon = await until_applied(hub, "c1", "False")
+    assert "current cluster is required" in applied(addon)["message"]
+    assert len(addon["status"]["supportedConfigs"]) == 2
+
+
+async def test_a_missing_config_leaves_its_kind_supported(hub, start):
+    config = await hub.create("AddOnDeploymentConfig", "default/gone", spec={})
+    await hub.delete("AddOnDeploymentConfig", "default/gone")
+    await install(hub, "c1", await add_template(hub, "v1"), config)
+
+    await start(hub)
+
+    await hub.until(MCA, "c1/logs", lambda it: len(it["status"]["supportedConfigs"]) == 2)

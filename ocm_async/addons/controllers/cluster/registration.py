@@ -60,6 +60,13 @@ async def register(addon: ManagedClusterAddOn, account: str, ctx: Context) -> Ma
             return registered
         else:
             await _keep_up(addon, account, ctx)
+            edit = Edit(
+                ADDONS,
+                addon,
+                lambda it: status.with_status(it, None, None),
+                "lists its kinds of config",
+            )
+            return (await ctx.converge(edit)).object or addon
     except (BadTemplate, MissingConfig) as error:
         await _keep_up(addon, account, ctx)
         failed = status.failed(error)

@@ -5,6 +5,9 @@ others and respells quantities. We write the same form, so that a handover chang
 """
 
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,8 +16,11 @@ from ocm_async.addons.render.workload_fields import FIELDS
 from ocm_async.kube.resource import Json
 
 _DECLARED = dict(re.findall(r"^(\w+) = (.*(?:\n .*)*)", FIELDS, re.MULTILINE))
-_ZEROS = {"str": "", "int": 0, "bool": False, "intstr": 0, "quantity": "0", "any": None}
-_ACCEPTED = {"str": (str,), "int": (int,), "bool": (bool,), "intstr": (int, str)}
+_ZEROS: Json = {"str": "", "bool": False, "quantity": "0", "time": None, "any": None}
+_ZEROS |= dict.fromkeys(("int", "int32", "intstr"), 0)
+_ACCEPTED = {"str": (str,), "int": (int,), "int32": (int,), "bool": (bool,), "intstr": (str,)}
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)")
+_ZERO_TIME = "0001-01-01T00:00:00Z"
 
 
 class WrongType(Exception):
@@ -31,9 +37,12 @@ class _Shape(NamedTuple):
 
 
 def typed(value: Any, type_name: str, unknown: list[str], keep_unknown: bool = False) -> Any:
-    """Return a copy of `value` as a type of `workload_fields`, and note its `unknown` fields."""
+    """Return a copy of `value` as a type of `workload_fields`, and note its `unknown` fields.
+
+    Go drops those, and wraps an int32 that overflows. `keep_unknown` leaves both as they are.
+    """
     if type_name in _ZEROS:
-        return _ZEROS[type_name] if value is None else _scalar(value, type_name)
+        return _ZEROS[type_name] if value is None else _scalar(value, type_name, keep_unknown)
     if type_name in _DECLARED:
         return _struct({} if value is None else value, _shape(type_name), unknown, keep_unknown)
     if value is None:
@@ -49,21 +58,30 @@ def typed(value: Any, type_name: str, unknown: list[str], keep_unknown: bool = F
     raise WrongType
 
 
-def _scalar(value: Any, type_name: str) -> Any:
+def _scalar(value: Any, type_name: str, exact: bool) -> Any:
+    if type(value) is int and type_name in ("int32", "intstr"):
+        wrapped = (value + 2**31) % 2**32 - 2**31
+        if type_name == "int32" or wrapped == value:
+            return value if exact else wrapped
     if type_name == "any" or type(value) in _ACCEPTED.get(type_name, ()):
         return value
-    if type_name == "quantity" and type(value) in (str, int, float):
-        try:
+    with suppress(ValueError, OverflowError):
+        if type_name == "quantity" and type(value) in (str, int, float):
             return canonical_quantity(_spelt(value))
-        except ValueError:
-            pass
+        if type_name == "time" and isinstance(value, str) and _TIME.fullmatch(value):
+            moment = datetime.fromisoformat(value).astimezone(UTC)
+            text = moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+            return None if text == _ZERO_TIME else text
     raise WrongType
 
 
 def _spelt(quantity: str | float) -> str:
-    if isinstance(quantity, float) and abs(quantity) >= 1e-6:
-        return f"{quantity:.12f}".rstrip("0") if "e" in repr(quantity) else repr(quantity)
-    return str(quantity).strip()
+    """Go writes a float with an exponent only outside this range."""
+    if isinstance(quantity, str):
+        return quantity.strip()
+    if 1e-6 <= abs(quantity) < 1e21:
+        return f"{Decimal(repr(quantity)).normalize():f}"
+    return repr(quantity).replace("e-0", "e-")
 
 
 def _struct(value: Any, shape: _Shape, unknown: list[str], keep_unknown: bool) -> Json:
@@ -89,12 +107,8 @@ def _struct(value: Any, shape: _Shape, unknown: list[str], keep_unknown: bool) -
 def _shape(name: str) -> _Shape:
     types, always = {}, set[str]()
     for word in _DECLARED[name].split():
-        if word[0] == "+":
-            types.update(_shape(word[1:]).types)
-            always |= _shape(word[1:]).always
-            continue
         field, _, type_name = word.partition(":")
         types[field.rstrip("!")] = type_name or "str"
-        if field.endswith("!") or type_name in _DECLARED:  # Go never leaves out a struct
+        if field.endswith("!"):
             always.add(field.rstrip("!"))
     return _Shape(types, frozenset(always))

@@ -6,7 +6,7 @@ from ocm_async.addons.render.corrections import Correction
 from ocm_async.addons.render.decorators import DEFAULT_NAMESPACE
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.quantity import canonical_quantity
-from ocm_async.addons.render.typed import _DECLARED, _shape, typed
+from ocm_async.addons.render.typed import _DECLARED, _ZEROS, _shape, typed
 from tests.unit.template.samples import (
     GROUP,
     PRE_DELETE,
@@ -179,7 +179,7 @@ def test_workloads_are_rewritten_as_go_does():
 
 def test_every_declared_field_has_a_known_type():
     used = {it.lstrip("*[]{}") for name in _DECLARED for it in _shape(name).types.values()}
-    assert used - _DECLARED.keys() == {"str", "int", "bool", "intstr", "quantity", "any"}
+    assert used - _DECLARED.keys() == _ZEROS.keys()
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """What an AddOnDeploymentConfig and a cluster's annotation ask of a rendering."""
 
 import base64
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, StringConstraints, TypeAdapter, ValidationError
-from pydantic_core import SchemaError
+import re2
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 
 from ocm_async.addons.render.limits import LARGEST_CONFIG, MOST_RULES, Place, RenderError, at_most
 from ocm_async.addons.render.replicas import ReplicaConfig
@@ -21,6 +23,9 @@ from ocm_async.kube.resource import Json
 T = TypeVar("T")
 
 _LONGEST_PATTERN = 512
+_MEMORY_PER_PATTERN = 2 * 2**20
+_ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\.", re.DOTALL)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 # More of the path, a digest or a tag. A colon before a slash begins a port, of another registry.
 _AFTER_SEGMENT = re.compile(r"$|[/@]|:[^/]*$")
 
@@ -36,7 +41,8 @@ def _as(type_name: str) -> AfterValidator:
 
 
 def _decoded(text: str) -> str:
-    return base64.b64decode(text).decode(errors="replace")
+    """Go replaces each byte that is no UTF-8, where Python would replace a run of them."""
+    return _SURROGATE.sub("\ufffd", base64.b64decode(text).decode(errors="surrogateescape"))
 
 
 @record
@@ -66,19 +72,15 @@ class Requirement(Part):
     resources: Annotated[Json, _as("Resources")] = at("resources")
 
     def matches(self, container_id: str) -> bool:
-        return _matcher(self.container_id)(container_id)
+        return bool(_matcher(self.container_id)(container_id))
 
 
 @record
-class Registries(Part):
-    registries: tuple[Mirror, ...] | None = None
-
-
-@record
-class Config(Registries):
+class Config(Part):
     """Shared by many renderings, so nothing in it is ever changed."""
 
     replica_configs: Annotated[tuple[ReplicaConfig, ...], NULL_IS_EMPTY] = ()
+    registries: tuple[Mirror, ...] | None = None
     variables: Annotated[tuple[Variable, ...], NULL_IS_EMPTY] = at(
         "customizedVariables", default=()
     )
@@ -101,13 +103,16 @@ class Config(Registries):
         return next((result for result in results if result != image), image)
 
 
-_CONFIG, _REGISTRIES = TypeAdapter(Config), TypeAdapter(Registries)
+_CONFIG = TypeAdapter(Config)
 
 
 def read_config(config: AddOnDeploymentConfig | None, image_registries: str) -> Config:
     """The cluster's annotation gives the registries, unless the config has that key."""
-    where = f"the cluster's annotation {IMAGE_REGISTRIES}"
-    of_cluster = parse(_REGISTRIES, image_registries or "{}", where, Place())
+    try:
+        of_cluster = _annotated_mirrors(image_registries or "{}")
+    except (ValueError, TypeError, RecursionError) as error:
+        cause = f"the cluster's annotation {IMAGE_REGISTRIES}: Invalid JSON: {error}"
+        raise RenderError(cause, "correct that annotation") from None
     result = Config()
     if config:
         at_most(LARGEST_CONFIG, len(config.spec), "the AddOnDeploymentConfig has {} bytes")
@@ -115,7 +120,7 @@ def read_config(config: AddOnDeploymentConfig | None, image_registries: str) -> 
             _CONFIG, config.spec, f"AddOnDeploymentConfig {config.key}", Place("config", ("spec",))
         )
     if result.registries is None:
-        result = replace(result, registries=of_cluster.registries)
+        result = replace(result, registries=of_cluster)
     at_most(MOST_RULES, len(result.registries or ()), "there are {} registries")
     at_most(MOST_RULES, len(result.requirements), "there are {} resourceRequirements")
     at_most(MOST_RULES, len(result.replica_configs), "there are {} replicaConfigs")
@@ -140,22 +145,40 @@ def parse(adapter: TypeAdapter[T], text: str | bytes, what: str, place: Place) -
         raise RenderError(cause, "correct that field", place) from None
 
 
+def _annotated_mirrors(text: str) -> tuple[Mirror, ...]:
+    """Read the annotation as Go's encoding/json fills a struct.
+
+    Keys match in any case, a null changes no string, and a repeated list is laid over the first.
+    """
+    rules: list[dict[str, str]] = []
+    # A number matters only by its type. `int` refuses NaN and Infinity, as Go does.
+    parsed = json.loads(text, object_pairs_hook=tuple, parse_int=float, parse_constant=int)
+    for _, items in _fields(parsed, "registries"):
+        if not isinstance(items, list | None):
+            raise TypeError("registries must be a list")
+        rules = [rules[at] if at < len(rules) else {} for at in range(len(items or ()))]
+        for rule, item in zip(rules, items or (), strict=True):
+            for key, value in _fields(item, "source", "mirror"):
+                if not isinstance(value, str | None):
+                    raise TypeError(f"{key} must be a string")
+                rule |= {} if value is None else {key: _SURROGATE.sub("\ufffd", value)}
+    return tuple(Mirror(**rule) for rule in rules)
+
+
+def _fields(pairs: object, *names: str) -> list[tuple[str, Any]]:
+    if not isinstance(pairs, tuple | None):
+        raise TypeError(f"expected an object with {' and '.join(names)}")
+    return [(name, value) for key, value in pairs or () if (name := key.casefold()) in names]
+
+
 @lru_cache(maxsize=2 * MOST_RULES)
-def _matcher(container_id: str) -> Callable[[str], bool]:
-    """pydantic's engine takes linear time, as RE2 does. A pattern can keep `re` busy for ever."""
+def _matcher(container_id: str) -> Callable[[str], object]:
+    """RE2 has Go's syntax and takes linear time. A pattern that Go refuses matches nothing."""
     pattern = ":".join(".+" if part == "*" else part for part in container_id.split(":"))
-    try:
-        adapter: TypeAdapter[str] = TypeAdapter(
-            Annotated[str, StringConstraints(pattern=f"^{pattern}$")]
-        )
-    except SchemaError:
-        return lambda text: False
-
-    def matches(text: str) -> bool:
-        try:
-            adapter.validate_python(text)
-        except ValidationError:
-            return False
-        return True
-
-    return matches
+    options = re2.Options()
+    options.log_errors, options.max_mem = False, _MEMORY_PER_PATTERN
+    with suppress(re2.error):
+        if r"\C" not in _ESCAPE.findall(pattern):  # any byte, which only RE2 has
+            search: Callable[[str], object] = re2.compile(f"^{pattern}$", options).search
+            return search
+    return lambda text: None

@@ -105,7 +105,8 @@ def _merged(config: Json, other: Json) -> Json:
     rules = list(config.get("feedbackRules") or ())
     for rule in other.get("feedbackRules") or ():
         if rule["type"] == "JSONPaths":
-            known = {path["name"] for it in rules for path in it.get("jsonPaths") or ()}
+            lists = (it.get("jsonPaths") or () for it in rules if it["type"] == "JSONPaths")
+            known = {path["name"] for each in lists for path in each}
             if paths := [it for it in rule.get("jsonPaths") or () if it["name"] not in known]:
                 rules.append(rule | {"jsonPaths": paths})
         elif not any(it["type"] == rule["type"] for it in rules):

@@ -20,6 +20,8 @@ from ocm_async.apis.work_spec import ManifestId, Orphaning, manifest_id, resourc
 from ocm_async.kube.resource import Json
 
 PRE_DELETE = f"{GROUP}/addon-pre-delete"  # marks a hook, and is the finalizer that waits for it
+# The fields in manifestConfigs that Go writes even when they are empty.
+_KEPT_EMPTY = ("name", "path", "type", "celExpressions")
 
 
 class RawManifest(NamedTuple):
@@ -126,13 +128,23 @@ def is_hook(manifest: ManifestId, body: Json) -> bool:
 
 
 def _filled_in(config: Json) -> Json:
-    """With the empty fields that OCM's manager writes, or a hand-back would change the work."""
+    """Add and drop empty fields as OCM's manager does, or a hand-back would change the work."""
+    config = dict(_without_empty(config))
     config["resourceIdentifier"] = resource_id(config["resourceIdentifier"])._asdict()
     for rule in config.get("conditionRules") or ():
         rule.update(dict.fromkeys({"condition", "message", "messageExpression"} - rule.keys(), ""))
     if (options := (config.get("updateStrategy") or {}).get("serverSideApply")) is not None:
         options.setdefault("force", False)
     return config
+
+
+def _without_empty(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_without_empty, value))
+    if not isinstance(value, dict):
+        return value
+    kept = (key for key, it in value.items() if key in _KEPT_EMPTY or it not in (None, "", []))
+    return {key: _without_empty(value[key]) for key in kept}
 
 
 def identify(body: Json) -> ManifestId:

@@ -47,6 +47,8 @@ def _decimal(sign: str, number: Fraction, scientific: bool) -> str:
     amount, exponent = math.ceil(number * _NANO), -9
     if not amount:
         return "0"
-    while amount % 1000 == 0 and (scientific or exponent + 3 in _SUFFIXES):
+    while amount % 1000 == 0:
         amount, exponent = amount // 1000, exponent + 3
-    return f"{sign}{amount}{f'e{exponent}' if scientific and exponent else _SUFFIXES[exponent]}"
+    # Past the last suffix Kubernetes writes none, so `1000E` becomes `1`.
+    suffix = f"e{exponent}" if scientific and exponent else _SUFFIXES.get(exponent, "")
+    return f"{sign}{amount}{suffix}"

@@ -98,7 +98,7 @@ def _struct(value: Any, shape: _Shape, unknown: list[str], keep_unknown: bool) -
         except WrongType as error:
             error.path.insert(0, name)
             raise
-        if item or name in shape.always or (item is not None and type_name[0] == "*"):
+        if item or name in shape.always or (value[name] is not None and type_name[0] == "*"):
             result[name] = item
     return result
 

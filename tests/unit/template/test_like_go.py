@@ -85,7 +85,8 @@ def test_a_workloads_field_in_another_case_is_unknown():
         ("quantity", "1000E", "1"),
         ("int32", 2**32 + 1, 1),
         ("time", "2026-01-01T02:00:00.5+02:00", "2026-01-01T00:00:00Z"),
-        ("time", "0001-01-01T00:00:00Z", None),
+        ("Metadata", {"creationTimestamp": "0001-01-01T00:00:00Z"}, {}),
+        ("Metadata", {"deletionTimestamp": "0001-01-01T00:00:00Z"}, {"deletionTimestamp": None}),
     ],
 )
 def test_scalars(type_name, given, written):

@@ -9,8 +9,15 @@ from typing import NamedTuple
 
 from ocm_async.addons.model import health
 from ocm_async.addons.model.health import Lack
-from ocm_async.addons.model.revision import are_applied, has_template, hashes_in, hashes_on
+from ocm_async.addons.model.revision import (
+    ConfigHashes,
+    are_applied,
+    has_template,
+    hashes_in,
+    hashes_on,
+)
 from ocm_async.apis.addon import ManagedClusterAddOn
+from ocm_async.apis.addon_configs import DEPLOYMENT_CONFIG, TEMPLATE
 from ocm_async.apis.meta import Condition, find_condition, with_condition
 from ocm_async.apis.work import AVAILABLE, ManifestWork
 
@@ -34,7 +41,7 @@ class Progress(NamedTuple):
 def progress_of(addon: ManagedClusterAddOn, works: Sequence[ManifestWork], gated: bool) -> Progress:
     """Judge the works against the references in the MCA's status."""
     given, deploying = hashes_in(addon.config_references), without_hooks(addon, works)
-    holding = [it for it in deploying if all(given.values()) and hashes_on(it) == given]
+    holding = [it for it in deploying if _are_hashed(given) and hashes_on(it) == given]
     unready = [work for work in holding if not work.ready]
     refused = next((_refusal(work) for work in unready if work.is_reported), None)
     if condition := _not_started(addon) or (None if works else NO_WORKS):
@@ -89,6 +96,15 @@ def _refusal(work: ManifestWork) -> Lack:
     unapplied = (it for it in work.manifests if not work.has_applied(it))
     first = next(unapplied, None) if work.reports.any_reported else None
     return Lack(f"{first} is not applied" if first else said_by(NOT_READY))
+
+
+def _are_hashed(given: ConfigHashes) -> bool:
+    """A template is rendered from two kinds alone, and nobody need hash any other.
+
+    OCM's manager waits for ever. A made-up hash would begin a revision at a takeover.
+    """
+    unhashed = {config.kind for config, spec_hash in given.items() if not spec_hash}
+    return not (unhashed & {TEMPLATE, DEPLOYMENT_CONFIG} if has_template(given) else unhashed)
 
 
 def _lack(addon: ManagedClusterAddOn, works: Sequence[ManifestWork]) -> Lack | None:

@@ -49,3 +49,22 @@ async def test_a_bad_version_that_comes_with_the_gate_is_rolled_back(hub, lab):
         await until_reason(hub, "RolledBack")
 
     assert await images(hub) == ["logs:1", "logs:1"]
+
+
+async def test_a_config_that_nobody_hashes_does_not_keep_it_from_completing(hub, lab):
+    for cluster in ("c1", "c2"):
+        await fleet.add_cluster(hub, cluster)
+    await rollouts.add_hub_role(hub, "logs")
+    await rollouts.schedule(hub, PLACEMENT, {"": ["c1", "c2"]})
+    defaults = [config("addontemplates"), config("configmaps", "default/settings", group="")]
+    await lab.start(hub, "--controllers=addon-manager")
+
+    async with work_agent.work_agent(hub):
+        for name in ("v1", "v2"):
+            await hub.create("AddOnTemplate", name, spec=rollouts.template("logs", name, "logs"))
+            template = config("addontemplates", name)
+            placement = placed(PLACEMENT, template, kind="Progressive", maxConcurrency=1)
+            await rollouts.define(hub, "logs", defaults, placement)
+            await hub.until(MCA, "c2/logs", lambda it, name=name: f"'{name}'" in str(it["status"]))
+            await until_reason(hub, "Completed")
+            assert await images(hub) == [name, name]

@@ -25,7 +25,7 @@ T = TypeVar("T")
 _LONGEST_PATTERN = 512
 _MEMORY_PER_PATTERN = 2 * 2**20
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\.", re.DOTALL)
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+SURROGATE = re.compile(r"[\ud800-\udfff]")
 # More of the path, a digest or a tag. A colon before a slash begins a port, of another registry.
 _AFTER_SEGMENT = re.compile(r"$|[/@]|:[^/]*$")
 
@@ -42,7 +42,7 @@ def _as(type_name: str) -> AfterValidator:
 
 def _decoded(text: str) -> str:
     """Go replaces each byte that is no UTF-8, where Python would replace a run of them."""
-    return _SURROGATE.sub("\ufffd", base64.b64decode(text).decode(errors="surrogateescape"))
+    return SURROGATE.sub("\ufffd", base64.b64decode(text).decode(errors="surrogateescape"))
 
 
 @record
@@ -161,7 +161,7 @@ def _annotated_mirrors(text: str) -> tuple[Mirror, ...]:
             for key, value in _fields(item, "source", "mirror"):
                 if not isinstance(value, str | None):
                     raise TypeError(f"{key} must be a string")
-                rule |= {} if value is None else {key: _SURROGATE.sub("\ufffd", value)}
+                rule |= {} if value is None else {key: SURROGATE.sub("\ufffd", value)}
     return tuple(Mirror(**rule) for rule in rules)
 
 

@@ -46,8 +46,8 @@ class Move(NamedTuple):
         if found.kind in _BINDINGS:
             if "subjects" not in body and self.only is None:
                 raise RenderError("failed to find field subjects")
-            if isinstance(subjects := body.get("subjects"), list):
-                result["subjects"] = list(map(self._subject, subjects))
+            if "subjects" in body:
+                result["subjects"] = self._subject(body["subjects"])
         return result
 
     def manifest_config(self, config: Json) -> Json:
@@ -63,6 +63,8 @@ class Move(NamedTuple):
         return namespaced and target.namespace in self.only
 
     def _subject(self, subject: Any) -> Any:
+        if isinstance(subject, list):
+            return list(map(self._subject, subject))
         if not isinstance(subject, dict):
             return subject
         home = subject.get("namespace")

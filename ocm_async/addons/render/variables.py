@@ -4,12 +4,12 @@ Each string is handled by itself, after parsing. So a value can change the strin
 and nothing else.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
-
+from ocm_async.addons.render.config import SURROGATE
 from ocm_async.addons.render.limits import LARGEST_WORK, RenderError, at_most
 
 TAG = re.compile(r"\{\{([^{}]*)\}\}")
@@ -61,8 +61,8 @@ class Substitution:
             return ""
         try:
             # Existing configs escape their values, as for the inside of a JSON string.
-            value: str = orjson.loads(f'"{self._values[name]}"')
-        except orjson.JSONDecodeError:
+            value = SURROGATE.sub("\ufffd", json.loads(f'"{self._values[name]}"'))  # as Go does
+        except ValueError:
             raise RenderError(
                 f"the value of the variable {name} cannot stand in a JSON string",
                 r"write a quote as \", a backslash as \\ and a line break as \n",

@@ -147,6 +147,8 @@ def amended(stored: ManifestWork, wanted: ManifestWork) -> ManifestWork:
     spec = _CLEARED | wanted.spec
     if option := spec["deleteOption"]:
         spec["deleteOption"] = _CLEARED_OPTION | option
+    if stored.digest == wanted.digest:  # a patch of the manifests would drop their nulls
+        spec = (stored.spec or {}) | {"deleteOption": spec["deleteOption"]}
     return replace(
         result,
         spec=spec,

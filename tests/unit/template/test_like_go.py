@@ -6,7 +6,7 @@ import pytest
 
 from ocm_async.addons.render.limits import RenderError
 from ocm_async.addons.render.typed import WrongType, typed
-from tests.unit.template.samples import config_map, rendering, workload
+from tests.unit.template.samples import config_map, manifest, rendering, variables, workload
 
 IMAGE = "example.com/team/agent:1"
 
@@ -132,3 +132,17 @@ def test_a_path_under_a_well_known_rule_hides_none_of_that_name():
     rules = [{"type": it} | paths for it in ("WellKnownStatus", "JSONPaths")]
 
     assert configs(*({"feedbackRules": [it]} for it in rules)) == {"feedbackRules": rules}
+
+
+def test_half_a_surrogate_pair_in_a_variable_is_replaced():
+    [found] = rendering(config_map(a="{{A}}"), config=variables(A=r"\ud800")).manifests
+
+    assert found.body["data"] == {"a": "\ufffd"}
+
+
+def test_subjects_move_in_whatever_shape():
+    binding = manifest("RoleBinding", "reader", subjects=[[{}]])
+
+    [found] = rendering(binding, config={"agentInstallNamespace": "moved"}).manifests
+
+    assert found.body["subjects"] == [[{"namespace": "moved"}]]

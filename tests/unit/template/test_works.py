@@ -8,7 +8,7 @@ from ocm_async.addons.render.changes import changes_for
 from ocm_async.addons.render.limits import LARGEST_WORK
 from ocm_async.addons.render.manifests import Manifest, Rendering
 from ocm_async.addons.render.split import FULL, split
-from ocm_async.addons.render.works import hook_work
+from ocm_async.addons.render.works import amended, hook_work
 from ocm_async.apis.addon import ManagedClusterAddOn
 from ocm_async.apis.base.codec import decode
 from ocm_async.apis.meta import Condition, OwnerReference
@@ -254,3 +254,13 @@ def test_deletion_orphan_has_a_rule_for_each_likely_plural(kind, plurals):
     definition = manifest("CustomResourceDefinition", "mice", "apiextensions.k8s.io/v1", spec=spec)
     marked = manifest(kind, "x", "example.com/v1", annotations={f"{GROUP}/deletion-orphan": ""})
     assert orphaned(definition, marked) == {(plural, "agents", "x") for plural in plurals}
+
+
+def test_a_change_of_orphaning_rules_sends_no_manifest():
+    spec = work_body(rendering(config_map()))["spec"] | {
+        "deleteOption": {"propagationPolicy": "Orphan"}
+    }
+    stored = work(rendering(config_map()))
+    wanted = replace(stored, spec=spec, orphaning=orphaning_in(spec))
+
+    assert amended(stored, wanted).spec.keys() == {"deleteOption"}

@@ -8,9 +8,10 @@ from ocm_async import clock
 from ocm_async.addons.hub import configs, unknown_fields
 from ocm_async.addons.hub.fleet import Fleet
 from ocm_async.addons.hub.sources import ADDONS
+from ocm_async.addons.hub.works import configs_held, works_of
 from ocm_async.addons.model.outcome import UNSELECTED, Phase
 from ocm_async.addons.model.plan import Cause
-from ocm_async.addons.model.revision import asked_rendering, hashes_in, with_rendering
+from ocm_async.addons.model.revision import asked_rendering, with_rendering
 from ocm_async.addons.model.rollout import Rollout
 from ocm_async.apis.addon import ClusterManagementAddOn
 from ocm_async.apis.base.record import Key, UnreadableError
@@ -62,16 +63,17 @@ def _going_out(fleet: Fleet, rollout: Rollout, caches: Caches) -> Iterator[tuple
         ):
             continue
         with suppress(UnreadableError):  # that is told apart
-            if (addon := caches.cached(ADDONS).get(Key(cluster, name))) is None:
-                yield (
-                    Concern(name, "it would be installed", "see what keeps OCM's manager from it"),
-                    cluster,
-                )
+            addon = caches.cached(ADDONS).get(Key(cluster, name))
+            if addon is None or (
+                rollout.plan.target and not configs_held(addon, works_of(addon, caches))
+            ):
+                fix = "none is needed, since no agent runs there yet"
+                yield Concern(name, "it would be installed", fix, blocks=False), cluster
                 continue
             target = fleet.observer.observed(addon, rollout.plan, caches, clock.wall()).target
             if asked_rendering(target) != CORRECTED:  # what it inherits has the other already
                 target = with_rendering(target, "")
-            held = hashes_in(addon.config_references)
+            held = configs_held(addon, works_of(addon, caches))
             new = [configs.title_of(it) for it in target if target[it] != held.get(it)]
             if new or with_rendering(held, "").keys() - target.keys():
                 problem = f"{abridged(new) or 'a revision with fewer configs'} would go out"

@@ -1,7 +1,7 @@
 import pytest
 
-from ocm_async.addons.controllers import csr as certificates
-from ocm_async.addons.controllers.fleet import bindings as shared
+from ocm_async.addons.controllers import csr
+from ocm_async.addons.controllers.fleet import bindings
 from ocm_async.kube.errors import Refused
 from tests.envtest.registration.world import ONLY
 
@@ -9,8 +9,8 @@ from tests.envtest.registration.world import ONLY
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr(Refused, "retry_after", 0.05)
-    monkeypatch.setattr(certificates.UnusableAuthority, "retry_after", 0.05)
-    monkeypatch.setattr(shared, "BATCH_PERIOD", 0.0)  # so that `idle` covers the batches
+    monkeypatch.setattr(csr.UnusableAuthority, "retry_after", 0.05)
+    monkeypatch.setattr(bindings, "BATCH_PERIOD", 0.0)  # so that `idle` covers the batches
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ async def test_a_crashing_version_halts_with_no_annotation_and_wait_fails(manage
 
 
 @pytest.mark.parametrize(
-    "manifest", [job("migrate:crash"), config_map(text="{{")], ids=["job", "rendering"]
+    "manifest", [job("migrate:crash"), config_map("{{NOBODY}}")], ids=["job", "rendering"]
 )
 async def test_a_final_failure_waits_for_no_deadline(managed, manifest):
     await managed.on_v1()

@@ -74,8 +74,9 @@ async def test_a_failed_hook_says_so_and_runs_again_when_its_work_is_deleted(hub
 
     told = await until_told(hub, "has failed")
     assert told["message"] == (
-        f"The pre-delete hook Job agents/cleanup has failed. Delete ManifestWork {HOOKS} to run "
-        f"it again, or remove the finalizer {PRE_DELETE} to uninstall without it."
+        f"The pre-delete hook Job agents/cleanup has failed. It runs again by itself. "
+        f"Delete ManifestWork {HOOKS} to run it now, "
+        f"or remove the finalizer {PRE_DELETE} to uninstall without it."
     )
     assert (await until_events(hub, "PreDeleteHookFailed"))[0]["message"] == told["message"]
     await hub.delete(WORK, HOOKS)

@@ -3,11 +3,12 @@
 from ocm_async.reports.snapshot import reach_hub
 from ocm_async.reports.takeover import inspect_takeover
 from ocm_async.runtime.settings import ClusterSettings
-from ocm_async.sandbox import work_agent
+from ocm_async.sandbox import rollouts, work_agent
 from tests.envtest.addon.helpers import until_events
 from tests.envtest.registration.world import ACCOUNT
 from tests.envtest.template.deploying import (
     DEPLOY,
+    MCA,
     WORK,
     admit,
     define,
@@ -88,6 +89,8 @@ async def test_inherited_works_get_the_rules_at_once_and_check_passes(hub, lab):
     refs = [f"{cluster}/addon-hello-deploy-0" for cluster in ("east", "west")]
     for cluster in ("east", "west"):
         await install(hub, f"{cluster}/hello", config=CONFIG)
+        own = rollouts.config("addondeploymentconfigs", CONFIG)
+        await hub.patch(MCA, f"{cluster}/hello", {"spec": {"configs": [own]}})
     await (await start(lab, hub)).stop()
     inherited = [await hub.patch(WORK, ref, {"spec": {"deleteOption": None}}) for ref in refs]
     await admit(hub, "west/hello", config=CONFIG, configured="False")  # it waits for a rollout

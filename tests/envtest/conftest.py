@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ocm_async.addons.model import outcome
 from ocm_async.sandbox.admin import sandbox_cluster
 from ocm_async.sandbox.crds import definitions
 from tests.envtest.harness import etcd
@@ -86,3 +87,9 @@ def own_cluster(lab):
         return lab.know(await lab.stack.enter_async_context(sandbox_cluster(crds)))
 
     return start
+
+
+@pytest.fixture(autouse=True)
+def _short_soak_under_ignore_fields(monkeypatch):
+    """It takes a minute, which the unit tests cover."""
+    monkeypatch.setattr(outcome, "_TWO_REPORTS", 0.1)

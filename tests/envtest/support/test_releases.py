@@ -2,7 +2,6 @@
 
 import pytest
 
-from ocm_async.addons.model import outcome
 from ocm_async.sandbox import fleet, rollouts
 from ocm_async.sandbox.crds import definitions
 from ocm_async.sandbox.work_agent import work_agent
@@ -19,11 +18,6 @@ ANY = {"x-kubernetes-preserve-unknown-fields": True}
 
 def only(*names):
     return {"type": "object", "properties": dict.fromkeys(names, ANY)}
-
-
-@pytest.fixture(autouse=True)
-def _short_soak_under_ignore_fields(monkeypatch):
-    monkeypatch.setattr(outcome, "_TWO_REPORTS", 0.1)
 
 
 def pruning_definitions():

@@ -27,6 +27,7 @@ from ocm_async.addons.model.outcome import (
     UNSELECTED,
     ClusterStatus,
     Phase,
+    Rank,
 )
 from ocm_async.addons.model.plan import Freeze, Plan
 from ocm_async.addons.model.stages import UNFINISHED, Stages
@@ -155,6 +156,12 @@ class Rollout:
         plan = self.plan
         able = plan.rolls_back and not (plan.settled or plan.no_way_back or self.freeze)
         return able and self.obstacle is Obstacle.FAILURES
+
+    def strands(self, cluster: str) -> bool:
+        """Return whether it is to go back, as an earlier update broke it and this one is stuck."""
+        plan, status = self.plan, self.stages.statuses[cluster]
+        broken = (status.phase, status.rank) == (Phase.WAITING, Rank.BROKEN)
+        return broken and plan.rolls_back and not plan.no_way_back and self.obstacle is not None
 
     def next_timer(self) -> float:
         while self._timers:

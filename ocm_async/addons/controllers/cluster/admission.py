@@ -168,6 +168,8 @@ class Turn:
             if rollout.offers_stable and rollout.plan.stable is not None:
                 return with_own(rollout.plan.stable, it.addon, it.target.__getitem__)
             self.waitlist.for_stable.add(self._cluster)
+        elif it.waiting and rollout.strands(self._cluster) and rollout.plan.stable is not None:
+            return with_own(rollout.plan.stable, it.addon, it.target.__getitem__)
         return it.due
 
     def _has_slot(self) -> bool:

@@ -152,7 +152,9 @@ class Link:
                 session.behind = False
                 self._agents[0].background.enqueue(WHOLE_CLUSTER)
                 for _, kind, background in self._agents:
-                    local = background.cluster.cached(local_wrappers(kind)).entries()
+                    # A controller that is still listing them enqueues the rest when it starts.
+                    informer = background.cluster.informer(local_wrappers(kind))
+                    local = informer.store.entries() if informer else ()
                     for key in (*session.keys(kind), *(each.key for each in local)):
                         background.enqueue(key)
 

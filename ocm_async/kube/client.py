@@ -1,7 +1,9 @@
 """The verbs of the Kubernetes API, on plain JSON."""
 
+import asyncio
 import math
 from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -117,7 +119,7 @@ class Client:
         parameters = {"limit": str(self.limits.page_size)} if paged else {}
         if continue_token:
             parameters["continue"] = continue_token
-        return await self._list(resource, selection, parameters)
+        return self._page(resource, await self._fetch(resource, selection, parameters))
 
     async def pages(
         self, resource: Resource, selection: Selection, *, may_lag: bool = False
@@ -126,30 +128,41 @@ class Client:
 
         A server counts objects, not bytes. So a page that grows too large is given up and asked
         for again with fewer, and each page's objects set the count for the next.
+        The server works on the next page while the caller works on this one.
         With `may_lag`, the server may answer from its own cache.
         """
-        most, listed = self.limits.page_size, (resource, selection)
-        count = self._page_sizes.get(listed, most)
+        most = self.limits.page_size
+        count = self._page_sizes.get((resource, selection), most)
         start = {"resourceVersion": ANY_VERSION} if may_lag else {}
-        while True:
-            worth = _PAGES_FROM_CACHE if "resourceVersion" in start else 1
-            bound = worth * self.limits.page_bytes if count > _SMALLEST_PAGE else None
-            try:
-                page = await self._list(resource, selection, start | {"limit": str(count)}, bound)
-            except TooLarge:
-                if bound is None:
-                    raise
-                start.pop("resourceVersion", None)  # the server's cache ignores the limit
-                count = self._page_sizes[listed] = max(_SMALLEST_PAGE, count // 32)
-                continue
+        page = self._page(resource, await self._fetch_page(resource, selection, start, count))
+        while page.continue_token:
             if page.items:
                 fitting = len(page.items) * self.limits.page_bytes // 2 // page.size
                 count = min(most, max(_SMALLEST_PAGE, fitting))
-            yield page
-            page.items.clear()
-            if not page.continue_token:
-                return
             start = {"continue": page.continue_token}
+            # Not in a task group, since a generator must not yield inside one.
+            upcoming = asyncio.create_task(self._fetch_page(resource, selection, start, count))
+            try:
+                yield page
+                page.items.clear()
+                page = self._page(resource, await upcoming)
+            finally:
+                upcoming.cancel()
+        yield page
+        page.items.clear()
+
+    async def _fetch_page(
+        self, resource: Resource, selection: Selection, start: dict[str, str], count: int
+    ) -> bytes:
+        """Return the page unparsed, which takes a fraction of the memory."""
+        while count > _SMALLEST_PAGE:
+            worth = _PAGES_FROM_CACHE if "resourceVersion" in start else 1
+            bound = worth * self.limits.page_bytes
+            with suppress(TooLarge):
+                return await self._fetch(resource, selection, start | {"limit": str(count)}, bound)
+            start.pop("resourceVersion", None)  # the server's cache ignores the limit
+            count = self._page_sizes[resource, selection] = max(_SMALLEST_PAGE, count // 32)
+        return await self._fetch(resource, selection, start | {"limit": str(count)})
 
     async def sample(self, resource: Resource, selection: Selection, at: str = "") -> Sample:
         """Look up the one object that `selection` names: now, or at exactly the revision `at`."""
@@ -158,17 +171,18 @@ class Client:
             parameters["resourceVersion"] = at
         if at not in ("", ANY_VERSION):
             parameters["resourceVersionMatch"] = "Exact"
-        page = await self._list(resource, replace(selection, metadata_only=True), parameters)
+        reply = await self._fetch(resource, replace(selection, metadata_only=True), parameters)
+        page = self._page(resource, reply)
         versions = (body["metadata"]["resourceVersion"] for body in page.items)
         return Sample(page.version, next(versions, None))
 
-    async def _list(
+    async def _fetch(
         self,
         resource: Resource,
         selection: Selection,
         parameters: dict[str, str],
         most_bytes: int | None = None,
-    ) -> Page:
+    ) -> bytes:
         request = Request(
             "GET",
             resource.collection(selection.namespace),
@@ -176,7 +190,9 @@ class Client:
             accept=_METADATA_LIST if selection.metadata_only else JSON,
         )
         read = partial(self._transport.read, most_bytes=most_bytes)
-        reply = await self._transport.send(request, read)
+        return await self._transport.send(request, read)
+
+    def _page(self, resource: Resource, reply: bytes) -> Page:
         body = self._parse(reply)
         match body:
             case {"items": list() | None as items, "metadata": {"resourceVersion": str(version)}}:

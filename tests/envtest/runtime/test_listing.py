@@ -81,6 +81,20 @@ async def test_pages_shrink_for_large_objects_and_grow_again(hub, direct):
     assert limits == [20, 20, *[2] * 6, 20, 20]
 
 
+async def test_the_next_page_is_asked_for_while_the_caller_works_on_this_one(hub, direct):
+    for name in "abc":
+        await add_original(hub, name)
+    proxy, opening = await direct(page_size=2)
+
+    async with opening as cluster:
+        pages = cluster.client.pages(cluster.resource(ORIGINALS.kind), ORIGINALS.selection)
+        first = await anext(pages)
+        await eventually(lambda: len(proxy.seen("LIST")) == 2)
+
+        assert [it["metadata"]["name"] for it in first.items] == ["a", "b"]
+        assert [it["metadata"]["name"] async for page in pages for it in page.items] == ["c"]
+
+
 @pytest.mark.parametrize(("size", "from_cache"), [(60_000, [True]), (240_000, [True, False])])
 async def test_one_name_across_namespaces_is_first_listed_from_the_servers_cache(
     hub, direct, size, from_cache

@@ -2,6 +2,9 @@
 
 from contextvars import ContextVar
 from enum import IntEnum
+from typing import TypeVar
+
+K = TypeVar("K")
 
 _NEWCOMERS = 8  # in a row; then the others get a round, since new names need never end
 
@@ -15,7 +18,14 @@ class Priority(IntEnum):
     BACKLOG = 3  # probably in order, as at the start and on a resync
 
 
-running_at = ContextVar("running_at", default=Priority.LIVE)  # of the current task's reconcile
+# Of the current task's reconcile: its priority, and the monotonic time at which it began.
+running_at = ContextVar("running_at", default=Priority.LIVE)
+running_since = ContextVar("running_since", default=0.0)
+
+
+def note_priority(priorities: dict[K, Priority], key: K, priority: Priority) -> None:
+    """Note a key that is to run later, at the most pressing priority that it has been given."""
+    priorities[key] = min(priority, priorities.get(key, priority))
 
 
 class RoundRobin:

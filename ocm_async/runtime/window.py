@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ocm_async import clock
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.rounds import Priority, RoundRobin, running_at
+from ocm_async.runtime.rounds import Priority, RoundRobin, running_at, running_since
 
 T = TypeVar("T")
 
@@ -24,6 +24,7 @@ _TOLERATED = 1.5  # times the latency of the smallest window
 _GROWTH = 1.25
 _ADJUSTMENTS_PER_BASELINE = 500
 _SHORTEST_HANG, _LONGEST_HANG = 0.25, 1.0  # seconds
+_EMERGENCIES_IN_A_ROW = 8  # then another write goes, so that a large rollback starves nobody
 
 
 class WindowSize:
@@ -65,6 +66,9 @@ class WindowSize:
 class WriteWindow:
     """Limits the writes in flight to one API server. Those that wait go round-robin by name.
 
+    An emergency passes them. Among emergencies, the reconcile that began first goes first, so the
+    first cluster's rollback is complete before the next clusters' have all been begun.
+
     A write that hangs, as behind a broken webhook, gives up its slot. For as long as it lasts, its
     namespace's writes take none, so they cannot hold up the others.
     """
@@ -74,16 +78,19 @@ class WriteWindow:
         self._in_flight: set[object] = set()
         self._hanging: dict[object, str] = {}  # with their namespaces
         self._waiting: list[tuple[int, int, str, Key, asyncio.Future[None]]] = []
+        self._emergencies: list[tuple[float, int, Key, asyncio.Future[None]]] = []
+        self._emergencies_in_a_row = 0
         self._rounds = RoundRobin()
         self._arrivals = itertools.count()
 
     async def run(self, key: Key, write: Callable[[], Awaitable[T]]) -> T:
         loop = asyncio.get_running_loop()
         slot: asyncio.Future[None] = loop.create_future()
-        name = _round_robin_name(key)
-        heapq.heappush(
-            self._waiting, (self._rounds.join(name), next(self._arrivals), name, key, slot)
-        )
+        arrival, name = next(self._arrivals), _round_robin_name(key)
+        if running_at.get() is Priority.EMERGENCY:
+            heapq.heappush(self._emergencies, (running_since.get(), arrival, key, slot))
+        else:
+            heapq.heappush(self._waiting, (self._rounds.join(name), arrival, name, key, slot))
         self._fill()
         timer = None
         try:
@@ -107,9 +114,8 @@ class WriteWindow:
         self._fill()
 
     def _fill(self) -> None:
-        while self._waiting and len(self._in_flight) + 1 <= self.size.value:
-            joined, _, name, key, slot = heapq.heappop(self._waiting)
-            self._rounds.leave(name, joined)
+        while (self._waiting or self._emergencies) and len(self._in_flight) + 1 <= self.size.value:
+            key, slot = self._next()
             if not slot.cancelled():
                 slot.set_result(None)
                 # Else each write that hangs first blocks a slot. In simulation, one slow namespace
@@ -117,11 +123,20 @@ class WriteWindow:
                 if key.namespace not in self._hanging.values():
                     self._in_flight.add(slot)
 
+    def _next(self) -> tuple[Key, asyncio.Future[None]]:
+        others_turn = self._waiting and self._emergencies_in_a_row >= _EMERGENCIES_IN_A_ROW
+        if self._emergencies and not others_turn:
+            self._emergencies_in_a_row += 1
+            return heapq.heappop(self._emergencies)[2:]
+        self._emergencies_in_a_row = 0
+        joined, _, name, key, slot = heapq.heappop(self._waiting)
+        self._rounds.leave(name, joined)
+        return key, slot
+
 
 def _round_robin_name(key: Key) -> str:
     """An object with a name to itself waits for no round, but cannot starve the others either.
 
-    A ClusterManagementAddOn gets one, since its add-ons share its name. So does an emergency.
+    A ClusterManagementAddOn gets one, since its add-ons share its name.
     """
-    by_itself = not key.namespace or running_at.get() is Priority.EMERGENCY
-    return f"{key.namespace}/{key.name}" if by_itself else key.name
+    return key.name if key.namespace else f"/{key.name}"

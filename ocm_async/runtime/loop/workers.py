@@ -17,7 +17,7 @@ from ocm_async.runtime.loop.own_writes import OwnWrites
 from ocm_async.runtime.loop.pauses import Pauses
 from ocm_async.runtime.loop.queue import Work, WorkQueue
 from ocm_async.runtime.loop.retries import Retries
-from ocm_async.runtime.rounds import Priority, running_at
+from ocm_async.runtime.rounds import Priority, running_at, running_since
 from ocm_async.runtime.settings import RunSettings
 
 Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, Context]]
@@ -89,6 +89,7 @@ class Workers:
         enqueued = itertools.count()
 
         running_at.set(work.priority)
+        running_since.set(started)
 
         def enqueue(
             other: Key, delay: float, even_if_failing: bool, priority: Priority | None

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.rounds import Priority, running_at
+from ocm_async.runtime.rounds import Priority, running_at, running_since
 from ocm_async.runtime.window import SMALLEST, WindowSize, WriteWindow
 from ocm_async.sandbox.waiting import eventually
 
@@ -142,3 +142,29 @@ async def test_the_writes_of_an_emergency_pass_a_backlog():
     order = writes.started[begun:]
     assert order[:8] == rollback[:8]
     assert order.index(rollback[-1]) < order.index(backlog[-1])
+
+
+async def test_an_emergency_that_has_begun_is_finished_before_others_begin():
+    writes = Writes(patient=True)
+    earlier = running_at.set(Priority.EMERGENCY)
+    running_since.set(2.0)
+    await writes.send(*(admissions := [f"c{number}/bad" for number in range(1, 20)]))
+    running_since.set(1.0)
+    await writes.send("c0/its-work")
+    running_at.reset(earlier)
+
+    await writes.end(*admissions, "c0/its-work")
+
+    assert writes.started.index("c0/its-work") == SMALLEST
+
+
+async def test_a_large_emergency_leaves_room_for_other_writes():
+    writes = Writes(patient=True)
+    earlier = running_at.set(Priority.EMERGENCY)
+    await writes.send(*(rollback := [f"c{number}/bad" for number in range(40)]))
+    running_at.reset(earlier)
+    await writes.send("c0/other")
+
+    await writes.end(*rollback, "c0/other")
+
+    assert writes.started.index("c0/other") == 8

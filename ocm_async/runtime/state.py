@@ -22,39 +22,45 @@ class States:
 
     def __init__(self, primary_uid: Callable[[Key], str | None]) -> None:
         self._primary_uid = primary_uid
-        self._by_key: dict[Key, tuple[str | None, dict[type, Any]]] = {}
+        self._uids: dict[Key, str | None] = {}  # of each key that has state
+        # By class first, since a dict for each key would cost more than the state in it.
+        self._by_kind: defaultdict[type, dict[Key, Any]] = defaultdict(dict)
 
     def find(self, key: Key, kind: type[S]) -> S | None:
-        return self._current(key).get(kind) if key in self._by_key else None
+        if key in self._uids:
+            self._follow_uid(key)
+        return self._by_kind[kind].get(key)
 
     def get(self, key: Key, kind: type[S]) -> S:
-        states = self._current(key)
-        if kind not in states:
-            states[kind] = kind()
-        state: S = states[kind]
-        return state
+        self._follow_uid(key)
+        states: dict[Key, S] = self._by_kind[kind]
+        if key not in states:
+            states[key] = kind()
+        return states[key]
 
     def forget(self, key: Key, kind: type) -> None:
-        if key in self._by_key:
-            states = self._by_key[key][1]
-            states.pop(kind, None)
-            if not states:
-                del self._by_key[key]
+        self._by_kind[kind].pop(key, None)
+        if key in self._uids and not any(key in it for it in self._by_kind.values()):
+            del self._uids[key]
 
     def drop_if_gone(self, key: Key) -> None:
-        if key in self._by_key and self._primary_uid(key) is None:
-            del self._by_key[key]
+        if key in self._uids and self._primary_uid(key) is None:
+            self._drop(key)
 
     def all(self, kind: type[S]) -> list[tuple[Key, S]]:
-        return [(key, it[kind]) for key, (_, it) in self._by_key.items() if kind in it]
+        return list(self._by_kind[kind].items())
 
-    def _current(self, key: Key) -> dict[type, Any]:
-        known, states = self._by_key.get(key, (None, {}))
+    def _follow_uid(self, key: Key) -> None:
+        known = self._uids.get(key)
         uid = self._primary_uid(key) or known
         if known not in (None, uid):
-            states = {}
-        self._by_key[key] = uid, states
-        return states
+            self._drop(key)
+        self._uids[key] = uid
+
+    def _drop(self, key: Key) -> None:
+        del self._uids[key]
+        for states in self._by_kind.values():
+            states.pop(key, None)
 
 
 @dataclass

@@ -32,11 +32,9 @@ class Selection:
         self.problem = ""  # why the groups cannot be trusted; the scheduler may be rewriting them
         self.names: dict[int, str] = {}
         self.regrouped_at = -math.inf  # when a cluster last came under another group's name
-        self._last_names: dict[
-            str, str
-        ] = {}  # by cluster, which may be in no decision for a moment
+        self._last_names: dict[str, str] = {}  # a cluster may be in no decision for a moment
         self._decisions: dict[Key, PlacementDecision] = {}
-        self._groups: dict[str, list[int]] = {}  # a cluster that is moving can be in two
+        self._groups: dict[str, tuple[int, ...]] = {}  # a cluster that is moving can be in two
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._groups)
@@ -54,14 +52,16 @@ class Selection:
                 del old[key]
                 continue
             touched.update(decision.clusters)
+            group = (_index(decision) or 0,)  # one tuple serves all that are in no other decision
             for cluster in decision.clusters:
-                self._groups.setdefault(cluster, []).append(_index(decision) or 0)
+                self._groups[cluster] = self._groups.get(cluster, ()) + group
         for decision in old.values():
             touched.update(decision.clusters)
             for cluster in decision.clusters:
-                self._groups[cluster].remove(_index(decision) or 0)
-                if not self._groups[cluster]:
-                    del self._groups[cluster]
+                left = list(self._groups.pop(cluster))
+                left.remove(_index(decision) or 0)
+                if left:
+                    self._groups[cluster] = tuple(left)
         self.problem = self._read_groups()
         for cluster in touched & self._groups.keys():
             name = self.names.get(min(self._groups[cluster]), "")

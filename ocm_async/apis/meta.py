@@ -13,6 +13,7 @@ from ocm_async import clock
 from ocm_async.apis.base.record import NULL_IS_EMPTY, Object, Part, Word, at, record
 from ocm_async.apis.base.sharing import SHARED, sharing
 from ocm_async.kube.resource import Json
+from ocm_async.memo import MIB
 
 
 @record
@@ -49,7 +50,7 @@ class LastChange(Part):
 Owners = Annotated[tuple[OwnerReference, ...], NULL_IS_EMPTY, SHARED]
 # Those that were set in the same second are mostly equal.
 Conditions = Annotated[
-    tuple[Annotated[Condition, AfterValidator(sharing(4096))], ...], NULL_IS_EMPTY
+    tuple[Annotated[Condition, AfterValidator(sharing(2 * MIB))], ...], NULL_IS_EMPTY
 ]
 
 

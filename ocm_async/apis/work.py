@@ -1,7 +1,6 @@
 """The work API of Open Cluster Management."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import SkipValidation
@@ -29,6 +28,7 @@ from ocm_async.apis.work_spec import (
 )
 from ocm_async.kube.errors import ApiError
 from ocm_async.kube.resource import Json, Resource
+from ocm_async.memo import MIB, pooled
 
 ADDON_NAME_LABEL = "open-cluster-management.io/addon-name"
 # On a work in a hosting cluster's namespace: the cluster whose add-on it belongs to.
@@ -56,10 +56,10 @@ _LONGEST_MESSAGE = 1024
 _LONGEST_REFUSAL = 400
 _WITHHELD = "the error may quote a Secret, so it is left out"
 
-_share_ids, _share_orphaning = sharing(1024), sharing(1024)
-_share_workloads, _share_reports = sharing(4096), sharing(1024)
+_share_ids, _share_orphaning = sharing(4 * MIB), sharing(MIB)
+_share_workloads, _share_reports = sharing(4 * MIB), sharing(MIB)
 # Workloads differ by cluster if their pods do, but nearly all that is reported of them is alike.
-_share_value = sharing(1024)
+_share_value = sharing(MIB)
 
 
 class Workload(NamedTuple):
@@ -243,7 +243,7 @@ def _reports(ids: tuple[ManifestId, ...], status: Json, failing: bool) -> Manife
     )
 
 
-@lru_cache(maxsize=256)
+@pooled(4 * MIB)
 def _as_reported(ids: tuple[ManifestId, ...]) -> dict[ResourceId, tuple[ManifestId, ResourceId]]:
     """By kind in place of plural. The agent drops the namespace of a cluster-scoped object."""
     return {

@@ -1,11 +1,12 @@
 """Where a kind lives on an API server, and how to select part of it."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
 from ocm_async.kube.errors import BadName
+from ocm_async.memo import MIB, pooled
 
 Json = dict[str, Any]
 
@@ -70,7 +71,7 @@ def revision(version: str) -> int:
     return int(version) if version.isdecimal() else 0
 
 
-@lru_cache(maxsize=1024)
+@pooled(MIB)
 def _segment(text: str) -> str:
     """Names come from other people's objects, so none may steer a request to another path."""
     if text in ("", ".", "..") or "/" in text:

@@ -45,7 +45,7 @@ from ocm_async.runtime.intents import (
 from ocm_async.runtime.other_manager import OtherManager
 from ocm_async.runtime.pacing import paced, wait_for_turn
 from ocm_async.runtime.rights import Right, as_rules, may
-from ocm_async.runtime.rounds import Priority
+from ocm_async.runtime.rounds import Priority, note_priority
 from ocm_async.runtime.settings import DEFAULT_NAMESPACE, Flags, NamespaceName, Seconds
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.state import Freshness, StateGauge
@@ -100,6 +100,7 @@ __all__ = [
     "may",
     "merged",
     "no_keys",
+    "note_priority",
     "paced",
     "report_failure",
     "set_conditions",

@@ -23,10 +23,11 @@ from ocm_async.apis.addon import ClusterManagementAddOn, ManagedClusterAddOn
 from ocm_async.apis.base.record import Key, UnreadableError
 from ocm_async.apis.base.sharing import sharing
 from ocm_async.apis.rollout import Evidence
-from ocm_async.runtime import Caches, Priority, paced, wait_for_turn
+from ocm_async.memo import MIB
+from ocm_async.runtime import Caches, Priority, note_priority, paced, wait_for_turn
 
 # Most clusters of a group have equal statuses.
-_shared: Callable[[ClusterStatus | None], ClusterStatus | None] = sharing(1024)
+_shared: Callable[[ClusterStatus | None], ClusterStatus | None] = sharing(MIB)
 
 
 class Fleet:
@@ -90,7 +91,7 @@ class Fleet:
         before = {}
         while touched or self.deferred:
             for cluster, priority in self.deferred.items():
-                remember(self.resumed, cluster, priority)
+                note_priority(self.resumed, cluster, priority)
             batch, touched, self.deferred = touched.union(self.deferred), set(), {}
             async for cluster in paced(sorted(batch)):
                 before[cluster] = _phases(cluster, earlier)
@@ -177,11 +178,6 @@ class Fleet:
         if placement:
             return self._selections[placement].group_of(key.namespace)
         return 0 if caches.cached(ADDONS).entry(key) else None
-
-
-def remember(waiting: dict[str, Priority], cluster: str, priority: Priority) -> None:
-    """Note a cluster whose key is to run again later, at the most pressing priority it has had."""
-    waiting[cluster] = min(priority, waiting.get(cluster, priority))
 
 
 def _lacks_works(key: Key, caches: Caches) -> bool:

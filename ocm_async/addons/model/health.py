@@ -11,7 +11,6 @@ nodes may lack one, since a node may be dead.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -20,6 +19,7 @@ from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.work import EXPOSURE, REVISION, ManifestWork, Workload
 from ocm_async.apis.work_spec import ManifestId
 from ocm_async.kube.resource import Json
+from ocm_async.memo import MIB, pooled
 
 
 class Lack(NamedTuple):
@@ -171,7 +171,7 @@ def exposure_of(works: Iterable[ManifestWork]) -> Exposure:
     return _parsed(max((it.annotations.get(EXPOSURE, "") for it in works), default=""))
 
 
-@lru_cache(maxsize=256)
+@pooled(MIB)
 def _parsed(annotation: str) -> Exposure:
     try:
         return Exposure.model_validate_json(annotation or "{}")

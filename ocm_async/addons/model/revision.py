@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -22,6 +21,7 @@ from ocm_async.apis.addon_configs import (
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
 from ocm_async.apis.work_spec import short_digest
+from ocm_async.memo import MIB, pooled
 
 # Configs in order, each with its hash. The hash is empty until it is known.
 ConfigHashes = Mapping[ConfigId, str]
@@ -124,7 +124,7 @@ def as_annotation(configs: ConfigHashes) -> dict[str, str]:
     }
 
 
-@lru_cache(maxsize=256)
+@pooled(MIB)
 def _parsed(annotation: str) -> ConfigHashes | None:
     found = {}
     try:

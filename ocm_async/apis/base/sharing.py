@@ -1,49 +1,50 @@
 """Validate and store a value once, however many objects repeat it."""
 
+import itertools
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import orjson
 from pydantic import GetCoreSchemaHandler, ValidatorFunctionWrapHandler, WrapValidator
 
+from ocm_async.memo import MIB, pooled
+
 T = TypeVar("T")
 
-# A pool outlives the objects, so it is bounded. Many values differ only by cluster, and fit.
-_POOL_SIZE = 16384
 _LARGEST = 2048  # characters of JSON
-
-_pool: dict[tuple[object, str], Any] = {}
-
-
-@lru_cache(maxsize=_POOL_SIZE)
-def share_text(text: str) -> str:
-    return text
+_fields = itertools.count()
 
 
-def sharing(size: int) -> Callable[[T], T]:
-    """A pool of its own, for hashable values that are too large for `SHARED`."""
-    return lru_cache(maxsize=size)(lambda value: value)
+def sharing(budget: int) -> Callable[[T], T]:
+    """Make a pool of that many bytes, which gives one instance for equal values."""
+    return pooled(budget)(lambda value: value)
+
+
+share_text: Callable[[str], str] = sharing(4 * MIB)
+
+
+@pooled(8 * MIB)  # many values differ only by cluster, and fit
+def _validated(field_and_json: tuple[int, str]) -> list[Any]:
+    """Return the place for a field's value, which is empty until that has been validated."""
+    return []
 
 
 class _Shared:
     """Marks a field whose validated values are immutable."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
-        field = object()  # the same JSON means something else in another field
+        field = next(_fields)  # the same JSON means something else in another field
 
         def reuse(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
             try:
-                text = orjson.dumps(value).decode()
+                text = orjson.dumps(value).decode()  # its bytes hold a buffer of a kilobyte or more
             except orjson.JSONEncodeError:  # nested too deeply
                 return validate(value)
             if len(text) > _LARGEST:
                 return validate(value)
-            if (found := _pool.get((field, text))) is None:
-                if len(_pool) >= _POOL_SIZE:
-                    _pool.clear()
-                found = _pool[field, text] = validate(value)
-            return found
+            if not (place := _validated((field, text))):
+                place.append(validate(value))
+            return place[0]
 
         return WrapValidator(reuse).__get_pydantic_core_schema__(source, handler)
 

@@ -14,7 +14,7 @@ import structlog
 
 from ocm_async.apis.base.record import Key
 from ocm_async.runtime.backoff import RateLimit, jittered, next_delay
-from ocm_async.runtime.rounds import Priority, RoundRobin
+from ocm_async.runtime.rounds import Priority, RoundRobin, note_priority
 
 log = structlog.get_logger()
 
@@ -104,7 +104,7 @@ class WorkQueue:
 
     def add(self, key: Key, priority: Priority = Priority.LIVE) -> None:
         if key in self._running:
-            self._again[key] = min(priority, self._again.get(key, priority))
+            note_priority(self._again, key, priority)
             return
         if self._limit and (delay := self._limit.delay(key, self._clock.time())):
             self.add_after(key, delay, priority)
@@ -132,8 +132,7 @@ class WorkQueue:
         if delay:
             self.add_after(key, delay, priority)
         elif key in self._running:
-            again = self._again_unless_failing
-            again[key] = min(priority, again.get(key, priority))
+            note_priority(self._again_unless_failing, key, priority)
         else:
             self.add(key, priority)
 

@@ -8,7 +8,7 @@ from ocm_async.addons.controllers.fleet import snapshots
 from ocm_async.addons.controllers.fleet.rollouts import Waitlist, wake
 from ocm_async.addons.controllers.keys import FleetKey
 from ocm_async.addons.hub import configs, unknown_fields
-from ocm_async.addons.hub.fleet import Fleet, remember, spec_of
+from ocm_async.addons.hub.fleet import Fleet, spec_of
 from ocm_async.addons.hub.misspellings import unknown_annotations
 from ocm_async.addons.hub.sources import ADDONS, CLUSTER_STATES, CMAS
 from ocm_async.addons.model import conditions
@@ -23,7 +23,7 @@ from ocm_async.apis.addon_configs import ConfigReference
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.cluster import ManagedClusterState
 from ocm_async.apis.meta import find_condition
-from ocm_async.runtime import ApiError, Conflict, Context, Failure, Priority, Update
+from ocm_async.runtime import ApiError, Conflict, Context, Failure, Priority, Update, note_priority
 
 # Seconds for which a step on the way to completion goes unreported. A healthy cluster passes it.
 STEP_WAIT = 3.0
@@ -46,7 +46,7 @@ def take_turn(cma: ClusterManagementAddOn, ctx: Context) -> "Turn | None":
     if fleet is None or waitlist is None:
         return None
     if not fleet.ready or (cma is not fleet.cma and spec_of(cma) != spec_of(fleet.cma)):
-        remember(fleet.deferred, ctx.key.namespace, ctx.priority)
+        note_priority(fleet.deferred, ctx.key.namespace, ctx.priority)
         ctx.enqueue(key, priority=Priority.LIVE)
         return None
     turn = Turn(fleet, waitlist, ctx)
@@ -171,7 +171,7 @@ class Turn:
         if self._has_slot():
             return it.target
         if not rollout.is_active:
-            remember(self.waitlist.for_activity, self._cluster, self.ctx.priority)
+            note_priority(self.waitlist.for_activity, self._cluster, self.ctx.priority)
         elif it.waiting and not it.unready_prerequisite:
             if rollout.gives_stable(self._cluster) and rollout.plan.stable is not None:
                 return with_own(rollout.plan.stable, it.addon, it.target.__getitem__)
@@ -202,7 +202,7 @@ class Turn:
         fleet, cluster, now = self.fleet, self._cluster, clock.wall()
         self._writes = self._count_writes()
         if not fleet.ready:
-            remember(fleet.deferred, cluster, self.ctx.priority)
+            note_priority(fleet.deferred, cluster, self.ctx.priority)
             return
         was_unhealthy = cluster in fleet.unhealthy
         before = [(it.stages.statuses.get(cluster), _needs_fleet(it)) for it in fleet.rollouts]

@@ -8,9 +8,10 @@ from functools import partial
 
 from ocm_async import clock
 from ocm_async.addons.controllers.fleet import actions, contents, leases, snapshots, status
+from ocm_async.addons.controllers.fleet.summary import LARGE_HUB
 from ocm_async.addons.controllers.keys import ROLLOUT, addon_of
 from ocm_async.addons.hub import unknown_fields
-from ocm_async.addons.hub.fleet import Fleet, remember
+from ocm_async.addons.hub.fleet import Fleet
 from ocm_async.addons.hub.rendering import (
     BAD_INPUT,
     missed_corrections,
@@ -19,7 +20,6 @@ from ocm_async.addons.hub.rendering import (
 )
 from ocm_async.addons.hub.restores import is_restoring
 from ocm_async.addons.hub.sources import CLUSTER_STATES, CMAS, ROLLOUTS, is_ocm_1_4
-from ocm_async.addons.model.conditions import LARGE_PLACEMENT
 from ocm_async.addons.model.outcome import BUSY, Runs
 from ocm_async.addons.model.record import entry_of, with_revision
 from ocm_async.addons.model.rollout import Recorded, Rollout
@@ -29,7 +29,7 @@ from ocm_async.apis.addon import RECORDED_FOR, ClusterManagementAddOn
 from ocm_async.apis.base.record import FrozenMap, Key
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.work import AS_OCM, RENDERING
-from ocm_async.runtime import Context, Edit, Present, Priority, Result, wait_for_turn
+from ocm_async.runtime import Context, Edit, Present, Priority, Result, note_priority, wait_for_turn
 
 # While this key fails, its clusters cannot wake it. It must still see to their deadlines.
 _LONGEST_SLEEP = 10.0
@@ -54,7 +54,7 @@ class _Missed(dict[int, list[str]]):
 
 
 async def reconcile(restore_window: float, ctx: Context) -> None:
-    if len(ctx.cached(CLUSTER_STATES)) >= LARGE_PLACEMENT and ctx.state_of(ctx.key, Fleet) is None:
+    if len(ctx.cached(CLUSTER_STATES)) >= LARGE_HUB and ctx.state_of(ctx.key, Fleet) is None:
         await wait_for_turn()  # a first pass reads what every cluster runs
     cma = ctx.cached(CMAS).get(Key("", addon_of(ctx.key)))
     await snapshots.forget_deleted_addon(cma, restore_window, ctx)
@@ -191,7 +191,7 @@ def _release(fleet: Fleet, waitlist: Waitlist) -> None:
 
     active = [it for it in fleet.rollouts if it.is_active]
     for cluster in rollouts_of(waitlist.for_activity, active):
-        remember(fleet.resumed, cluster, waitlist.for_activity.pop(cluster))
+        note_priority(fleet.resumed, cluster, waitlist.for_activity.pop(cluster))
     offered = rollouts_of(waitlist.for_stable, [it for it in active if it.offers_stable])
     given = {cluster for cluster, it in offered.items() if it.gives_stable(cluster)}
     fleet.woken |= given

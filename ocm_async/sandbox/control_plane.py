@@ -68,6 +68,7 @@ class ControlPlane:
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
             f"--quota-backend-bytes={8 << 30}",  # a large fleet's works outgrow the default
+            "--snapshot-count=10000",  # as kubeadm sets it; that many writes stay in memory
             *(
                 flag
                 for side in ("", "peer-")

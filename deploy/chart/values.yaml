@@ -26,7 +26,7 @@ flags: {}
 # From 2 on, the others stand by with warm caches. They are spread over nodes, with a disruption budget.
 replicas: 1
 
-# Default on a hub: 300m and 320Mi requested, and a limit of 1Gi. Elsewhere: 20m, 128Mi and 512Mi.
+# Default on a hub: 300m and 384Mi requested, and a limit of 1Gi. Elsewhere: 20m, 128Mi and 512Mi.
 # Set no CPU limit: throttling would delay the renewal of the Lease.
 resources: {}
 

@@ -72,7 +72,7 @@ spec:
             {{- if .Values.resources }}
             {{- toYaml .Values.resources | nindent 12 }}
             {{- else if has .Values.role (list "addon-manager" "hub") }}
-            requests: {cpu: 300m, memory: 320Mi}
+            requests: {cpu: 300m, memory: 384Mi}
             limits: {memory: 1Gi}
             {{- else }}
             requests: {cpu: 20m, memory: 128Mi}

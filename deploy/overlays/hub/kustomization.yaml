@@ -15,5 +15,5 @@ patches:
       - op: replace
         path: /spec/template/spec/containers/0/resources
         value:
-          requests: {cpu: 300m, memory: 320Mi}
+          requests: {cpu: 300m, memory: 384Mi}
           limits: {memory: 1Gi}

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from ocm_async.apis.base.record import PAUSED, Key
 from ocm_async.apis.core import Namespace, Secret, to_base64
 from ocm_async.apis.rbac import RBAC, BindingSubject, RoleBinding
 from ocm_async.runtime import Controller, Edit, Ref, Subject
+from ocm_async.runtime.cache.history import _SILENCES_CHECKED
 from ocm_async.runtime.intents import Present, Terminal
 from ocm_async.runtime.rights import may
 from ocm_async.runtime.source import Source
@@ -148,11 +150,21 @@ async def test_a_live_change_goes_ahead_of_the_backlog(hub, lab):
     assert [it.body["metadata"]["name"] for it in proxy.writes()].index("urgent-copy") == 1
 
 
-async def test_nothing_is_kept_of_unrelated_or_deleted_objects(hub, operator):
-    def keys_alive():
+async def test_nothing_is_kept_of_unrelated_or_deleted_objects(hub, lab):
+    def remembered():
         gc.collect()
-        return sum(type(it) is Key and it.name.startswith("brief") for it in gc.get_objects())
+        keys = (it for it in gc.get_objects() if type(it) is Key)
+        return {key for key in keys if key.name.startswith("brief-")}
 
+    async def forgotten():
+        # Another key's write replaces the worker's last key, and sweeps the rate limit's old ones.
+        await edit_original(hub, v=str(next(edits)))
+        await operator.idle()
+        return len(remembered()) <= _SILENCES_CHECKED  # the checkpoints for a restore of etcd
+
+    edits = itertools.count(2)
+    await add_original(hub)
+    operator = await lab.start(hub, "--workers=1", controllers=[copier()])
     for number in range(50):
         await hub.create("ConfigMap", f"default/unrelated-{number}")
         await add_original(hub, f"brief-{number}")
@@ -162,7 +174,7 @@ async def test_nothing_is_kept_of_unrelated_or_deleted_objects(hub, operator):
     await operator.idle()
 
     assert operator.metric("ocm_async_cache_objects") == 2
-    assert keys_alive() <= 2 * 32  # each idle worker still refers to its last key
+    await eventually(forgotten, lambda: f"these keys to be forgotten: {remembered()}")
 
 
 async def test_a_dry_run_logs_and_counts_but_sends_nothing(hub, lab, logs):

@@ -23,7 +23,7 @@ from ocm_async.runtime.cache.cluster import Cluster
 from ocm_async.runtime.cache.store import Listing, Store
 from ocm_async.runtime.intents import Intent, Outcome
 from ocm_async.runtime.pacing import paced
-from ocm_async.runtime.rounds import Priority, running_at
+from ocm_async.runtime.rounds import Priority, running
 from ocm_async.runtime.source import Source
 from ocm_async.runtime.state import States
 from ocm_async.runtime.write.converge import Converger
@@ -92,7 +92,7 @@ class Context:
     @property
     def priority(self) -> Priority:
         """The one at which this key was taken from the queue."""
-        return running_at.get()
+        return running.get().priority
 
     @property
     def dry_run(self) -> bool:

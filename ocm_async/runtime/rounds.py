@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 from enum import IntEnum
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 K = TypeVar("K")
 
@@ -18,9 +18,15 @@ class Priority(IntEnum):
     BACKLOG = 3  # probably in order, as at the start and on a resync
 
 
-# Of the current task's reconcile: its priority, and the monotonic time at which it began.
-running_at = ContextVar("running_at", default=Priority.LIVE)
-running_since = ContextVar("running_since", default=0.0)
+class Run(NamedTuple):
+    """A reconcile, as far as the order of its writes depends on it."""
+
+    priority: Priority = Priority.LIVE
+    since: float = 0.0  # the monotonic time at which it began
+
+
+_NO_RECONCILE = Run()
+running = ContextVar("running", default=_NO_RECONCILE)  # in the current task
 
 
 def note_priority(priorities: dict[K, Priority], key: K, priority: Priority) -> None:

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ocm_async import clock
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.rounds import Priority, RoundRobin, running_at, running_since
+from ocm_async.runtime.rounds import Priority, RoundRobin, running
 
 T = TypeVar("T")
 
@@ -87,8 +87,8 @@ class WriteWindow:
         loop = asyncio.get_running_loop()
         slot: asyncio.Future[None] = loop.create_future()
         arrival, name = next(self._arrivals), _round_robin_name(key)
-        if running_at.get() is Priority.EMERGENCY:
-            heapq.heappush(self._emergencies, (running_since.get(), arrival, key, slot))
+        if (run := running.get()).priority is Priority.EMERGENCY:
+            heapq.heappush(self._emergencies, (run.since, arrival, key, slot))
         else:
             heapq.heappush(self._waiting, (self._rounds.join(name), arrival, name, key, slot))
         self._fill()

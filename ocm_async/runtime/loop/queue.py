@@ -63,7 +63,7 @@ class WorkQueue:
 
     A key waits once, and runs in one worker at a time. If it is added while it runs, it runs once
     more. One that fails comes back with backoff, or sooner if it is added. One whose runs write
-    more often than `limit` allows is delayed.
+    more often than `limit` allows is delayed. Whatever adds it, neither costs a key its priority.
 
     At most `per_namespace` keys of one namespace run at once, and other namespaces pass those that
     wait. With `express`, some workers are reserved for a name that has nothing else waiting, unless
@@ -91,6 +91,7 @@ class WorkQueue:
         self._timers: dict[Key, tuple[float, Timer]] = {}
         self._again_unless_failing: dict[Key, Priority] = {}
         self._backoff: dict[Key, tuple[int, int, float]] = {}  # failures, conflicts, the last delay
+        self._put_off: dict[Key, Priority] = {}  # by backoff or the limit
         self._limit = limit
         self._per_namespace = per_namespace
         self._busy: dict[str, int] = {}  # running keys, by namespace
@@ -107,8 +108,9 @@ class WorkQueue:
             note_priority(self._again, key, priority)
             return
         if self._limit and (delay := self._limit.delay(key, self._clock.time())):
-            self.add_after(key, delay, priority)
+            self._put_off_for(key, delay, priority)
             return
+        priority = min(priority, self._put_off.pop(key, priority))
         waiting = self._waiting.get(key)
         if waiting is None or priority < waiting.priority:
             if waiting:  # or later keys of its name would wait out the rounds of promoted ones
@@ -160,6 +162,7 @@ class WorkQueue:
         key, now = entry.key, self._clock.time()
         del self._waiting[key]
         self._cancel_timer(key)  # this run decides afresh whether to come back
+        self._put_off.pop(key, None)
         failures, conflicts, delay = self._backoff.pop(key, (0, 0, 0.0))
         work = Work(key, entry.priority, failures, conflicts, now - entry.since, now)
         self._running[key] = work
@@ -176,7 +179,7 @@ class WorkQueue:
                 delay = next_delay(delay, at_least=work.retry_after, cap=LONGEST_BACKOFF)
                 failures, conflicts = failures + (not work.conflict), conflicts + work.conflict
                 self._backoff[key] = failures, conflicts, delay
-                self.add_after(key, jittered(delay), work.priority)
+                self._put_off_for(key, jittered(delay), work.priority)
             if key in self._again:
                 self.add(key, self._again.pop(key))
             if key in self._again_unless_failing:
@@ -185,6 +188,10 @@ class WorkQueue:
     def close(self) -> None:
         for key in list(self._timers):
             self._cancel_timer(key)
+
+    def _put_off_for(self, key: Key, delay: float, priority: Priority) -> None:
+        note_priority(self._put_off, key, priority)
+        self.add_after(key, delay, priority)
 
     def _admit(self, entry: _Entry) -> bool:
         self._rounds[entry.priority].leave(entry.key.name, entry.round)

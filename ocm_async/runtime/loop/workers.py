@@ -17,7 +17,7 @@ from ocm_async.runtime.loop.own_writes import OwnWrites
 from ocm_async.runtime.loop.pauses import Pauses
 from ocm_async.runtime.loop.queue import Work, WorkQueue
 from ocm_async.runtime.loop.retries import Retries
-from ocm_async.runtime.rounds import Priority, running_at, running_since
+from ocm_async.runtime.rounds import Priority, Run, running
 from ocm_async.runtime.settings import RunSettings
 
 Reconcile = Callable[[Key, int, Enqueue], Coroutine[Any, Any, Context]]
@@ -87,9 +87,7 @@ class Workers:
         key, started = work.key, clock.monotonic()
         self.own_writes.started(key)
         enqueued = itertools.count()
-
-        running_at.set(work.priority)
-        running_since.set(started)
+        running.set(Run(work.priority, started))
 
         def enqueue(
             other: Key, delay: float, even_if_failing: bool, priority: Priority | None

@@ -74,8 +74,10 @@ class Model:
         self.clock = VirtualClock()
         self.queue = WorkQueue(self.clock)
         self.waiting, self.running, self.again, self.retrying = {}, {}, {}, {}
+        self.owed = {}  # the priority of each key's last run, if that failed
 
     def expect(self, key, priority):
+        priority = min(priority, self.owed.get(key, priority))
         if key in self.running:
             self.again[key] = min(priority, self.again.get(key, priority))
         elif key not in self.waiting or priority < self.waiting[key]:
@@ -95,6 +97,7 @@ class Model:
         assert work.key == min(self.waiting, key=self.waiting.get)
         assert work.priority == self.waiting.pop(work.key)
         self.retrying.pop(work.key, None)
+        self.owed.pop(work.key, None)
         self.running[work.key] = stack, work
 
     async def finish(self, key, failed):
@@ -106,6 +109,7 @@ class Model:
         await stack.aclose()
         if failed:
             self.retrying[key] = self.clock.timers[-1].due, work.priority
+            self.owed[key] = work.priority
         if key in self.again:
             self.expect(key, self.again.pop(key))
 
@@ -190,6 +194,32 @@ async def test_conflicts_slow_a_key_down_but_are_no_failures(clock):
     queue.add(A)
     async with queue.next() as work:
         assert (work.failures, work.conflicts) == (1, 3)
+
+
+async def test_a_rollback_that_conflicts_is_still_an_emergency_when_the_watch_wakes_it(clock):
+    queue, priorities = WorkQueue(clock), []
+    queue.add(A, Priority.EMERGENCY)
+    for conflicts in (True, True, False, False):
+        async with queue.next() as work:
+            priorities.append(work.priority)
+            if conflicts:
+                work.fail(conflict=True)
+        queue.add(A)
+
+    assert priorities == [*[Priority.EMERGENCY] * 3, Priority.LIVE]
+
+
+async def test_a_key_that_is_slowed_down_keeps_its_most_pressing_priority(clock):
+    queue = WorkQueue(clock, limit=RateLimit(1, 1.0))
+    queue.add(A)
+    async with queue.next() as work:
+        work.wrote = True
+    for priority in (Priority.LIVE, Priority.EMERGENCY, Priority.BACKLOG):
+        queue.add(A, priority)
+    clock.advance(1)
+
+    async with queue.next() as work:
+        assert work.priority is Priority.EMERGENCY
 
 
 async def test_another_keys_wish_does_not_cut_a_backoff_short(clock):

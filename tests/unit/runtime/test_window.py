@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ocm_async.apis.base.record import Key
-from ocm_async.runtime.rounds import Priority, running_at, running_since
+from ocm_async.runtime.rounds import Priority, Run, running
 from ocm_async.runtime.window import SMALLEST, WindowSize, WriteWindow
 from ocm_async.sandbox.waiting import eventually
 
@@ -133,9 +133,9 @@ async def test_the_writes_of_an_emergency_pass_a_backlog():
     await writes.send(*backlog)
     await writes.end(*backlog[:8])
     begun = len(writes.started)
-    earlier = running_at.set(Priority.EMERGENCY)
+    earlier = running.set(Run(Priority.EMERGENCY))
     await writes.send(*(rollback := [f"c{number}/bad" for number in range(20)]))
-    running_at.reset(earlier)
+    running.reset(earlier)
 
     await writes.end(*backlog, *rollback)
 
@@ -146,12 +146,11 @@ async def test_the_writes_of_an_emergency_pass_a_backlog():
 
 async def test_an_emergency_that_has_begun_is_finished_before_others_begin():
     writes = Writes(patient=True)
-    earlier = running_at.set(Priority.EMERGENCY)
-    running_since.set(2.0)
+    earlier = running.set(Run(Priority.EMERGENCY, since=2.0))
     await writes.send(*(admissions := [f"c{number}/bad" for number in range(1, 20)]))
-    running_since.set(1.0)
+    running.set(Run(Priority.EMERGENCY, since=1.0))
     await writes.send("c0/its-work")
-    running_at.reset(earlier)
+    running.reset(earlier)
 
     await writes.end(*admissions, "c0/its-work")
 
@@ -160,9 +159,9 @@ async def test_an_emergency_that_has_begun_is_finished_before_others_begin():
 
 async def test_a_large_emergency_leaves_room_for_other_writes():
     writes = Writes(patient=True)
-    earlier = running_at.set(Priority.EMERGENCY)
+    earlier = running.set(Run(Priority.EMERGENCY))
     await writes.send(*(rollback := [f"c{number}/bad" for number in range(40)]))
-    running_at.reset(earlier)
+    running.reset(earlier)
     await writes.send("c0/other")
 
     await writes.end(*rollback, "c0/other")

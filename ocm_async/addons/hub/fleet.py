@@ -50,9 +50,7 @@ class Fleet:
         self.deferred: dict[str, Priority] = {}
         # Clusters whose keys are to run. Those that are admitted, or need repair, go first.
         self.admitted: list[str] = []
-        self.woken: set[str] = set()
-        self.resumed: dict[str, Priority] = {}  # those that had to wait, at their earlier priority
-        self.unchecked: set[str] = set()  # these probably need no write
+        self.woken: dict[str, Priority] = {}
         # Online clusters that have completed, and on which the add-on is not available now.
         self.unhealthy: set[str] = set()
         self._is_operator = report_reads_works_of is None
@@ -79,7 +77,7 @@ class Fleet:
                 *self._selections.values(), installed, failed, *(it.vanished for _, it in wanted)
             )
             if not self.ready:
-                self.unchecked |= touched
+                self.wake(touched, Priority.BACKLOG)  # they probably need no write
             if self._is_operator and not self.ready:
                 self.admitted += [
                     it
@@ -91,7 +89,7 @@ class Fleet:
         before = {}
         while touched or self.deferred:
             for cluster, priority in self.deferred.items():
-                note_priority(self.resumed, cluster, priority)
+                note_priority(self.woken, cluster, priority)
             batch, touched, self.deferred = touched.union(self.deferred), set(), {}
             async for cluster in paced(sorted(batch)):
                 before[cluster] = _phases(cluster, earlier)
@@ -102,10 +100,14 @@ class Fleet:
         self.ready = True
         for rollout, own in zip(self.rollouts, events, strict=True):
             self.step(rollout, own, now)
-            self.woken.update(rollout.stages.clusters[Phase.PROGRESSING] if starting else ())
+            self.wake(rollout.stages.clusters[Phase.PROGRESSING] if starting else ())
         silent = is_template_addon(cma) and len(before) >= LARGE_PLACEMENT  # see waits_in_silence
-        changed = self.unchecked if silent else self.woken
-        changed.update(it for it, old in before.items() if old != _phases(it, self.rollouts))
+        changed = (it for it, old in before.items() if old != _phases(it, self.rollouts))
+        self.wake(changed, Priority.BACKLOG if silent else Priority.URGENT)
+
+    def wake(self, clusters: Iterable[str], priority: Priority = Priority.URGENT) -> None:
+        for cluster in clusters:
+            note_priority(self.woken, cluster, priority)
 
     def observe(self, cluster: str, caches: Caches, now: float) -> Rollout | None:
         """Report one cluster, and return the rollout whose configs it gets."""
@@ -116,7 +118,7 @@ class Fleet:
     def step(self, rollout: Rollout, events: Iterable[Event], now: float) -> None:
         step = rollout.step(events, now)
         self.admitted += step.admitted
-        self.woken.update(step.moved)
+        self.wake(step.moved)
 
     def rollout_of(self, cluster: str) -> Rollout | None:
         for rollout in reversed(self.rollouts):

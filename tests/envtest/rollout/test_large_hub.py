@@ -5,6 +5,7 @@ import pytest
 from ocm_async.addons.controllers.fleet import contents, summary
 from ocm_async.addons.hub.sources import SNAPSHOTS
 from ocm_async.addons.model import conditions
+from ocm_async.addons.render import renderer
 from ocm_async.apis.base.record import PAUSED
 from ocm_async.apis.coordination import UP_TO_DATE
 from ocm_async.sandbox.admin import condition
@@ -86,7 +87,8 @@ async def test_a_cluster_that_waits_for_an_edit_in_place_is_marked_for_ocms_mana
     await managed.until_tags("crash", "1", "1")
 
 
-async def test_only_snapshots_in_use_are_held_whole_and_an_undo_loads_its_own(managed):
+async def drop_the_first_of_three(managed):
+    """Leave c3 paused on the second revision."""
     hub, ballast = managed.hub, manifest("ConfigMap", "large", data={"a": "x" * contents.LARGE})
 
     def held():
@@ -103,10 +105,33 @@ async def test_only_snapshots_in_use_are_held_whole_and_an_undo_loads_its_own(ma
     await edit_to("3")
     await eventually(lambda: held() == [False, True, True], "only the first to be dropped")
 
+
+async def test_only_snapshots_in_use_are_held_whole_and_an_undo_loads_its_own(managed):
+    await drop_the_first_of_three(managed)
+
     assert (await managed.run("rollout", "undo", "logs", "--to=1")).status == 0
 
     await managed.until_tags("1", "1", "2")
     assert managed.operator.metric("controller_runtime_reconcile_errors_total") == 0
+
+
+async def test_a_snapshot_that_cannot_be_loaded_holds_up_no_record_and_fails_no_cluster(
+    managed, monkeypatch
+):
+    for name in ("_renderer", "parsed"):  # as if their results had long made room for others
+        monkeypatch.setattr(renderer, name, getattr(renderer, name).__self__.__missing__)
+    await drop_the_first_of_three(managed)
+    outage = managed.operator.proxy.fail("GET .*/addonsnapshots/", 500)
+
+    assert (await managed.run("rollout", "undo", "logs", "--to=1")).status == 0
+
+    await managed.hub.until(
+        ROLLOUT, "logs", lambda it: it["spec"]["placements"][0].get("update") and outage.hits
+    )
+    await managed.operator.idle()
+    await managed.until_tags("3", "3", "2")
+    outage.end()
+    await managed.until_tags("1", "1", "2")
 
 
 async def test_after_a_restart_a_missing_work_goes_ahead_of_those_to_be_checked(managed):

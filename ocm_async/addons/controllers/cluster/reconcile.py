@@ -13,7 +13,8 @@ from ocm_async.runtime import Context, Edit
 
 
 async def reconcile(steps: Sequence[str], account: str, ctx: Context) -> None:
-    await contents.load_for_cluster(ctx)
+    with ctx.step(steps[0]):  # if this fails, the fleet must still hear how the cluster stands
+        await contents.load_for_cluster(ctx)
     cma = admission.managed_cma(ctx) if ROLLOUT in steps else None
     turn = admission.take_turn(cma, ctx) if cma else None
     if cma and turn is None:

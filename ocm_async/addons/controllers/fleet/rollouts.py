@@ -29,7 +29,7 @@ from ocm_async.apis.addon import RECORDED_FOR, ClusterManagementAddOn
 from ocm_async.apis.base.record import FrozenMap, Key
 from ocm_async.apis.rollout import AddOnRollout, RolloutRecord
 from ocm_async.apis.work import AS_OCM, RENDERING
-from ocm_async.runtime import Context, Edit, Present, Priority, Result, note_priority, wait_for_turn
+from ocm_async.runtime import Context, Edit, Present, Priority, Result, wait_for_turn
 
 # While this key fails, its clusters cannot wake it. It must still see to their deadlines.
 _LONGEST_SLEEP = 10.0
@@ -99,10 +99,8 @@ def wake(fleet: Fleet, ctx: Context, but: str = "") -> None:
     write nothing, and among the admissions each would cost its add-on a turn.
     """
     wanted = {it: _priority_of_admission(it, fleet) for it in fleet.admitted}
-    others = dict.fromkeys(fleet.unchecked, Priority.BACKLOG) | fleet.resumed
-    others |= dict.fromkeys(fleet.woken, Priority.URGENT)
-    wanted |= {it: others[it] for it in sorted(others.keys() - wanted.keys())}
-    fleet.admitted, fleet.woken, fleet.resumed, fleet.unchecked = [], set(), {}, set()
+    wanted |= {it: fleet.woken[it] for it in sorted(fleet.woken.keys() - wanted.keys())}
+    fleet.admitted, fleet.woken = [], {}
     wanted.pop(but, None)
     for cluster, priority in wanted.items():
         ctx.enqueue(Key(cluster, addon_of(ctx.key)), even_if_failing=True, priority=priority)
@@ -127,10 +125,12 @@ async def _advance(
         return None
     earlier = planner.snapshot_error
     planner.snapshot_error = await snapshots.take_shared(cma, planner.record, ctx)
-    await contents.follow_record(cma.name, planner.record, ctx)
-    with ctx.step(ROLLOUT):  # a Lease that cannot be read holds up nothing else
+    # A snapshot or a Lease that cannot be read holds up nothing else, such as a rollback.
+    with ctx.step(ROLLOUT):
+        await contents.follow_record(cma.name, planner.record, ctx)
+        await _note_caveats(fleet, ctx)
+    with ctx.step(ROLLOUT):
         await leases.confirm(fleet, ctx)
-    await _note_caveats(fleet, ctx)
     if planner.conclude(cma, fleet.rollouts, clock.wall()) or planner.snapshot_error != earlier:
         await fleet.refresh(cma, ctx, clock.wall(), ctx.waits, restoring)
     planner.note_evidence(cma, fleet.rollouts)
@@ -191,10 +191,10 @@ def _release(fleet: Fleet, waitlist: Waitlist) -> None:
 
     active = [it for it in fleet.rollouts if it.is_active]
     for cluster in rollouts_of(waitlist.for_activity, active):
-        note_priority(fleet.resumed, cluster, waitlist.for_activity.pop(cluster))
+        fleet.wake([cluster], waitlist.for_activity.pop(cluster))
     offered = rollouts_of(waitlist.for_stable, [it for it in active if it.offers_stable])
     given = {cluster for cluster, it in offered.items() if it.gives_stable(cluster)}
-    fleet.woken |= given
+    fleet.wake(given)
     waitlist.for_stable -= given
 
 

@@ -131,7 +131,9 @@ def _all_rollouts(changed: Object, caches: Caches) -> list[Key]:
 
 
 def _its_summary(changed: Object, caches: Caches) -> list[Key]:
-    return summary.keys_of([changed.name], caches)
+    """Its dependents' summaries say where it holds them up."""
+    dependents = (it.name for it in prerequisites.dependents_of(changed.name, caches))
+    return summary.keys_of([changed.name, *dependents], caches)
 
 
 def _all_summaries(changed: Object, caches: Caches) -> list[Key]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from ocm_async.addons.controllers.fleet import summary
+from ocm_async.addons.controllers.keys import FleetKey
 from ocm_async.addons.hub import prerequisites
 from ocm_async.addons.hub.placements import DECISIONS, PLACEMENTS
 from ocm_async.addons.hub.sources import ADDONS, CMAS
@@ -182,3 +184,16 @@ async def test_a_dependent_wakes_when_its_prerequisite_is_placed_anew(fleet):
     place("beta", [])  # c5 leaves the beta ring, so it runs what crds asks of it
     await finish(fleet, healthy)
     assert not fleet.having("good")
+
+
+async def test_any_change_of_a_prerequisite_renews_its_dependents_summary(fleet, monkeypatch):
+    monkeypatch.setattr(summary, "LARGE_HUB", 1)
+    define(fleet, "crds", EVERYONE)
+    fleet.want("good", annotations=NEEDS)
+    await fleet.settle()
+    prerequisite = fleet.cached(ADDONS).get(Key(fleet.clusters[0], "crds"))
+    timed_out = Condition(type="Progressing", status="False", reason="ProgressDeadlineExceeded")
+
+    fleet.put(ADDONS, replace(prerequisite, conditions=(timed_out,)))
+
+    assert FleetKey.SUMMARY.of("logs") in fleet.queue

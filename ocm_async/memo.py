@@ -1,61 +1,64 @@
-"""Remember the results of a pure function within a budget of bytes.
+"""Remember values within a budget of bytes.
 
 One object can be a few hundred bytes or a megabyte, so a bound on their number bounds nothing.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable
-from functools import wraps
-from operator import itemgetter
 from typing import Any, TypeVar
-
-from cachetools import LRUCache, cached
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 MIB = 1 << 20
-_ENTRY = 200  # bytes that a small object and its place in a dict take, besides its text
+_ENTRY = 300  # bytes that a small object and its place in a pool take, besides its text
+
+# Estimates from a key how many bytes it and its value keep alive.
+SizeOf = Callable[[Any], int]
+
+
+def _like_its_text(key: object) -> int:
+    """For a value that is no larger than its key."""
+    return _ENTRY + 2 * len(repr(key))
+
+
+class Pool(dict[K, V]):
+    """A dict that drops its oldest entries to make room. Add to it only with `keep`.
+
+    It keeps no order of use, so a hit costs one dict lookup. Threads may share it.
+    """
+
+    def __init__(self, budget: int, size_of: SizeOf = _like_its_text) -> None:
+        self._room, self._size_of = budget, size_of
+        self._sizes = deque[tuple[K, int]]()  # the oldest first
+        self._lock = threading.Lock()
+
+    def keep(self, key: K, value: V) -> V:
+        """A value that is larger than the whole budget is kept alone."""
+        size = self._size_of(key)
+        with self._lock:
+            if key not in self:
+                while self._sizes and size > self._room:
+                    oldest, freed = self._sizes.popleft()
+                    del self[oldest]
+                    self._room += freed
+                self[key] = value
+                self._sizes.append((key, size))
+                self._room -= size
+        return value
 
 
 def memoized(
-    budget: int, size_of: Callable[[Any], int]
+    budget: int, size_of: SizeOf = _like_its_text
 ) -> Callable[[Callable[[K], V]], Callable[[K], V]]:
-    """`size_of` estimates from the argument how many bytes it and its result keep alive."""
+    """Keep the results of a pure function in a `Pool`."""
 
     def decorate(function: Callable[[K], V]) -> Callable[[K], V]:
-        cache = LRUCache[K, tuple[V, int]](budget, getsizeof=itemgetter(1))
+        class Results(Pool[Any, Any]):
+            def __missing__(self, argument: K) -> Any:
+                return self.keep(argument, function(argument))
 
-        @cached(cache, key=lambda argument: argument, lock=threading.Lock())
-        def with_size(argument: K) -> tuple[V, int]:
-            return function(argument), min(budget, size_of(argument))
-
-        return wraps(function)(lambda argument: with_size(argument)[0])
+        return Results(budget, size_of).__getitem__
 
     return decorate
-
-
-def pooled(budget: int) -> Callable[[Callable[[K], V]], Callable[[K], V]]:
-    """For a function in a hot path, whose result is about as large as its argument.
-
-    A hit costs one dict lookup, since no order of use is kept. A full pool starts afresh.
-    """
-
-    def decorate(function: Callable[[K], V]) -> Callable[[K], V]:
-        return _Pool(function, budget).__getitem__
-
-    return decorate
-
-
-class _Pool(dict[K, V]):
-    def __init__(self, function: Callable[[K], V], budget: int) -> None:
-        self._function, self._budget, self._used = function, budget, 0
-
-    def __missing__(self, argument: K) -> V:
-        result, size = self._function(argument), _ENTRY + 2 * len(repr(argument))
-        if self._used + size > self._budget:
-            self.clear()
-            self._used = 0
-        self[argument] = result
-        self._used += size
-        return result

@@ -28,7 +28,7 @@ from ocm_async.apis.work_spec import (
 )
 from ocm_async.kube.errors import ApiError
 from ocm_async.kube.resource import Json, Resource
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, memoized
 
 ADDON_NAME_LABEL = "open-cluster-management.io/addon-name"
 # On a work in a hosting cluster's namespace: the cluster whose add-on it belongs to.
@@ -243,7 +243,7 @@ def _reports(ids: tuple[ManifestId, ...], status: Json, failing: bool) -> Manife
     )
 
 
-@pooled(4 * MIB)
+@memoized(4 * MIB, lambda ids: 500 + 1200 * len(ids))
 def _as_reported(ids: tuple[ManifestId, ...]) -> dict[ResourceId, tuple[ManifestId, ResourceId]]:
     """By kind in place of plural. The agent drops the namespace of a cluster-scoped object."""
     return {

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ocm_async.kube.errors import BadName
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, memoized
 
 Json = dict[str, Any]
 
@@ -71,7 +71,7 @@ def revision(version: str) -> int:
     return int(version) if version.isdecimal() else 0
 
 
-@pooled(MIB)
+@memoized(MIB)
 def _segment(text: str) -> str:
     """Names come from other people's objects, so none may steer a request to another path."""
     if text in ("", ".", "..") or "/" in text:

@@ -18,7 +18,7 @@ from ocm_async.apis.core import LEASES, Namespace, ServiceAccount
 from ocm_async.apis.delivery import Delivery
 from ocm_async.apis.rbac import RBAC
 from ocm_async.kube.resource import Json
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, memoized
 from ocm_async.runtime import Caches, Right, Source, as_rules, may
 from ocm_async.text import utc
 
@@ -127,6 +127,6 @@ def objects_for(cluster: str, allowed: Iterable[str]) -> list[Json]:
     ]
 
 
-@pooled(MIB)
+@memoized(MIB, lambda allowed: 500 + 30 * len(allowed))
 def _parsed(allowed: str) -> frozenset[str]:
     return frozenset(allowed.replace(",", " ").split())

@@ -19,7 +19,7 @@ from ocm_async.apis.base.record import OUR_PREFIX
 from ocm_async.apis.work import EXPOSURE, REVISION, ManifestWork, Workload
 from ocm_async.apis.work_spec import ManifestId
 from ocm_async.kube.resource import Json
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, memoized
 
 
 class Lack(NamedTuple):
@@ -171,7 +171,7 @@ def exposure_of(works: Iterable[ManifestWork]) -> Exposure:
     return _parsed(max((it.annotations.get(EXPOSURE, "") for it in works), default=""))
 
 
-@pooled(MIB)
+@memoized(MIB, lambda annotation: 800 + 5 * len(annotation))
 def _parsed(annotation: str) -> Exposure:
     try:
         return Exposure.model_validate_json(annotation or "{}")

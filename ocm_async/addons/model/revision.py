@@ -21,7 +21,7 @@ from ocm_async.apis.addon_configs import (
 from ocm_async.apis.base.record import Key
 from ocm_async.apis.work import CONFIG_HASHES, ManifestWork
 from ocm_async.apis.work_spec import short_digest
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, memoized
 
 # Configs in order, each with its hash. The hash is empty until it is known.
 ConfigHashes = Mapping[ConfigId, str]
@@ -124,7 +124,7 @@ def as_annotation(configs: ConfigHashes) -> dict[str, str]:
     }
 
 
-@pooled(MIB)
+@memoized(MIB, lambda annotation: 500 + 5 * len(annotation))
 def _parsed(annotation: str) -> ConfigHashes | None:
     found = {}
     try:

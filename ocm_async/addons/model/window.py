@@ -18,7 +18,7 @@ from cronsim import CronSim, CronSimError
 
 from ocm_async.addons.model.strategy import duration
 from ocm_async.apis.addon import MAINTENANCE_WINDOW
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, memoized
 
 _EXAMPLE = "0 2 * * SAT 3h Europe/Lisbon"
 _CRON_FIELDS = 5
@@ -59,7 +59,7 @@ class Schedule(NamedTuple):
         return min((_opening(it, now) for it in self.windows), default=Opening(math.inf, math.inf))
 
 
-@pooled(4 * MIB)
+@memoized(4 * MIB, lambda annotation: 500 + 10 * len(annotation))
 def schedule_of(annotation: str) -> Schedule | None:
     """Return None if it names no window, so that the cluster may be upgraded at any time."""
     texts = [text for it in re.split(r"[;\n]", annotation) if (text := it.strip(", \t\r"))]

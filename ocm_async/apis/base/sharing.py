@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import GetCoreSchemaHandler, ValidatorFunctionWrapHandler, WrapValidator
 
-from ocm_async.memo import MIB, pooled
+from ocm_async.memo import MIB, Pool, memoized
 
 T = TypeVar("T")
 
@@ -17,16 +17,12 @@ _fields = itertools.count()
 
 def sharing(budget: int) -> Callable[[T], T]:
     """Make a pool of that many bytes, which gives one instance for equal values."""
-    return pooled(budget)(lambda value: value)
+    return memoized(budget)(lambda value: value)
 
 
 share_text: Callable[[str], str] = sharing(4 * MIB)
-
-
-@pooled(8 * MIB)  # many values differ only by cluster, and fit
-def _validated(field_and_json: tuple[int, str]) -> list[Any]:
-    """Return the place for a field's value, which is empty until that has been validated."""
-    return []
+# By field and JSON. Many values differ only by cluster, and fit.
+_validated = Pool[tuple[int, str], Any](8 * MIB)
 
 
 class _Shared:
@@ -42,9 +38,8 @@ class _Shared:
                 return validate(value)
             if len(text) > _LARGEST:
                 return validate(value)
-            if not (place := _validated((field, text))):
-                place.append(validate(value))
-            return place[0]
+            known = _validated.get((field, text))
+            return _validated.keep((field, text), validate(value)) if known is None else known
 
         return WrapValidator(reuse).__get_pydantic_core_schema__(source, handler)
 

@@ -1,5 +1,7 @@
 """An outage or a slip uninstalls nothing, with the brake's default limits."""
 
+import time
+
 import pytest
 import yaml
 
@@ -92,11 +94,11 @@ async def test_the_delay_starts_again_when_the_cluster_is_back(hub, lab):
     await schedule(hub, [], "NoManagedClusterMatched")
     await until_installed(hub, "logs", ["c0"])  # so a whole delay has passed
 
+    back = time.monotonic()
     await set_taint(hub, "c0", None)
-    await operator.idle()
-    assert await clusters_with(hub, "logs") == ["c0"]
 
     await until_installed(hub, "logs", [])
+    assert time.monotonic() - back >= 1.99
 
 
 async def test_deferred_removals_do_not_count_towards_the_brake(hub, lab):

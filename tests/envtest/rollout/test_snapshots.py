@@ -211,6 +211,9 @@ async def test_an_install_takes_five_writes_an_upgrade_three_and_a_restart_none(
 ):
     monkeypatch.undo()
     monkeypatch.setattr(conditions, "LARGE_PLACEMENT", len(CLUSTERS))
+    # Or a slow machine would report the steps on the way.
+    monkeypatch.setattr("ocm_async.addons.controllers.cluster.admission.STEP_WAIT", 600)
+    monkeypatch.setattr("ocm_async.addons.controllers.fleet.status.COUNT_PERIOD", 600)
 
     def writes():
         return [

@@ -61,6 +61,7 @@ async def test_a_standby_is_ready_and_silent_then_takes_a_released_lease_without
 async def test_a_leader_that_cannot_renew_stops_before_the_standby_starts(hub, replica):
     await add_original(hub)
     leader, standby = await leader_and_standby(replica, QUICK)
+    await until_copied(hub)
     hung = leader.proxy.hang(".*/leases")
     edits = iter(range(10**6))
 

@@ -99,8 +99,13 @@ async def test_the_next_page_is_asked_for_while_the_caller_works_on_this_one(hub
 async def test_one_name_across_namespaces_is_first_listed_from_the_servers_cache(
     hub, direct, size, from_cache
 ):
+    async def both_are_in_its_cache():
+        path = "/api/v1/configmaps?resourceVersion=0&fieldSelector=metadata.name%3Da"
+        return len((await hub.client.get(path))["items"]) == 2
+
     for namespace in ("default", "kube-public"):
         await add_original(hub, namespace=namespace, v="x" * size)
+    await eventually(both_are_in_its_cache)
     proxy, opening = await direct(page_size=20, page_bytes=100_000)
 
     async with opening as cluster:

@@ -30,4 +30,6 @@ def test_a_large_cache_is_not_walked_again_but_its_cycles_go_in_the_end(monkeypa
             assert not gone()
     finally:
         gc.unfreeze()
+        gc.collect()
+        gc.freeze()  # as conftest.py left it
         gc.enable()
